@@ -1,0 +1,211 @@
+"""What the public views and their columns mean.
+
+These descriptions become the database's comments, which the SQL reference is generated from.
+"""
+
+from typing import NamedTuple
+
+
+class View(NamedTuple):
+    description: str
+    columns: dict[str, str]
+
+
+_TURN = {
+    "conversation_id": "The conversation that the turn belongs to.",
+    "turn_id": "The turn's `gen_ai.agent.call.id`, else its span id.",
+}
+_TRACE = {"trace_id": "The trace's id, in lowercase hex."}
+_SPAN = {
+    **_TRACE,
+    "span_id": "The span's id, in lowercase hex.",
+    "parent_span_id": "The parent span's id; NULL on a root.",
+}
+_TIMING = {
+    "started_at": "When it started.",
+    "ended_at": "When it ended.",
+    "duration_ms": "Milliseconds from start to end; NULL if it ends before it starts.",
+}
+_PLACE = {
+    "depth": "0 for the turn's own agents, 1 for their sub-agents, and so on.",
+    "agent_name": "The agent that it belongs to.",
+    "run_span_id": "The span of the agent run that it is part of; NULL outside any.",
+}
+_STEP = {
+    **_TURN,
+    **_SPAN,
+    **_TIMING,
+    "status": "`ok` or `error`.",
+    "error": "Why it failed.",
+    "step_index": "Order among the turn's agent runs, LLM calls and tool calls, from 1.",
+    "message_position": "Where it falls in the transcript: just before the message with this `position`.",
+    **_PLACE,
+}
+_USAGE = {
+    "input_tokens": "Tokens given to models, cached ones included. NULL is unknown, here and below.",
+    "output_tokens": "Tokens produced, reasoning included.",
+    "cache_read_tokens": "Input tokens read from the provider's cache.",
+    "cache_write_tokens": "Input tokens written to the provider's cache.",
+    "reasoning_tokens": "Output tokens spent on reasoning.",
+    "cost_usd": "The producer's figure, else one from the price list bundled with genai-prices.",
+}
+_TOTALS = {
+    **_USAGE,
+    "llm_call_count": "LLM calls, sub-agents' included.",
+    "tool_call_count": "Tool calls, sub-agents' included.",
+    "error_count": "Failed LLM calls and tool calls, and agent runs that failed on their own account.",
+}
+_CONTENT = {
+    "role": "`user`, `assistant`, `tool` (a result), `retry` (a framework's feedback), `system`, or the producer's own.",
+    "text": "The text parts, or a tool message's results, one after another.",
+    "reasoning": "The model's thinking.",
+    "parts": "Every part, in the shape of the GenAI conventions.",
+}
+_SERVICE = {"service_name": "The `service.name` of the process that sent it."}
+_ORIGIN = {
+    **_SERVICE,
+    "attributes": "All attributes, as they arrived.",
+    "resource": "The attributes of the process that sent it.",
+    "scope": "The instrumentation's name, version and attributes, and any schema URLs.",
+    "details": "OTLP's remaining fields, where set: flags, trace state, links and counts of dropped data.",
+}
+
+VIEWS = {
+    "conversations": View(
+        "One row for each conversation.",
+        {
+            "conversation_id": "The producer's id, else one derived from the first turn.",
+            "name": "The latest `gen_ai.conversation.name`.",
+            "agent_name": "The first turn's agent.",
+            **_SERVICE,
+            "started_at": "When the first turn started.",
+            "ended_at": "When the last turn ended.",
+            "active_ms": "Milliseconds spent in turns, without the pauses between them.",
+            "turn_count": "Its own turns; those that a fork inherits are not counted.",
+            "last_status": "The last turn's status.",
+            "first_user_text": "What the user said first.",
+            "last_assistant_text": "The latest answer.",
+            "forked_from": "The conversation whose history this one started with.",
+            "forked_at_turn_id": "The last turn that it took from there.",
+            **_TOTALS,
+        },
+    ),
+    "turns": View(
+        "One row for each outermost agent run, from the user's message to the answer.",
+        {
+            **_TURN,
+            "turn_index": "Order within the conversation, from 1.",
+            **_TRACE,
+            "span_id": "The turn's outermost span, which an incomplete turn is still waiting for.",
+            "agent_name": "The agent that took the prompt.",
+            "model": "The model of the turn's own last LLM call.",
+            **_SERVICE,
+            "producer": "The dialect that the turn was read in.",
+            **_TIMING,
+            "status": "`ok`; `error` if its agent or last LLM call failed; `incomplete` until its agent span arrives.",
+            "error": "Why it failed.",
+            "user_text": "What the user said.",
+            "assistant_text": "The answer; structured output appears as JSON.",
+            "attributes": "Attributes of the turn's span and those above it, without message content.",
+            "hints": "What the producer left out and the setting that brings it back, as a list of sentences.",
+            **_TOTALS,
+        },
+    ),
+    "messages": View(
+        "Everything that was said, once, in the turn where it was said.",
+        {
+            **_TURN,
+            "position": "Order within the turn, from 1.",
+            **_PLACE,
+            **_CONTENT,
+            **_TRACE,
+            "span_id": "The step that it came from: for a model's reply, its LLM call.",
+        },
+    ),
+    "agent_runs": View(
+        "One row for each run of an agent or sub-agent.",
+        {
+            **_STEP,
+            "agent_name": "The agent's name.",
+            "caller_span_id": "The tool call or LLM call that it ran inside.",
+            "agent_id": "The agent's id, which is the same in every run.",
+            "agent_version": "The agent's version.",
+        },
+    ),
+    "llm_calls": View(
+        "One row for each real call to a model.",
+        {
+            **_STEP,
+            "provider": "Who serves the model.",
+            "model": "The model that answered, else the one requested.",
+            "response_id": "The provider's id for the response.",
+            "finish_reason": "Why the model stopped.",
+            "time_to_first_chunk_ms": "Milliseconds until a streamed response began.",
+            "system_instructions": "The call's instructions, else the system messages in its context.",
+            "tool_definitions": "The tools on offer.",
+            "context_length": "How many messages it was given.",
+            **_USAGE,
+        },
+    ),
+    "tool_calls": View(
+        "One row for each tool call that has a span.",
+        {
+            **_STEP,
+            "llm_span_id": "The LLM call that asked for it, if that was in the same turn.",
+            "tool_call_id": "The id that the model gave the call.",
+            "tool_name": "The tool's name.",
+            "arguments": "The arguments.",
+            "result": "The result, as decoded text.",
+            "outcome": "`retry` (the model must try again), `deferred` (it awaits approval or a result), or `approved`.",
+        },
+    ),
+    "contexts": View(
+        "What each LLM call was given, one row for each message. Filter it by conversation: it repeats the history.",
+        {
+            **_TURN,
+            **_TRACE,
+            "span_id": "The LLM call.",
+            "position": "Order within the context, from 1.",
+            **_CONTENT,
+        },
+    ),
+    "spans": View(
+        "Every span that arrived, GenAI or not. Filter it by `trace_id` before reading `attributes` or `events`.",
+        {
+            **_SPAN,
+            "name": "The span's name.",
+            "kind": "`internal`, `server`, `client`, `producer`, `consumer` or `unspecified`.",
+            **_TIMING,
+            "status": "`unset`, `ok` or `error`.",
+            "status_message": "The text that came with the status.",
+            "events": "The span's events: `name`, `time_ns` and `attributes`.",
+            **_ORIGIN,
+            "start_ns": "The exact start, in nanoseconds since 1970.",
+            "end_ns": "The exact end.",
+        },
+    ),
+    "logs": View(
+        "Every log record that arrived.",
+        {
+            "trace_id": "The trace that it belongs to, if any.",
+            "span_id": "The span that it belongs to, if any.",
+            "logged_at": "Its time, else the time it was observed.",
+            "event_name": "The name that makes it an event.",
+            "severity_number": "1 (trace) to 24 (fatal); 0 if unset.",
+            "severity_text": "The sender's word for the severity.",
+            "body": "The body: text or a structure.",
+            **_ORIGIN,
+            "time_ns": "The exact time, in nanoseconds since 1970; 0 if unset.",
+            "observed_ns": "The exact time it was observed; 0 if unset.",
+            "ordinal": "Its place in the request that brought it, which orders records with the same time.",
+        },
+    ),
+    "problems": View(
+        "Spans and traces that are stored but could not be read as conversations.",
+        {
+            **_TRACE,
+            "span_id": "The span; NULL if the whole trace was affected.",
+            "problem": "What went wrong.",
+        },
+    ),
+}

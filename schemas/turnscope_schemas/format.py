@@ -1,0 +1,92 @@
+"""The database format: numbered migrations make the tables, and the views are laid over them.
+
+A file records how many migrations it has had. Views hold no data, so they are simply replaced when they change.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from turnscope_schemas.catalog import VIEWS
+from turnscope_schemas.errors import DatabaseError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_SQL = files(__package__) / "sql"
+
+MIGRATIONS = tuple(file.read_text("utf-8") for file in sorted((_SQL / "migrations").iterdir(), key=str))
+"""Append only: a released migration never changes."""
+
+
+def read_setting(connection: DuckDBPyConnection, name: str) -> str | None:
+    row = connection.execute("SELECT value FROM meta.settings WHERE name = ?", [name]).fetchone()
+    return row[0] if row else None
+
+
+def write_setting(connection: DuckDBPyConnection, name: str, value: str) -> None:
+    connection.execute("DELETE FROM meta.settings WHERE name = ?", [name])
+    connection.execute("INSERT INTO meta.settings VALUES (?, ?)", [name, value])
+
+
+def format_version(connection: DuckDBPyConnection, migrations: Sequence[str] = MIGRATIONS) -> int:
+    """The format of an open database, 0 if it is empty. Refuses one that this release must not touch."""
+    tables = connection.execute(
+        "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = current_database()"
+    ).fetchall()
+    if not tables:
+        return 0
+    version = read_setting(connection, "format_version") if ("meta", "settings") in tables else None
+    if version is None:
+        raise DatabaseError("it is a DuckDB file, but not turnscope's; choose another path with --db")
+    if int(version) > len(migrations):
+        raise DatabaseError(
+            f"it has format {version} and this release reads up to format {len(migrations)}; upgrade turnscope"
+        )
+    return int(version)
+
+
+def is_current(connection: DuckDBPyConnection) -> bool:
+    return format_version(connection) == len(MIGRATIONS) and read_setting(connection, "views") == _digest(_views())
+
+
+def upgrade(connection: DuckDBPyConnection, migrations: Sequence[str] = MIGRATIONS) -> None:
+    """Bring a new or older database up to date, entirely or not at all."""
+    version = format_version(connection, migrations)
+    views = _views()
+    connection.begin()
+    try:
+        for number, migration in enumerate(migrations[version:], version + 1):
+            connection.execute(migration)
+            write_setting(connection, "format_version", str(number))
+        if version < len(migrations) or read_setting(connection, "views") != _digest(views):
+            connection.execute(views)
+            write_setting(connection, "views", _digest(views))
+    except BaseException:
+        connection.rollback()
+        raise
+    connection.commit()
+
+
+def _views() -> str:
+    return "\n".join(_view_statements())
+
+
+def _view_statements() -> Iterator[str]:
+    yield (_SQL / "views" / "_shared.sql").read_text("utf-8")
+    for name, view in VIEWS.items():
+        yield f"CREATE OR REPLACE VIEW {name} AS\n{(_SQL / 'views' / f'{name}.sql').read_text('utf-8')};"
+        yield f"COMMENT ON VIEW {name} IS {_literal(view.description)};"
+        for column, description in view.columns.items():
+            yield f'COMMENT ON COLUMN {name}."{column}" IS {_literal(description)};'
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

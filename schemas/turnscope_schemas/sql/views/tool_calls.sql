@@ -1,0 +1,6 @@
+SELECT
+    conversation_id, turn_id, trace_id, span_id, parent_span_id, started_at, ended_at, duration_ms, status, error,
+    step_index, message_position, depth, agent_name, run_span_id,
+    cause_span_id AS llm_span_id, tool_call_id, tool_name, arguments::JSON AS arguments, result, outcome
+FROM derived.turn_steps
+WHERE kind = 'tool'
