@@ -1,0 +1,203 @@
+"""Decides which steps make up which turn, and how they nest once plain spans are left out."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+
+from turnscope_collector.assembly.forest import Forest, in_time, plant
+from turnscope_collector.neutral.step import Kind, Step
+
+_RUNS = (Kind.AGENT, Kind.WRAPPER)
+
+
+class Node(Struct, gc=False):
+    step: Step
+    children: list["Node"] = field(default_factory=list)
+    is_missing: bool = False
+    """Stands for an agent run whose span has not arrived."""
+    inner_calls: tuple[Step, ...] = ()
+    """Model spans nested in this one, which are the same call."""
+
+
+class Above(NamedTuple):
+    """What the spans from the root down to some span say. The outermost id wins."""
+
+    conversation_id: str | None = None
+    session_id: str | None = None
+    conversation_name: str | None = None
+    attributes: dict[str, Any] = {}  # noqa: RUF012
+
+    def down_to(self, step: Step) -> "Above":
+        return Above(
+            self.conversation_id or step.conversation_id,
+            self.session_id or step.session_id,
+            self.conversation_name or step.conversation_name,
+            self.attributes | step.attributes if step.attributes else self.attributes,
+        )
+
+
+class Tree(Struct, gc=False):
+    """One turn. Its root is an agent, a wrapper, a missing agent, or a call that has no agent above it."""
+
+    root: Node
+    above: Above
+    inside: list[Step] = field(default_factory=list)
+    """Every span beneath the root, plain ones too."""
+
+
+def group(steps: Mapping[str, Step]) -> list[Tree]:
+    return _Grouping(plant(steps)).trees
+
+
+class _Grouping:
+    def __init__(self, forest: Forest) -> None:
+        self.trees: list[Tree] = []
+        self._children = forest.children
+        self._by_call_id: dict[str, tuple[Tree, Node]] = {}
+        self._bare_calls: list[tuple[Step, Above]] = []
+        self._strays: list[tuple[Step, str, Above]] = []
+        self._missing: dict[tuple[str | None, ...], tuple[Tree, Node]] = {}
+        for root in forest.roots:
+            self._find_turns(root, None, holds_orphans=False)
+        # A trace has one root. If that is a turn, nothing in the trace can be outside it.
+        is_all_one_turn = len(forest.roots) == 1 and forest.roots[0].kind in _RUNS
+        for orphan in forest.orphans:
+            self._find_turns(orphan, orphan.parent_span_id, holds_orphans=is_all_one_turn)
+        if self._bare_calls:
+            self._place_bare_calls()
+        if self._strays:
+            self._place_strays()
+
+    def _find_turns(self, top: Step, missing_parent: str | None, holds_orphans: bool) -> None:
+        pending = [(top, Above())]
+        while pending:
+            step, above = pending.pop()
+            above = above.down_to(step)
+            if step.kind in _RUNS and not (missing_parent and (holds_orphans or step.outer_conversation_id)):
+                self._start_turn(step, above)
+            elif step.kind is not Kind.OTHER and missing_parent:
+                self._strays.append((step, missing_parent, above))
+            elif step.kind is not Kind.OTHER:
+                self._bare_calls.append((step, above))
+            else:
+                pending.extend((child, above) for child in self._children.get(step.span_id, ()))
+
+    def _start_turn(self, step: Step, above: Above) -> Tree:
+        tree = Tree(Node(step), above)
+        self.trees.append(tree)
+        self._note_run(tree, tree.root)
+        self._grow(tree, tree.root, self._children.get(step.span_id, []))
+        return tree
+
+    def _grow(self, tree: Tree, top: Node, steps: list[Step]) -> None:
+        """Hang these steps, and all beneath them, from `top`."""
+        has_agent = tree.root.step.kind in _RUNS
+        pending = [(top, step) for step in reversed(steps)]
+        while pending:
+            parent, step = pending.pop()
+            if step.kind in _RUNS and not has_agent:
+                self._start_turn(step, tree.above.down_to(step))
+                continue
+            tree.inside.append(step)
+            if step.kind is Kind.LLM and parent.step.kind is Kind.LLM:
+                parent.inner_calls += (step,)
+            elif step.kind is not Kind.OTHER and step.kind is not Kind.WRAPPER:
+                parent.children.append(node := Node(step))
+                parent = node
+                if step.kind is Kind.AGENT:
+                    self._note_run(tree, node)
+            if children := self._children.get(step.span_id):
+                pending.extend([(parent, child) for child in reversed(children)])
+
+    def _note_run(self, tree: Tree, run: Node) -> None:
+        if run.step.call_id:
+            self._by_call_id.setdefault(run.step.call_id, (tree, run))
+
+    def _place_bare_calls(self) -> None:
+        """Each LLM call is a turn, and a tool call belongs to the turn before it."""
+        latest: Tree | None = None
+        for step, above in sorted(self._bare_calls, key=lambda bare: in_time(bare[0])):
+            if step.kind is Kind.TOOL and latest is not None:
+                self._grow(latest, latest.root, [step])
+            else:
+                tree = self._start_turn(step, above)
+                latest = tree if step.kind is Kind.LLM else latest
+
+    def _place_strays(self) -> None:
+        enclosing = _Enclosing([tree for tree in self.trees if tree.root.step.kind in _RUNS])
+        # Outer steps first, so that the turn or run that an inner one belongs to is there to be found.
+        self._strays.sort(key=lambda stray: (bool(stray[0].outer_conversation_id), in_time(stray[0])))
+        for step, missing_parent, above in self._strays:
+            if step.call_id in self._by_call_id and step.kind not in _RUNS:
+                tree, parent = self._by_call_id[step.call_id]
+            else:
+                found = enclosing.only(step)
+                tree, parent = (found, found.root) if found else self._incomplete_turn(step, missing_parent, above)
+                if step.outer_conversation_id and step.kind not in _RUNS:
+                    parent.children.append(parent := _missing_run(step, missing_parent))
+                    self._note_run(tree, parent)
+            self._grow(tree, parent, [step])
+
+    def _incomplete_turn(self, step: Step, missing_parent: str, above: Above) -> tuple[Tree, Node]:
+        outer = step.outer_conversation_id
+        conversation_id = outer or above.conversation_id
+        key = (None if outer else step.call_id, conversation_id, None if outer else above.session_id)
+        if outer:
+            waiting = [found for (_, theirs, _), found in self._missing.items() if theirs == outer]
+            if len(waiting) == 1:
+                return waiting[0]
+        if key not in self._missing:
+            root = _missing_run(step, missing_parent)
+            if outer:
+                root.step.call_id = root.step.agent_name = None
+            tree = Tree(root, above._replace(conversation_id=conversation_id))
+            self.trees.append(tree)
+            self._note_run(tree, root)
+            self._missing[key] = tree, root
+        return self._missing[key]
+
+
+def _missing_run(first_step: Step, span_id: str) -> Node:
+    step = Step(
+        kind=Kind.AGENT,
+        span_id=span_id,
+        parent_span_id=None,
+        start_ns=first_step.start_ns,
+        end_ns=first_step.end_ns,
+        producer=first_step.producer,
+        service_name=first_step.service_name,
+        call_id=first_step.call_id,
+        agent_name=first_step.agent_name,
+    )
+    return Node(step, is_missing=True)
+
+
+class _Enclosing:
+    """Finds the only turn whose time encloses a step, without trying every turn for every step."""
+
+    def __init__(self, trees: list[Tree]) -> None:
+        trees = sorted(trees, key=lambda tree: in_time(tree.root.step))
+        self._starts = [tree.root.step.start_ns for tree in trees]
+        nothing: list[Tree] = []
+        self._last_to_end = list(accumulate(trees, self._last_two, initial=nothing))
+
+    @staticmethod
+    def _last_two(last: list[Tree], tree: Tree) -> list[Tree]:
+        return sorted([*last, tree], key=lambda each: -each.root.step.end_ns)[:2]
+
+    def only(self, step: Step) -> Tree | None:
+        candidates = self._last_to_end[bisect_right(self._starts, step.start_ns)]
+        enclosing = [tree for tree in candidates if tree.root.step.end_ns >= step.end_ns]
+        return enclosing[0] if len(enclosing) == 1 and not _is_another_run(step, enclosing[0]) else None
+
+
+def _is_another_run(step: Step, tree: Tree) -> bool:
+    """A concurrent run of another conversation can lie inside a turn's time by chance."""
+    theirs = step.outer_conversation_id or step.conversation_id
+    ours = tree.root.step.conversation_id
+    return bool(
+        step.call_id and tree.root.step.call_id and theirs and ours and theirs != ours and tree.root.step.parent_span_id
+    )

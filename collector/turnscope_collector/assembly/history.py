@@ -1,0 +1,54 @@
+"""Tells what is new in a replayed history from what was said before."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from turnscope_collector.neutral.message import ASSISTANT, SYSTEM, TOOL, USER, Message
+from turnscope_collector.neutral.step import Step
+
+
+def since_last_reply(context: Sequence[Message]) -> tuple[Message | None, list[Message]]:
+    """The context's last assistant message, and what follows it apart from system messages."""
+    following: list[Message] = []
+    for message in reversed(context):
+        if message.role == ASSISTANT:
+            return message, following[::-1]
+        if message.role != SYSTEM:
+            following.append(message)
+    return None, following[::-1]
+
+
+def own_history(run: Step) -> list[Message]:
+    """The run's own messages, by its own account."""
+    if run.history is None:
+        return []
+    start = run.history_start
+    if start is None:
+        start = max((index for index, message in enumerate(run.history) if message.role == USER), default=0)
+    return [message for message in run.history[start:] if message.role != SYSTEM]
+
+
+def opening(run: Step | None, first_context: Sequence[Message] | None) -> list[Message]:
+    """What a run was given to start with: the prompt, or the tool results that it resumes with."""
+    if run is not None and run.inputs and (asked := _asked(run.inputs)):
+        return asked
+    _, given = since_last_reply(first_context or ())
+    if run is not None and run.history_start is not None:
+        declared = list(takewhile(lambda message: message.role != ASSISTANT, own_history(run)))
+        # A history processor may have dropped the run's first messages from the history.
+        if declared and (not given or declared[-1].parts[-1:] == given[-1].parts[-1:]):
+            return declared
+    return _latest_request(given)
+
+
+def _asked(inputs: Sequence[Message]) -> list[Message]:
+    reply, given = since_last_reply(inputs)
+    if reply is None:
+        return given
+    return _latest_request(given) or [message for message in inputs if message.role == USER][-1:]
+
+
+def _latest_request(given: list[Message]) -> list[Message]:
+    """Earlier prompts in a row are history: a summary, an example, or a turn that failed."""
+    prompts = [message for message in given if message.role == USER]
+    return prompts[-1:] or [message for message in given if message.role == TOOL] or given[-1:]

@@ -1,0 +1,64 @@
+"""What assembly produces."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from turnscope_collector.neutral.message import Message
+from turnscope_collector.neutral.step import NO_USAGE, Step, Usage
+
+
+class Place(Struct, frozen=True, gc=False):
+    """The run that a message or step belongs to."""
+
+    depth: int
+    agent_name: str | None
+    run_span_id: str | None
+
+
+class PlacedMessage(Struct, gc=False):
+    message: Message
+    place: Place
+    span_id: str
+
+
+class PlacedStep(Struct, gc=False):
+    step: Step
+    place: Place
+    message_position: int
+    """The position of the message that follows it, counting from 1."""
+    cause_span_id: str | None = None
+    usage: Usage = NO_USAGE
+    instructions: Message | None = None
+
+
+class Segment(Struct, kw_only=True, gc=False):
+    """One trace's share of a turn, which is nearly always the whole turn."""
+
+    turn_id: str
+    turn_digest: int
+    span_id: str
+    start_ns: int
+    end_ns: int
+    status: str
+    error: str | None
+    conversation_id: str | None
+    conversation_name: str | None
+    agent_name: str | None
+    model: str | None
+    service_name: str | None
+    producer: str | None
+    is_imported: bool
+    hints: list[str]
+    attributes: dict[str, Any]
+    user_text: str | None
+    assistant_text: str | None
+    usage: Usage
+    error_count: int
+    messages: list[PlacedMessage]
+    steps: list[PlacedStep]
+    history_length: int
+    offers: list[int]
+    """Keys by which a later turn can recognise this one as the turn it continues."""
+    seeks: list[int]
+    """Keys of the turns that this one might continue, best first."""

@@ -1,0 +1,109 @@
+"""OTLP in JSON.
+
+protobuf's own JSON parser is no use here: it reads hex ids as base64, and refuses what JavaScript's exporter sends.
+"""
+
+import base64
+from typing import Any
+
+import msgspec
+
+from turnscope_collector import jsontext
+from turnscope_collector.decode import json_messages, walk
+from turnscope_collector.decode.records import Attributes, Batch
+from turnscope_schemas.errors import InvalidInputError
+
+MAX_VALUE_DEPTH = 64
+"""Maps and arrays within one attribute. protobuf's parser stops at about half of this."""
+
+_OLD_NAMES = {
+    "batches": "resourceSpans",
+    "instrumentationLibrarySpans": "scopeSpans",
+    "instrumentationLibraryLogs": "scopeLogs",
+    "instrumentationLibrary": "scope",
+}
+_NOT_MESSAGES = ("attributes", "body")
+
+
+def decode_json(body: bytes | str) -> Batch:
+    try:
+        document = jsontext.parse(body)
+    except ValueError as error:
+        raise InvalidInputError(f"this is not valid JSON: {error}") from None
+    return decode_document(document)
+
+
+def decode_document(document: Any) -> Batch:
+    """Decode a parsed request. It says itself whether it holds spans or logs."""
+    batch = Batch()
+    try:
+        request = msgspec.convert(_standardised(document), json_messages.Request, dec_hook=json_messages.integer)
+        walk.read_spans(request.resource_spans, _JSON, batch)
+        walk.read_logs(request.resource_logs, _JSON, batch)
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise InvalidInputError(f"this is not an OTLP JSON request: {error}") from None
+    return batch
+
+
+def _standardised(node: Any) -> Any:
+    """A null field is an absent one, and a few fields have had other names."""
+    if type(node) is list:
+        return [_standardised(item) for item in node]
+    if type(node) is not dict:
+        return node
+    return {
+        _OLD_NAMES.get(key, key): value if key in _NOT_MESSAGES else _standardised(value)
+        for key, value in node.items()
+        if value is not None
+    }
+
+
+def _hex(identifier: str) -> str:
+    try:
+        return (base64.b64decode(identifier, b"-_") if identifier.endswith("=") else bytes.fromhex(identifier)).hex()
+    except ValueError:
+        return ""
+
+
+def _attributes(pairs: Any, depth: int = 0) -> Attributes:
+    return {
+        _checked(_checked(pair, dict).get("key") or "", str): _value(pair.get("value"), depth)
+        for pair in _checked(pairs, list)
+    }
+
+
+def _value(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_VALUE_DEPTH:
+        raise ValueError(f"an attribute is nested more than {MAX_VALUE_DEPTH} deep")
+    for kind, content in _checked(value or {}, dict).items():
+        if content is None:
+            continue
+        match kind:
+            case "stringValue":
+                return _checked(content, str)
+            case "boolValue":
+                return _checked(content, bool)
+            case "intValue":
+                return int(content)
+            case "doubleValue":
+                return walk.double_value(float(content))
+            case "bytesValue":
+                return walk.bytes_value(base64.b64decode(_checked(content, str) + "==", b"-_"))
+            case "arrayValue":
+                return [_value(item, depth + 1) for item in _checked(_values(content), list)]
+            case "kvlistValue":
+                return _attributes(_values(content), depth + 1)
+    return None
+
+
+def _values(container: Any) -> Any:
+    return _checked(container, dict).get("values") or []
+
+
+def _checked(value: Any, kind: type) -> Any:
+    if type(value) is not kind:
+        raise ValueError(f"an attribute has {jsontext.dumps(value)[:60]} where a {kind.__name__} belongs")
+    return value
+
+
+_JSON = walk.Encoding(_hex, _value, _attributes)

@@ -1,0 +1,137 @@
+"""One walk over an export request, for both encodings.
+
+The JSON decoder gives its messages the same field names as protobuf's, so only ids and attributes differ.
+"""
+
+import base64
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from turnscope_collector.decode.records import Attributes, Batch, Event, Log, Origin, Span
+
+_TRACE_ID_DIGITS = 32
+_SPAN_ID_DIGITS = 16
+
+
+class Encoding(NamedTuple):
+    hex: Callable[[Any], str]
+    value: Callable[[Any], Any]
+    attributes: Callable[[Any], Attributes]
+
+
+def bytes_value(data: bytes) -> Attributes:
+    return {"bytesValue": base64.b64encode(data).decode()}
+
+
+def double_value(number: float) -> float | Attributes:
+    if math.isfinite(number):
+        return number
+    return {"doubleValue": "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"}
+
+
+def read_spans(resources: Iterable[Any], encoding: Encoding, batch: Batch) -> None:
+    for resource in resources:
+        for scope in resource.scope_spans:
+            origin = _origin(resource, scope, encoding)
+            for message in scope.spans:
+                if span := _span(message, origin, encoding):
+                    batch.spans.append(span)
+                else:
+                    batch.rejected_spans += 1
+
+
+def read_logs(resources: Iterable[Any], encoding: Encoding, batch: Batch) -> None:
+    for resource in resources:
+        for scope in resource.scope_logs:
+            origin = _origin(resource, scope, encoding)
+            for message in scope.log_records:
+                batch.logs.append(_log(message, len(batch.logs), origin, encoding))
+
+
+def _valid(digits: str, length: int) -> str | None:
+    return digits if len(digits) == length and digits.lstrip("0") else None
+
+
+def _where_set(**fields: Any) -> Attributes:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _origin(resource: Any, scope: Any, encoding: Encoding) -> Origin:
+    return Origin.of(
+        encoding.attributes(resource.resource.attributes),
+        _where_set(
+            name=scope.scope.name,
+            version=scope.scope.version,
+            attributes=encoding.attributes(scope.scope.attributes),
+            dropped_attributes_count=scope.scope.dropped_attributes_count,
+            schema_url=scope.schema_url,
+            resource_schema_url=resource.schema_url,
+            resource_dropped_attributes_count=resource.resource.dropped_attributes_count,
+        ),
+    )
+
+
+def _span(span: Any, origin: Origin, encoding: Encoding) -> Span | None:
+    as_hex, _, attributes = encoding
+    trace_id = _valid(as_hex(span.trace_id), _TRACE_ID_DIGITS)
+    span_id = _valid(as_hex(span.span_id), _SPAN_ID_DIGITS)
+    if not (trace_id and span_id):
+        return None
+    status, events, links = span.status, span.events, span.links
+    return Span(
+        trace_id,
+        span_id,
+        _valid(as_hex(span.parent_span_id), _SPAN_ID_DIGITS),
+        span.name,
+        span.kind,
+        span.start_time_unix_nano,
+        span.end_time_unix_nano,
+        status.code,
+        status.message,
+        attributes(span.attributes),
+        [_event(event, encoding) for event in events] if events else [],
+        _where_set(
+            flags=span.flags,
+            trace_state=span.trace_state,
+            links=[_link(link, encoding) for link in links] if links else None,
+            dropped_attributes_count=span.dropped_attributes_count,
+            dropped_events_count=span.dropped_events_count,
+            dropped_links_count=span.dropped_links_count,
+        ),
+        origin,
+    )
+
+
+def _event(event: Any, encoding: Encoding) -> Event:
+    attributes = encoding.attributes(event.attributes)
+    return Event(event.name, event.time_unix_nano, attributes, event.dropped_attributes_count)
+
+
+def _link(link: Any, encoding: Encoding) -> Attributes:
+    return _where_set(
+        trace_id=encoding.hex(link.trace_id),
+        span_id=encoding.hex(link.span_id),
+        trace_state=link.trace_state,
+        flags=link.flags,
+        attributes=encoding.attributes(link.attributes),
+        dropped_attributes_count=link.dropped_attributes_count,
+    )
+
+
+def _log(log: Any, ordinal: int, origin: Origin, encoding: Encoding) -> Log:
+    trace_id = _valid(encoding.hex(log.trace_id), _TRACE_ID_DIGITS)
+    return Log(
+        trace_id=trace_id or "",
+        span_id=_valid(encoding.hex(log.span_id), _SPAN_ID_DIGITS) if trace_id else None,
+        time_ns=log.time_unix_nano,
+        observed_ns=log.observed_time_unix_nano,
+        ordinal=ordinal,
+        event_name=log.event_name,
+        severity_number=log.severity_number,
+        severity_text=log.severity_text,
+        body=encoding.value(log.body),
+        attributes=encoding.attributes(log.attributes),
+        details=_where_set(flags=log.flags, dropped_attributes_count=log.dropped_attributes_count),
+        origin=origin,
+    )

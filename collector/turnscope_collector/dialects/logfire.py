@@ -1,0 +1,12 @@
+"""Logfire sends log lines, and notices of spans that have only begun, as spans. Neither is a step."""
+
+from turnscope_collector.dialects import standard
+from turnscope_collector.dialects.dialect import Dialect
+from turnscope_collector.neutral.step import Kind
+
+DIALECT = Dialect(
+    name="logfire",
+    claims=lambda span: span.attributes.get("logfire.span_type") in ("log", "pending_span"),
+    read=lambda span, logs: standard.bare_step(span, Kind.OTHER),
+    content_keys=("logfire.json_schema", "logfire.scrubbed"),
+)

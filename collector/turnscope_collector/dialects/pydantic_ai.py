@@ -1,0 +1,129 @@
+"""Pydantic AI, in instrumentation formats 2 to 6, sent directly or through Logfire."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+from turnscope_collector import jsontext
+from turnscope_collector.decode.records import Log, Span
+from turnscope_collector.dialects import messages, standard, values
+from turnscope_collector.dialects.dialect import Dialect
+from turnscope_collector.neutral.message import REASONING, RETRY, TEXT, TOOL_CALL, TOOL_RESULT, USER, Part
+from turnscope_collector.neutral.step import NO_USAGE, Kind, Step
+from turnscope_schemas import attributes as names
+
+_HISTORY = "pydantic_ai.all_messages"
+_ATTEMPT = "pydantic_ai.model_request.attempt"
+_SCRUBBED = "[Scrubbed due to"
+_FEEDBACK_OPENINGS = ("Your previous response failed the application's validation", "Validation feedback:")
+_FEEDBACK_ENDING = "Fix the errors and try again."
+
+
+def _read(span: Span, logs: Sequence[Log]) -> Step:
+    attributes = span.attributes
+    is_attempt = _ATTEMPT in attributes
+    step = standard.read_as(span, Kind.LLM if is_attempt else standard.kind_of(span), _MESSAGES)
+    step.outer_conversation_id = values.text(attributes.get("pydantic_ai.root_conversation_id"))
+    if span.events:
+        step.decisions = _decisions(span)
+    if step.kind is Kind.LLM:
+        step.is_attempt = is_attempt
+        _read_usage(span, step)
+    elif step.kind is Kind.TOOL:
+        _read_tool(span, step)
+    elif step.kind is Kind.AGENT:
+        _read_agent(span, step)
+    return step
+
+
+def _read_usage(span: Span, step: Step) -> None:
+    get = span.attributes.get
+    if (cost := values.amount(get("operation.cost"))) is not None:
+        step.usage = step.usage._replace(cost_usd=cost)
+    for field in ("cache_read_tokens", "cache_write_tokens", "reasoning_tokens"):
+        if (detail := get(f"gen_ai.usage.details.{field}")) is not None and getattr(step.usage, field) is None:
+            step.usage = step.usage._replace(**{field: values.count(detail)})
+
+
+def _read_tool(span: Span, step: Step) -> None:
+    attributes = span.attributes
+    if "tool_arguments" in attributes:
+        step.arguments = values.decoded(attributes["tool_arguments"])
+        step.result = values.decoded(attributes.get("tool_response"))
+    if "pydantic_ai.tool.deferral.name" in attributes:
+        # Formats 2 to 4 mark the pause as an error.
+        step.outcome, step.error = "deferred", None
+    elif "pydantic_ai.tool.retry.cause" in attributes:
+        step.outcome = "retry"
+
+
+def _read_agent(span: Span, step: Step) -> None:
+    get = span.attributes.get
+    step.agent_name = step.agent_name or values.text(get("agent_name"))
+    step.model = step.model or values.text(get("model_name"))
+    if step.usage == NO_USAGE and "gen_ai.aggregated_usage.input_tokens" in span.attributes:
+        step.usage = standard.read_usage(
+            {key.replace(".aggregated_usage.", ".usage."): value for key, value in span.attributes.items()}
+        )
+    if (items := _MESSAGES.attribute_items(span, _HISTORY)) is not None:
+        step.history = tuple(chain.from_iterable(items))
+        if names.AGENT_CALL_ID in span.attributes:
+            # The index is left out when it is 0.
+            step.history_start = sum(map(len, items[: values.count(get("pydantic_ai.new_message_index")) or 0]))
+    result = values.text(get("final_result"))
+    if result and not result.startswith(_SCRUBBED) and not _is_a_pause(result):
+        step.structured_output = result
+
+
+def _is_a_pause(result: str) -> bool:
+    """A run that waits for approvals or outside results reports those requests as its result."""
+    return '"approvals"' in result and type(parsed := jsontext.structured(result)) is dict and "calls" in parsed
+
+
+def _decisions(span: Span) -> dict[str, str]:
+    return {
+        call_id: "approved" if event.attributes.get("pydantic_ai.approval.approved") else "denied"
+        for event in span.events
+        if event.name == "pydantic_ai.approval.decision"
+        and (call_id := values.text(event.attributes.get(names.TOOL_CALL_ID)))
+    }
+
+
+def _read_part(raw: Any) -> Part:
+    kind = raw.get("type") if type(raw) is dict else None
+    if kind == "thinking":
+        raw = {**raw, "type": REASONING}
+    elif kind == "binary":
+        media_type = values.text(raw.get("media_type"))
+        modality = media_type and media_type.partition("/")[0]
+        raw = {"type": "blob", "modality": modality, "mime_type": media_type, "content": raw.get("content")}
+    elif kind in ("image-url", "audio-url", "video-url", "document-url"):
+        raw = {"type": "uri", "modality": kind.removesuffix("-url"), "uri": raw.get("url")}
+    part = messages.standard_part(raw)
+    if kind in (TOOL_CALL, TOOL_RESULT) and part.pop("builtin", False):
+        part["type"] = f"server_{kind}"
+    elif kind == TOOL_RESULT and _is_feedback(part.get("response")):
+        part["outcome"] = "retry"
+    return part
+
+
+def _is_feedback(value: Any) -> bool:
+    if type(value) is list:
+        return bool(value) and all(type(error) is dict and {"type", "loc", "msg"} <= error.keys() for error in value)
+    return type(value) is str and (value.startswith(_FEEDBACK_OPENINGS) or value.endswith(_FEEDBACK_ENDING))
+
+
+def _role_of(role: str, part: Part) -> str:
+    if role == USER and part["type"] == TEXT and _is_feedback(part.get("content")):
+        return RETRY
+    return messages.standard_role(role, part)
+
+
+_MESSAGES = messages.MessageReader(_read_part, _role_of)
+
+DIALECT = Dialect(
+    name="pydantic-ai",
+    claims=lambda span: span.origin.scope_name == "pydantic-ai" or _HISTORY in span.attributes,
+    read=_read,
+    content_keys=(_HISTORY, "final_result", "tool_arguments", "tool_response", "model_request_parameters"),
+)

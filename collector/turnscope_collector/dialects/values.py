@@ -1,0 +1,50 @@
+"""Attribute values of the type that a dialect expects, whatever type they were sent as."""
+
+import math
+from typing import Any
+
+from turnscope_collector import jsontext
+
+_MAX_COUNT = 2**40
+_MAX_AMOUNT = 1e12
+
+
+def text(value: Any) -> str | None:
+    if type(value) is str:
+        return value or None
+    return None if value is None else jsontext.dumps(value)
+
+
+def amount(value: Any) -> float | None:
+    """A number that is not negative and is small enough to be added up safely."""
+    if value is None or type(value) not in (int, float, str):
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) and 0 <= number < _MAX_AMOUNT else None
+
+
+def count(value: Any) -> int | None:
+    if type(value) is int:
+        return value if 0 <= value < _MAX_COUNT else None
+    number = amount(value)
+    return int(number) if number is not None and number.is_integer() else None
+
+
+def first_count(attributes: dict[str, Any], keys: tuple[str, ...]) -> int | None:
+    for key in keys:
+        if key in attributes and (found := count(attributes[key])) is not None:
+            return found
+    return None
+
+
+def decoded(value: Any) -> Any:
+    """A tool's arguments or result, which may be a structure, JSON text or plain text."""
+    if type(value) is str and value.startswith('"'):
+        try:
+            return jsontext.loads(value)
+        except ValueError:
+            return value
+    return jsontext.structured(value)
