@@ -46,7 +46,11 @@ def _zero(kind: Callable[[], Any]) -> Any:
 
 
 class _Message(Struct, rename="camel", kw_only=True):
-    pass
+    def __post_init__(self) -> None:
+        # The subclasses of int only select a range to check, and encoders refuse them.
+        for name in self.__struct_fields__:
+            if type(value := getattr(self, name)) in _RANGES:
+                setattr(self, name, int(value))
 
 
 class _Attributed(_Message):

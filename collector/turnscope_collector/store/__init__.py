@@ -1,0 +1,1 @@
+"""One DuckDB file: the facts that arrived, and the rows derived from them."""

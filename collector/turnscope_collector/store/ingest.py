@@ -1,0 +1,115 @@
+"""The transactions that add data. Only the writer's thread runs them."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+import duckdb
+
+from turnscope_collector.store.derived import Derived
+from turnscope_collector.store.facts import Added, Facts
+from turnscope_collector.store.parcel import Parcel
+from turnscope_collector.store.rows import StaleRow
+from turnscope_collector.store.tables import Tables, among
+from turnscope_collector.store.traces import Trace, Traces
+
+STORAGE_ERRORS = (duckdb.OperationalError, duckdb.FatalException, OSError, MemoryError)
+"""The machine's fault and not the data's: a full disk, say."""
+
+_SMALL_TRACE = 200
+_TRACES_A_TRANSACTION = 500
+
+_log = logging.getLogger(__name__)
+
+
+class Memory:
+    """All that the writer remembers of the tables."""
+
+    def __init__(self, tables: Tables) -> None:
+        self.traces = Traces(tables)
+        self.facts = Facts(tables)
+        self.derived = Derived(tables)
+        self.stale = {key for (key,) in tables.select("FROM derived.stale_traces")}
+
+
+class Ingest:
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self.is_behind = True
+        """Whether any trace may be waiting for `catch_up`."""
+
+    @cached_property
+    def memory(self) -> Memory:
+        return Memory(self.tables)
+
+    def forget(self) -> None:
+        """For after a rollback, or any change to the tables that was made behind this object's back."""
+        self.__dict__.pop("memory", None)
+        self.is_behind = True
+
+    @contextmanager
+    def transaction(self) -> Iterator[Memory]:
+        try:
+            with self.tables.transaction():
+                yield self.memory
+        except BaseException:
+            self.forget()
+            raise
+        self.is_behind = bool(self.memory.stale)
+
+    def write(self, parcels: Sequence[Parcel]) -> list[Added]:
+        try:
+            return self._write(parcels, derive=True)
+        except STORAGE_ERRORS:
+            raise
+        except Exception:
+            # The facts come first. `catch_up` finds out which trace is to blame.
+            return self._write(parcels, derive=False)
+
+    def catch_up(self) -> None:
+        """Derive some of the traces that were put off. Call it until `is_behind` is false."""
+        self._derive(sorted(self.memory.stale)[:_TRACES_A_TRANSACTION])
+
+    def _write(self, parcels: Sequence[Parcel], derive: bool) -> list[Added]:
+        with self.transaction() as memory:
+            trace_ids = [record.trace_id for parcel in parcels for record in (*parcel.spans, *parcel.logs)]
+            traces = memory.traces.open(dict.fromkeys(trace_ids))
+            added, outdated = memory.facts.write(parcels, traces)
+            due = [trace for trace in outdated if derive and _is_due(trace)]
+            memory.derived.replace(due)
+            self._mark_fresh(memory, [trace.key for trace in due])
+            newly_stale = {trace.key for trace in outdated} - {trace.key for trace in due} - memory.stale
+            self.tables.insert([StaleRow(key) for key in newly_stale])
+            memory.stale |= newly_stale
+            memory.traces.remember(traces.values())
+        return added
+
+    def _derive(self, keys: Sequence[int]) -> None:
+        try:
+            with self.transaction() as memory:
+                traces = memory.traces.by_key(keys) if keys else []
+                memory.derived.replace(traces)
+                memory.traces.remember(traces)
+                self._mark_fresh(memory, keys)
+        except STORAGE_ERRORS:
+            raise
+        except Exception as error:
+            if len(keys) > 1:
+                self._derive(keys[: len(keys) // 2])
+                self._derive(keys[len(keys) // 2 :])
+                return
+            _log.debug("A trace could not be assembled", exc_info=True)
+            with self.transaction() as memory:
+                memory.derived.give_up(keys[0], f"its turns could not be assembled: {type(error).__name__}: {error}")
+                self._mark_fresh(memory, keys)
+
+    def _mark_fresh(self, memory: Memory, keys: Sequence[int]) -> None:
+        if done := memory.stale.intersection(keys):
+            self.tables.execute(f"DELETE FROM derived.stale_traces WHERE trace_key {among(done)}")
+            memory.stale -= done
+
+
+def _is_due(trace: Trace) -> bool:
+    """A large trace waits until it has doubled or somebody asks, or each small batch would cost all of it again."""
+    return len(trace.span_ids) <= _SMALL_TRACE or len(trace.span_ids) >= 2 * trace.derived_spans

@@ -1,0 +1,91 @@
+"""Cuts what spans repeat out of their JSON, so that it can be stored once.
+
+What is left is a template: JSON text with a gap in place of each fragment. Valid JSON never holds that byte.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Raw, Struct, field
+from xxhash import xxh3_64_intdigest
+
+from turnscope_collector import jsontext
+from turnscope_collector.decode.records import Attributes, Event, Span
+
+GAP = b"\x01"
+
+_SHORTEST_ARRAY = 64
+_SHORTEST_TEXT = 128
+_WHOLE_TEXT = Raw(b'"%b"' % GAP)
+_WHOLE_VALUE = Raw(GAP)
+# The same bytes are a different fragment inside a string than outside one.
+_VALUE_SEED = 1
+
+Source = str | Raw | bytes
+"""Text that stands inside a JSON string, or, as bytes, a whole JSON value."""
+
+
+class Fragments(Struct, gc=False):
+    """What was cut out of one record, in order."""
+
+    digests: list[int] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+
+    def attributes(self, attributes: Attributes, span: Span | None = None) -> bytes:
+        """`span` is the one these attributes belong to, and may have split their arrays already."""
+        return jsontext.encode(self._mapping(attributes, span))
+
+    def events(self, events: list[Event]) -> bytes:
+        return jsontext.encode(
+            [
+                Event(each.name, each.time_ns, self._mapping(each.attributes), each.dropped_attributes_count)
+                for each in events
+            ]
+        )
+
+    def body(self, value: Any) -> bytes:
+        return jsontext.encode(self._mapping(value) if type(value) is dict else self._mapping({"": value})[""])
+
+    def _mapping(self, attributes: Attributes, span: Span | None = None) -> Attributes:
+        template = attributes.copy()
+        for key, value in attributes.items():
+            if type(value) is str:
+                if len(value) < _SHORTEST_ARRAY:
+                    continue
+                items = (span.items(key) if span else jsontext.split(value)) if value.startswith("[{") else None
+                if items and items.separator:
+                    self.digests += items.digests
+                    self.sources += items.texts
+                    template[key] = Raw(b'"[%b]"' % items.separator.join([GAP] * len(items.texts)))
+                elif len(value) >= _SHORTEST_TEXT:
+                    self.digests.append(xxh3_64_intdigest(value.encode()))
+                    self.sources.append(value)
+                    template[key] = _WHOLE_TEXT
+            elif type(value) is list:
+                template[key] = [self._value(item) for item in value]
+            elif type(value) is dict:
+                template[key] = self._value(value)
+        return template
+
+    def _value(self, value: Any) -> Any:
+        text = jsontext.encode(value)
+        if len(text) < _SHORTEST_ARRAY:
+            return value
+        self.digests.append(xxh3_64_intdigest(text, _VALUE_SEED))
+        self.sources.append(text)
+        return _WHOLE_VALUE
+
+
+def fragment(source: Source) -> bytes:
+    """The text that fills a gap. Escaping it is left until it turns out to be new."""
+    if type(source) is bytes:
+        return source
+    return jsontext.encode(source if type(source) is str else str(source, "utf-8"))[1:-1]  # type: ignore[call-overload]
+
+
+def unpacked(template: str | None, fragments: Iterator[str]) -> Any:
+    """The value that a template stands for. Takes from `fragments` as many as it has gaps."""
+    if template is None:
+        return None
+    first, *rest = template.split(GAP.decode())
+    return jsontext.parse("".join([first, *[next(fragments) + piece for piece in rest]]))

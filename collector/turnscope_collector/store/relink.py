@@ -1,0 +1,126 @@
+"""Links new segments, and again the few stored ones that they can affect.
+
+The outcome is the same as linking the whole database at once.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from turnscope_collector.linking.link import Link, Linkable, Offer, link, order_of
+from turnscope_collector.store.rows import SegmentRow
+from turnscope_collector.store.tables import Tables, among
+
+_LINKABLE = ", ".join(Linkable.__struct_fields__).replace("started_us", "epoch_us(started_at)")
+
+
+class Linked(NamedTuple):
+    segment: Linkable
+    link: Link
+
+
+def stored_segments(tables: Tables, condition: str) -> list[Linked]:
+    rows = tables.select(f"SELECT {_LINKABLE}, {', '.join(Link._fields)} FROM derived.segments WHERE {condition}")
+    cut = len(Linkable.__struct_fields__)
+    return [Linked(Linkable(*row[:cut]), Link(*row[cut:])) for row in rows]
+
+
+def relink(tables: Tables, new: Sequence[SegmentRow], removed: Sequence[Linked]) -> None:
+    """Fill in the links of `new`, which are not yet stored, and correct those of stored segments."""
+    fresh = [_linkable(row) for row in new]
+    affected = _affected(tables, fresh, removed)
+    segments = [*fresh, *[each.segment for each in affected]]
+    links = link(segments, _offers_to(tables, segments, [each.segment.segment_key for each in affected]))
+    for row in new:
+        for name, value in zip(Link._fields, links[row.segment_key], strict=True):
+            setattr(row, name, value)
+    changes = [
+        {"segment_key": segment.segment_key, **links[segment.segment_key]._asdict()}
+        for segment, before in affected
+        if links[segment.segment_key] != before
+    ]
+    tables.update(SegmentRow.table, "segment_key", changes)
+
+
+def _linkable(row: SegmentRow) -> Linkable:
+    return Linkable(
+        segment_key=row.segment_key,
+        turn_digest=row.turn_digest,
+        turn_id=row.turn_id,
+        trace_id=row.trace_id,
+        span_id=row.span_id,
+        started_us=row.started_at,
+        status=row.status,
+        stated_conversation_id=row.stated_conversation_id,
+        imported=row.imported,
+        message_count=row.message_count,
+        step_count=row.step_count,
+        history_length=row.history_length,
+        offers=row.offers,
+        seeks=row.seeks,
+    )
+
+
+def _affected(tables: Tables, fresh: Sequence[Linkable], removed: Sequence[Linked]) -> list[Linked]:
+    """The stored segments whose links may depend on these, directly or through one another."""
+    found: dict[int, Linked] = {}
+    segments, stored = [*fresh, *[each.segment for each in removed]], removed
+    while segments:
+        stored = [each for each in _dependants(tables, segments, stored) if each.segment.segment_key not in found]
+        found.update((each.segment.segment_key, each) for each in stored)
+        segments = [each.segment for each in stored]
+    return list(found.values())
+
+
+def _dependants(tables: Tables, segments: Sequence[Linkable], stored: Sequence[Linked]) -> list[Linked]:
+    """The rest of these segments' turns, and the later turns that may continue them or compete with them."""
+    later = f"started_at >= make_timestamptz({min(segment.started_us for segment in segments)})"
+    offered = {key for segment in segments for key in segment.offers}
+    contested = {key for segment in segments if not segment.stated_conversation_id for key in segment.seeks}
+    finders = [
+        f"SELECT turn_digest FROM derived.segments WHERE turn_digest {_digests({s.turn_digest for s in segments})}"
+    ]
+    if offered or contested:
+        finders.append(f"""
+            SELECT turn_digest
+            FROM (SELECT turn_digest, stated_conversation_id, unnest(seeks) AS key FROM derived.segments WHERE {later})
+            WHERE key {_digests(offered)} OR (stated_conversation_id IS NULL AND key {_digests(contested)})""")
+    turns = {digest for (digest,) in tables.select(" UNION ALL ".join(finders))}
+    # A chain of response ids would otherwise be followed one query per turn.
+    if conversations := list({each.link.conversation_id for each in stored}) if turns else None:
+        chained = f"""
+            SELECT turn_digest FROM derived.segments
+            WHERE {later} AND stated_conversation_id IS NULL AND conversation_id IN (SELECT unnest(?))"""
+        turns.update(digest for (digest,) in tables.select(chained, [conversations]))
+    return stored_segments(tables, f"turn_digest {_digests(turns)}") if turns else []
+
+
+def _offers_to(tables: Tables, segments: Sequence[Linkable], stored_keys: Sequence[int]) -> list[Offer]:
+    """What the other turns offer to these. Of many equal offers made before them all, only the last can matter."""
+    seekers = [segment for segment in segments if segment.seeks]
+    if not seekers:
+        return []
+    first, last = min(each.started_us for each in seekers), max(each.started_us for each in seekers)
+    others = f"NOT superseded AND segment_key NOT {among(stored_keys)}" if stored_keys else "NOT superseded"
+    competes = any(not each.stated_conversation_id for each in seekers)
+    claimed = f"xor(turn_digest, key) IN (SELECT claim FROM derived.segments WHERE claim IS NOT NULL AND {others})"
+    rows = tables.select(f"""
+        SELECT *, {claimed if competes else "false"} AS is_claimed
+        FROM (
+            SELECT epoch_us(started_at) AS started_us, history_length, turn_digest, turn_id, conversation_id,
+                unnest(offers) AS key
+            FROM derived.segments
+            WHERE started_at <= make_timestamptz({last}) AND {others}
+        )
+        WHERE key {_digests({key for each in seekers for key in each.seeks})}
+        QUALIFY started_us >= {first} OR row_number() OVER (
+            PARTITION BY key, is_claimed, started_us >= {first}
+            ORDER BY started_us DESC, history_length DESC, turn_digest DESC
+        ) <= {len(seekers)}""")
+    return [
+        Offer(order_of(started_us, history_length, digest), key, digest, turn_id, conversation_id, is_claimed)
+        for started_us, history_length, digest, turn_id, conversation_id, key, is_claimed in rows
+    ]
+
+
+def _digests(digests: set[int]) -> str:
+    return among(digests, "UBIGINT")

@@ -1,0 +1,103 @@
+"""A database that this process owns."""
+
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import duckdb
+
+from turnscope_collector.decode.records import Batch
+from turnscope_collector.store.database import Connection, Database
+from turnscope_collector.store.derived import DERIVATION
+from turnscope_collector.store.facts import Added
+from turnscope_collector.store.ingest import Ingest
+from turnscope_collector.store.parcel import Parcel
+from turnscope_collector.store.tables import Tables
+from turnscope_collector.store.writer import Writer
+from turnscope_schemas import format
+from turnscope_schemas.errors import DatabaseError
+
+Result = TypeVar("Result")
+
+
+class Store:
+    """Safe to use from several threads. The caller must hold the ownership lock."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._database = Database(path)
+        tables = Tables(self._database.connect())
+        try:
+            _bring_up_to_date(tables)
+        except (DatabaseError, duckdb.Error) as error:
+            self._database.close()
+            raise DatabaseError(f"{path}: {error}") from None
+        self._ingest = Ingest(tables)
+        self._writer = Writer(self._ingest)
+        self._opening = uuid.uuid4().hex[:8]
+
+    def add(self, batch: Batch) -> Added:
+        """Returns once the batch is on disk."""
+        return self.write(Parcel.of(batch))
+
+    def write(self, parcel: Parcel) -> Added:
+        return self._writer.write(parcel).result() if parcel.spans or parcel.logs else Added()
+
+    def change(self, task: Callable[[Ingest], Result]) -> Result:
+        """Run a task that alters the tables itself, while nothing else is written."""
+
+        def run(ingest: Ingest) -> Result:
+            try:
+                return task(ingest)
+            finally:
+                ingest.forget()
+                self._writer.changes += 1
+
+        return self._writer.run(run)
+
+    def connect(self) -> Connection:
+        """A connection that sees the turns of everything added so far."""
+        self.catch_up()
+        return self._database.connect()
+
+    def catch_up(self) -> None:
+        """Derive the traces that were put off, in steps between which other requests are written."""
+        while self._ingest.is_behind and self._writer.run(_catch_up_a_step):
+            pass
+
+    def revision(self) -> str:
+        return f"{self._opening}-{self._writer.changes}"
+
+    def close(self) -> None:
+        self._writer.close()
+        self._ingest.tables.connection.close()
+        self._database.close()
+
+
+def is_ready(connection: Connection) -> bool:
+    """Whether a database can be read as it is, with no upgrade or derivation pending."""
+    return (
+        format.is_current(connection)
+        and format.read_setting(connection, "derivation") == DERIVATION
+        and not connection.execute("FROM derived.stale_traces LIMIT 1").fetchall()
+    )
+
+
+def mark_all_stale(tables: Tables) -> None:
+    tables.execute("DELETE FROM derived.stale_traces")
+    tables.execute("INSERT INTO derived.stale_traces SELECT trace_key FROM facts.traces WHERE trace_id <> ''")
+
+
+def _bring_up_to_date(tables: Tables) -> None:
+    format.upgrade(tables.connection)
+    if format.read_setting(tables.connection, "derivation") != DERIVATION:
+        with tables.transaction():
+            mark_all_stale(tables)
+            format.write_setting(tables.connection, "derivation", DERIVATION)
+
+
+def _catch_up_a_step(ingest: Ingest) -> bool:
+    """Whether more is left. Judged here, because a steady stream could make `is_behind` true again for ever."""
+    ingest.catch_up()
+    return ingest.is_behind

@@ -1,0 +1,102 @@
+"""The one thread that writes. Requests that wait at the same time share a commit."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, NamedTuple, TypeVar
+
+from turnscope_collector.store.facts import Added
+from turnscope_collector.store.ingest import STORAGE_ERRORS, Ingest
+from turnscope_collector.store.parcel import Parcel
+from turnscope_schemas.errors import TurnscopeError, UnavailableError
+
+Result = TypeVar("Result")
+
+_log = logging.getLogger(__name__)
+
+
+class _Job(NamedTuple):
+    work: Parcel | Callable[[Ingest], Any]
+    done: Future[Any]
+
+
+class Writer:
+    def __init__(self, ingest: Ingest) -> None:
+        self.changes = 0
+        """Rises after every commit that a reader could notice."""
+        self._ingest = ingest
+        self._jobs: deque[_Job] = deque()
+        self._wakeup = threading.Condition()
+        self._is_closing = False
+        self._thread = threading.Thread(target=self._work, name="turnscope-writer", daemon=True)
+        self._thread.start()
+
+    def write(self, parcel: Parcel) -> Future[Added]:
+        """The future resolves once the parcel is on disk."""
+        return self._submit(parcel)
+
+    def run(self, task: Callable[[Ingest], Result]) -> Result:
+        """Run a task on the writer's thread, between two commits."""
+        result: Result = self._submit(task).result()
+        return result
+
+    def close(self) -> None:
+        """Finish what is waiting, and stop."""
+        with self._wakeup:
+            self._is_closing = True
+            self._wakeup.notify()
+        self._thread.join()
+
+    def _submit(self, work: Parcel | Callable[[Ingest], Any]) -> Future[Any]:
+        job = _Job(work, Future())
+        job.done.set_running_or_notify_cancel()
+        with self._wakeup:
+            if self._is_closing:
+                raise UnavailableError("turnscope is shutting down")
+            self._jobs.append(job)
+            self._wakeup.notify()
+        return job.done
+
+    def _work(self) -> None:
+        while jobs := self._next_jobs():
+            self._do(jobs)
+            del jobs  # Or an idle writer would hold on to its last requests.
+
+    def _next_jobs(self) -> list[_Job]:
+        """One task, or all the parcels before the next task."""
+        with self._wakeup:
+            self._wakeup.wait_for(lambda: self._jobs or self._is_closing)
+            jobs = []
+            while self._jobs and isinstance(self._jobs[0].work, Parcel):
+                jobs.append(self._jobs.popleft())
+            return jobs or ([self._jobs.popleft()] if self._jobs else [])
+
+    def _do(self, jobs: list[_Job]) -> None:
+        try:
+            results = self._results([job.work for job in jobs])
+        except Exception as error:
+            if len(jobs) > 1 and not isinstance(error, STORAGE_ERRORS):
+                for job in jobs:
+                    self._do([job])
+                return
+            for job in jobs:
+                job.done.set_exception(_explained(error))
+        else:
+            for job, result in zip(jobs, results, strict=True):
+                job.done.set_result(result)
+
+    def _results(self, work: list[Any]) -> list[Any]:
+        if not isinstance(work[0], Parcel):
+            return [work[0](self._ingest)]
+        added = self._ingest.write(work)
+        self.changes += any(map(any, added))
+        return added
+
+
+def _explained(error: Exception) -> TurnscopeError:
+    if isinstance(error, TurnscopeError):
+        return error
+    _log.debug("A write failed", exc_info=error)
+    return UnavailableError(f"the database could not be written: {error}")
