@@ -1,0 +1,1 @@
+"""How any process gets at a database that only one process can have open."""

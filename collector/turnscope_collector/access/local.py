@@ -1,0 +1,48 @@
+"""Reads a database that this process has open."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from turnscope_collector.access.sandbox import run_query
+from turnscope_collector.store.database import Database
+from turnscope_collector.store.store import Store, is_ready
+from turnscope_schemas.errors import DatabaseError
+from turnscope_schemas.reader import Endpoints
+
+
+class StoreReader:
+    def __init__(self, store: Store, endpoints: Endpoints | None = None) -> None:
+        self._store = store
+        self._endpoints = endpoints
+
+    def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
+        with self._store.connect() as connection:
+            return run_query(connection, query, params, cancel)
+
+    def revision(self) -> str:
+        return self._store.revision()
+
+    def endpoints(self) -> Endpoints | None:
+        return self._endpoints
+
+
+def query_once(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
+    """Open the file for one query, and for writing only if it needs work. The caller holds the ownership lock."""
+    database = Database(path, read_only=True)
+    try:
+        with database.connect() as connection:
+            if is_ready(connection):
+                return run_query(connection, query, params, cancel)
+    except (DatabaseError, duckdb.Error) as error:
+        raise DatabaseError(f"{path}: {error}") from None
+    finally:
+        database.close()
+    store = Store(path)
+    try:
+        return StoreReader(store).sql(query, params, cancel=cancel)
+    finally:
+        store.close()

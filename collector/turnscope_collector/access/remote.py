@@ -1,0 +1,102 @@
+"""Reads through a receiver's HTTP API."""
+
+import http.client
+import json
+import socket
+import threading
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+
+from turnscope_collector.access.cancelling import interrupting
+from turnscope_schemas.errors import InvalidInputError, QueryError, TurnscopeError, UnavailableError
+from turnscope_schemas.reader import Endpoints
+
+ARROW = "application/vnd.apache.arrow.stream"
+
+_CONNECT_SECONDS = 5
+
+
+class UnreachableError(UnavailableError):
+    pass
+
+
+class RemoteReader:
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url.rstrip("/")
+        self._token = token
+        try:
+            self._address = urlsplit(self.url)
+            is_valid = self._address.scheme in ("http", "https") and self._address.hostname and self._address.port != 0
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            raise InvalidInputError(f"{url} is not a receiver's address; one looks like http://localhost:4318")
+        if not (token.isascii() and token.isprintable()):
+            raise InvalidInputError("a token can hold printable ASCII characters only")
+
+    def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
+        body = json.dumps({"sql": query, "params": list(params)}, default=str).encode()
+        reply = self.request("POST", "/api/sql", body, {"Content-Type": "application/json", "Accept": ARROW}, cancel)
+        try:
+            return pa.ipc.open_stream(reply).read_all()
+        except (pa.ArrowException, OSError):
+            raise self._stranger() from None
+
+    def revision(self) -> str:
+        return self._state()["revision"]
+
+    def endpoints(self) -> Endpoints | None:
+        return Endpoints(self.url, self._state()["grpc_url"])
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        headers: dict[str, str] | None = None,
+        cancel: threading.Event | None = None,
+    ) -> bytes:
+        kind = http.client.HTTPSConnection if self._address.scheme == "https" else http.client.HTTPConnection
+        headers = {**(headers or {}), "Authorization": f"Bearer {self._token}"}
+        try:
+            with closing(kind(self._address.netloc, timeout=_CONNECT_SECONDS)) as connection:
+                connection.connect()
+                wire = connection.sock
+                if method != "GET":
+                    wire.settimeout(None)
+                with interrupting(cancel, lambda: _hang_up(wire)):
+                    connection.request(method, self._address.path + path, body, headers)
+                    response = connection.getresponse()
+                    reply = response.read()
+        except (OSError, http.client.HTTPException) as error:
+            raise UnreachableError(f"no receiver answers at {self.url}: {error}") from None
+        if response.status != http.client.OK:
+            raise self._refusal(response.status, reply)
+        return reply
+
+    def _state(self) -> dict[str, str]:
+        try:
+            state = json.loads(self.request("GET", "/api/revision"))
+            return {name: state[name] for name in ("revision", "grpc_url")}
+        except (ValueError, KeyError, TypeError):
+            raise self._stranger() from None
+
+    def _refusal(self, status: int, reply: bytes) -> TurnscopeError:
+        if status == http.client.UNAUTHORIZED:
+            return InvalidInputError(f"{self.url} refused the token; set TURNSCOPE_TOKEN to the receiver's")
+        try:
+            message = json.loads(reply)["message"]
+        except (ValueError, KeyError, TypeError):
+            return self._stranger()
+        return UnavailableError(message) if status == http.client.SERVICE_UNAVAILABLE else QueryError(message)
+
+    def _stranger(self) -> TurnscopeError:
+        return InvalidInputError(f"what answers at {self.url} is not turnscope")
+
+
+def _hang_up(wire: socket.socket) -> None:
+    with suppress(OSError):
+        wire.shutdown(socket.SHUT_RDWR)

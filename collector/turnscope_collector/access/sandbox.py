@@ -1,0 +1,92 @@
+"""Runs SQL that anyone may have written. It can read the database, and do nothing else.
+
+DuckDB's own settings leave the database's files open to `read_blob` and its kin. Closing one of those files in the
+owner's process drops DuckDB's lock on it, so what a query may name is listed here.
+"""
+
+import json
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from turnscope_collector.access.cancelling import interrupting
+from turnscope_collector.store.database import Connection
+from turnscope_schemas.errors import QueryError
+
+TABLE_FUNCTIONS = frozenset(
+    {
+        *("generate_series", "json_each", "json_tree", "range", "repeat", "unnest"),
+        *("duckdb_columns", "duckdb_functions", "duckdb_keywords", "duckdb_schemas", "duckdb_tables", "duckdb_types"),
+        *("duckdb_views", "pg_timezone_names", "pragma_database_size", "pragma_table_info", "pragma_version"),
+    }
+)
+# These bind SQL that is given to them as text, or leave something behind.
+_REFUSED_FUNCTIONS = frozenset({"json_serialize_plan", "write_log"})
+_EXPLAIN = re.compile(r"\s*EXPLAIN(\s+ANALY[SZ]E)?\s", re.IGNORECASE)
+
+
+def run_query(
+    connection: Connection, query: str, params: Sequence[object] = (), cancel: threading.Event | None = None
+) -> pa.Table:
+    """Uses up the connection: it is left inside a read-only transaction."""
+    try:
+        with interrupting(cancel, connection.interrupt):
+            connection.execute("BEGIN TRANSACTION READ ONLY")
+            _check(connection, query)
+            return connection.sql(query, params=list(params) or None).to_arrow_table()
+    except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
+        raise QueryError(str(error)) from None
+    except RecursionError:
+        raise QueryError("the query is nested too deeply") from None
+
+
+def _check(connection: Connection, query: str) -> None:
+    explain = _EXPLAIN.match(query)
+    select = query[explain.end() :] if explain else query
+    statements = connection.extract_statements(select)
+    if not statements:
+        raise QueryError("there is no query to run")
+    if len(statements) > 1:
+        raise QueryError("run one statement at a time (a PIVOT counts as several unless it lists its values with IN)")
+    [(serialised,)] = connection.execute("SELECT json_serialize_sql(?, skip_null := true)", [select]).fetchall()
+    tree = json.loads(serialised)
+    if statements[0].type != duckdb.StatementType.SELECT or tree["error"]:
+        raise QueryError("SQL is read-only here: use SELECT, DESCRIBE, SHOW, SUMMARIZE or EXPLAIN")
+    for node in _nodes(tree):
+        if node.get("class") == "FUNCTION" and node["function_name"].lower() in _REFUSED_FUNCTIONS:
+            raise QueryError(f"the function {node['function_name']} is not available: SQL is read-only here")
+        if node.get("type") == "TABLE_FUNCTION":
+            if (name := node["function"].get("function_name", "")).lower() not in TABLE_FUNCTIONS:
+                raise QueryError(f"the table function {name} is not available: SQL can read this database only")
+        elif node.get("type") in ("BASE_TABLE", "SHOW_REF"):
+            _check_table(connection, node["qualified_name"].get("path", []))
+
+
+def _check_table(connection: Connection, path: list[str]) -> None:
+    """DuckDB takes an unknown table whose name has a dot in it for a file."""
+    name = ".".join(path)
+    known = """
+        SELECT 1 FROM duckdb_columns()
+        WHERE lower(?) IN (
+            lower(concat_ws('.', schema_name, table_name)),
+            lower(concat_ws('.', database_name, table_name)),
+            lower(concat_ws('.', database_name, schema_name, table_name))
+        )
+        LIMIT 1"""
+    if "." in name and not (len(path) > 1 and connection.execute(known, [name]).fetchall()):
+        raise QueryError(f"there is no table or view {name}, and SQL cannot read files")
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    waiting = [tree]
+    while waiting:
+        node = waiting.pop()
+        if type(node) is dict:
+            yield node
+            waiting += node.values()
+        elif type(node) is list:
+            waiting += node

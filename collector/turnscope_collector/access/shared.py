@@ -1,0 +1,88 @@
+"""Reads a database by its path, whether or not a receiver owns it just now."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow as pa
+
+from turnscope_collector.access import cancelling
+from turnscope_collector.access.ownership import RETRY_SECONDS, Ownership
+from turnscope_collector.access.remote import RemoteReader, UnreachableError
+from turnscope_schemas.errors import DatabaseError, TurnscopeError
+from turnscope_schemas.reader import Endpoints
+
+Result = TypeVar("Result")
+
+_PATIENCE_SECONDS = 15
+
+
+def reach(
+    path: Path,
+    as_owner: Callable[[Path], Result],
+    through_owner: Callable[[RemoteReader], Result],
+    cancel: threading.Event | None = None,
+) -> Result:
+    """Do a thing here if the database is free, or through the receiver that owns it. Waits for anyone else."""
+    ownership = Ownership(path)
+    unowned_at = time.monotonic()
+    while not ownership.try_acquire():
+        if (owner := ownership.owner()) is None:
+            unowned_at = time.monotonic()
+        else:
+            try:
+                return through_owner(RemoteReader(owner.http_url, owner.token))
+            except UnreachableError as error:
+                if time.monotonic() - unowned_at > _PATIENCE_SECONDS:
+                    raise UnreachableError(f"process {owner.pid} owns {path}, but {error}") from None
+        cancelling.check(cancel)
+        time.sleep(RETRY_SECONDS)
+    try:
+        return as_owner(ownership.database)
+    finally:
+        ownership.release()
+
+
+class PathReader:
+    def __init__(self, path: Path) -> None:
+        self._ownership = Ownership(path)
+        self.path = self._ownership.database
+
+    def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
+        if not self.path.is_file():
+            raise DatabaseError(f"there is no database at {self.path}; `turnscope` or `turnscope serve` creates one")
+
+        def as_owner(path: Path) -> pa.Table:
+            # Loading DuckDB takes longer than a whole query through a receiver.
+            from turnscope_collector.access.local import query_once
+
+            return query_once(path, query, params, cancel)
+
+        return reach(self.path, as_owner, lambda remote: remote.sql(query, params, cancel=cancel), cancel)
+
+    def revision(self) -> str:
+        if remote := self._remote():
+            with suppress(TurnscopeError):
+                return remote.revision()
+        return " ".join(_stamp(file) for file in (self.path, Path(f"{self.path}.wal")))
+
+    def endpoints(self) -> Endpoints | None:
+        if remote := self._remote():
+            with suppress(TurnscopeError):
+                return remote.endpoints()
+        return None
+
+    def _remote(self) -> RemoteReader | None:
+        owner = self._ownership.owner()
+        return RemoteReader(owner.http_url, owner.token) if owner else None
+
+
+def _stamp(file: Path) -> str:
+    try:
+        status = file.stat()
+    except OSError:
+        return "-"
+    return f"{status.st_mtime_ns}:{status.st_size}"

@@ -1,0 +1,1 @@
+"""OTLP over HTTP and gRPC, and the API through which other processes read."""

@@ -1,0 +1,103 @@
+"""The OTLP routes. A reply has its request's encoding, even when it is an error."""
+
+import gzip
+import io
+import zlib
+from functools import partial
+from http import HTTPStatus
+from typing import get_args
+
+from google.protobuf.json_format import MessageToJson
+from google.protobuf.message import Message
+from google.rpc.status_pb2 import Status
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from turnscope_collector.decode.json import decode_json
+from turnscope_collector.decode.protobuf import decode_protobuf
+from turnscope_collector.decode.records import Batch, Signal
+from turnscope_collector.receiver.failures import report
+from turnscope_collector.receiver.intake import MAX_REQUEST_BYTES, Intake
+from turnscope_schemas.errors import InvalidInputError, TooLargeError, TurnscopeError
+
+PROTOBUF = "application/x-protobuf"
+JSON = "application/json"
+
+_COMPRESSIONS = ("identity", "gzip", "deflate")
+_TOO_LARGE = f"a request can hold {MAX_REQUEST_BYTES // 2**20} MiB, after decompression; export smaller batches"
+
+
+def routes(intake: Intake) -> list[Route]:
+    return [Route(f"/v1/{signal}", partial(_export, intake, signal), methods=["POST"]) for signal in get_args(Signal)]
+
+
+def error_response(request: Request, status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    if status == HTTPStatus.SERVICE_UNAVAILABLE:
+        # Python's exporter drops the batch if this is longer than the time it has left.
+        headers = {"Retry-After": "1"}
+    return _response(request, Status(message=message.encode(errors="replace").decode()), status, headers)
+
+
+async def read_body(request: Request) -> bytes:
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size > MAX_REQUEST_BYTES:
+            raise TooLargeError(_TOO_LARGE)
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+async def _export(intake: Intake, signal: Signal, request: Request) -> Response:
+    media_type = _media_type(request)
+    compression = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
+    if media_type not in (PROTOBUF, JSON):
+        raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Content-Type must be {PROTOBUF} or {JSON}")
+    if compression not in _COMPRESSIONS:
+        raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Content-Encoding must be gzip or deflate, or absent")
+    try:
+        body = await read_body(request)
+        reply = await run_in_threadpool(intake.export, partial(_decode, body, compression, media_type, signal))
+    except TurnscopeError as error:
+        report(error)
+        raise
+    return _response(request, reply)
+
+
+def _decode(body: bytes, compression: str, media_type: str, signal: Signal) -> Batch:
+    if signal == "metrics" or not body:
+        return Batch()
+    if compression != "identity":
+        body = _decompressed(body, compression)
+    return decode_json(body) if media_type == JSON else decode_protobuf(body, signal)
+
+
+def _decompressed(body: bytes, compression: str) -> bytes:
+    try:
+        if compression == "gzip":
+            data = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)
+        else:
+            stream = zlib.decompressobj()
+            data = stream.decompress(body, MAX_REQUEST_BYTES + 1)
+            if not stream.eof and len(data) <= MAX_REQUEST_BYTES:
+                raise EOFError("it ends too early")
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidInputError(f"the body is not valid {compression}: {error}") from None
+    if len(data) > MAX_REQUEST_BYTES:
+        raise TooLargeError(_TOO_LARGE)
+    return data
+
+
+def _media_type(request: Request) -> str:
+    return request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+
+
+def _response(
+    request: Request, message: Message, status: int = HTTPStatus.OK, headers: dict[str, str] | None = None
+) -> Response:
+    if _media_type(request) == PROTOBUF:
+        return Response(message.SerializeToString(), status, headers, PROTOBUF)
+    return Response(MessageToJson(message, indent=None), status, headers, JSON)

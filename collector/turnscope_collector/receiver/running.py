@@ -1,0 +1,55 @@
+"""Starts a receiver, and stops it in the reverse order."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+from turnscope_collector.access.local import StoreReader
+from turnscope_collector.access.ownership import Owner, Ownership
+from turnscope_collector.receiver.grpc_server import GrpcServer
+from turnscope_collector.receiver.http_server import HttpServer, application
+from turnscope_collector.receiver.intake import Intake
+from turnscope_collector.receiver.ports import listen, url_of
+from turnscope_collector.receiver.settings import Settings
+from turnscope_collector.store.store import Store
+from turnscope_schemas.reader import Endpoints
+
+
+class Receiver(NamedTuple):
+    store: Store
+    reader: StoreReader
+    endpoints: Endpoints
+    token: str
+
+
+@contextmanager
+def receiving(settings: Settings, prepare: Callable[[Store], None] | None = None) -> Iterator[Receiver]:
+    """`prepare` runs before anyone is served. Leaving the block finishes the requests in flight."""
+    with ExitStack() as stack:
+        ownership = Ownership(settings.database)
+        ownership.acquire()
+        stack.callback(ownership.release)
+
+        http_sockets = [stack.enter_context(each) for each in listen(settings.host, settings.http_port, "--http-port")]
+        # gRPC binds its own sockets, and prints its own complaints when it cannot. So its port is tried first.
+        grpc_sockets = [stack.enter_context(each) for each in listen(settings.host, settings.grpc_port, "--grpc-port")]
+        http_port, grpc_port = http_sockets[0].getsockname()[1], grpc_sockets[0].getsockname()[1]
+        addresses = [each.getsockname()[0] for each in grpc_sockets]
+        endpoints = Endpoints(url_of(settings.host, http_port), url_of(settings.host, grpc_port))
+
+        store = Store(ownership.database)
+        stack.callback(store.close)
+        if prepare:
+            prepare(store)
+        intake, reader = Intake(store), StoreReader(store, endpoints)
+        token = settings.token or secrets.token_urlsafe(32)
+
+        for each in grpc_sockets:
+            each.close()
+        stack.callback(GrpcServer(intake, addresses, grpc_port).stop)
+        ownership.announce(Owner(os.getpid(), *endpoints, token))
+        stack.callback(HttpServer(application(intake, reader, token), http_sockets).stop)
+        stack.callback(ownership.withdraw)
+        yield Receiver(store, reader, endpoints, token)

@@ -1,0 +1,40 @@
+"""`turnscope serve`."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from turnscope.cli import options
+from turnscope.cli.output import tell
+from turnscope.locations import default_database
+from turnscope_collector.receiver.settings import GRPC_PORT, HTTP_PORT, LOOPBACK, Settings
+
+if TYPE_CHECKING:
+    from turnscope_collector.store.store import Store
+
+
+def serve(
+    db: options.Database = None,
+    host: options.Host = LOOPBACK,
+    http_port: options.HttpPort = HTTP_PORT,
+    grpc_port: options.GrpcPort = GRPC_PORT,
+) -> None:
+    """Receive telemetry, with no viewer."""
+    serve_until_stopped(Settings(db or default_database(), host, http_port, grpc_port, options.token()))
+
+
+def serve_until_stopped(settings: Settings, prepare: Callable[["Store"], None] | None = None) -> None:
+    from turnscope_collector.receiver.running import receiving
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    with receiving(settings, prepare) as receiver:
+        stopped = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stopped.set())
+        http_url, grpc_url = receiver.endpoints
+        tell(f"Receiving OTLP at {http_url} (HTTP) and {grpc_url} (gRPC), into {receiver.store.path}")
+        # With a timeout, because a signal that lands on another thread does not wake this one.
+        while not stopped.wait(0.5):
+            pass

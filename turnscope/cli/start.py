@@ -1,0 +1,100 @@
+"""`turnscope` with no command: the receiver and the viewer in one process."""
+
+import logging
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from turnscope.cli import options
+from turnscope.cli.output import has_terminal, tell
+from turnscope.cli.serve import serve_until_stopped
+from turnscope.cli.view import run_viewer
+from turnscope.locations import default_database
+from turnscope_collector.receiver.settings import GRPC_PORT, HTTP_PORT, LOOPBACK, Settings
+from turnscope_schemas.errors import StartupError
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"turnscope {version('turnscope')}")
+        raise typer.Exit
+
+
+def start(
+    context: typer.Context,
+    demo: Annotated[bool, options.option("--demo", "Open sample conversations, in a throwaway database.")] = False,
+    db: options.Database = None,
+    host: options.Host = LOOPBACK,
+    http_port: options.HttpPort = HTTP_PORT,
+    grpc_port: options.GrpcPort = GRPC_PORT,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Read what your LLM agents said and did.
+
+    With no command, receives OpenTelemetry and shows it as conversations.
+    """
+    if context.invoked_subcommand:
+        _refuse_misplaced_options(context)
+        return
+    settings = Settings(db or default_database(), host, http_port, grpc_port, options.token())
+    if not has_terminal():
+        tell("There is no terminal for the viewer, so this runs as `turnscope serve`.")
+    if demo:
+        _demo(settings)
+    elif has_terminal():
+        _receive_and_view(settings)
+    else:
+        serve_until_stopped(settings)
+
+
+def _refuse_misplaced_options(context: typer.Context) -> None:
+    """`turnscope --db x sql ...` would otherwise read another database without a word."""
+    for parameter in context.command.params:
+        source = context.get_parameter_source(parameter.name or "")
+        if source and source.name == "COMMANDLINE":
+            context.fail(
+                f"Options go after the command: turnscope {context.invoked_subcommand} {parameter.opts[0]} ..."
+            )
+
+
+def _receive_and_view(settings: Settings) -> None:
+    from turnscope_collector.access.ownership import AlreadyOwnedError
+    from turnscope_collector.receiver.running import receiving
+
+    _keep_logs_off_the_screen()
+    with ExitStack() as stack:
+        try:
+            receiver = stack.enter_context(receiving(settings))
+        except AlreadyOwnedError:
+            run_viewer(options.reader_for(settings.database, None))
+        else:
+            run_viewer(receiver.reader)
+
+
+def _demo(settings: Settings) -> None:
+    from turnscope.samples import add_samples, open_samples, throwaway_database
+    from turnscope_collector.receiver.running import receiving
+
+    with ExitStack() as stack:
+        settings = replace(settings, database=stack.enter_context(throwaway_database()))
+        if not has_terminal():
+            serve_until_stopped(settings, add_samples)
+            return
+        _keep_logs_off_the_screen()
+        try:
+            receiver = stack.enter_context(receiving(settings, add_samples))
+        except StartupError:
+            # The samples need no port.
+            run_viewer(stack.enter_context(open_samples()))
+        else:
+            run_viewer(receiver.reader)
+
+
+def _keep_logs_off_the_screen() -> None:
+    logging.basicConfig(handlers=[logging.NullHandler()])

@@ -1,0 +1,30 @@
+"""`turnscope view`."""
+
+from contextlib import AbstractContextManager
+
+from turnscope.cli import options
+from turnscope.cli.output import has_terminal
+from turnscope_schemas.errors import StartupError
+from turnscope_schemas.reader import Reader
+
+
+def view(db: options.Database = None, url: options.Url = None) -> None:
+    """Browse conversations, with no receiver."""
+    reader = options.reader_for(db, url)
+    # A wrong path or address is better said in a line than on a screen.
+    reader.sql("SELECT 1")
+    if not has_terminal():
+        raise StartupError("the viewer needs a terminal; `turnscope sql` works without one")
+    run_viewer(reader)
+
+
+def run_viewer(reader: Reader) -> None:
+    from turnscope_viewer.app import TurnscopeApp
+
+    TurnscopeApp(reader, open_samples=_open_samples).run()
+
+
+def _open_samples() -> AbstractContextManager[Reader]:
+    from turnscope.samples import open_samples
+
+    return open_samples()

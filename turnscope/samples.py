@@ -1,0 +1,36 @@
+"""The sample conversations: recorded OTLP requests that ship with turnscope."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from turnscope_collector.access.local import StoreReader
+from turnscope_collector.decode.protobuf import decode_protobuf
+from turnscope_collector.decode.records import Batch
+from turnscope_collector.store.store import Store
+from turnscope_schemas.reader import Reader
+
+
+def add_samples(store: Store) -> None:
+    requests = [decode_protobuf(file.read_bytes(), "traces") for file in sorted(_folder().glob("*/*.traces.pb"))]
+    store.add(Batch(spans=[span for request in requests for span in request.spans]))
+
+
+@contextmanager
+def throwaway_database() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="turnscope-") as folder:
+        yield Path(folder, "samples.duckdb")
+
+
+@contextmanager
+def open_samples() -> Iterator[Reader]:
+    with throwaway_database() as path, closing(Store(path)) as store:
+        add_samples(store)
+        yield StoreReader(store)
+
+
+def _folder() -> Path:
+    root = Path(__file__).parent.parent
+    installed = root / "turnscope_samples"
+    return installed if installed.is_dir() else root / "sample_traces" / "stories"
