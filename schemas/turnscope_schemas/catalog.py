@@ -56,7 +56,7 @@ _TOTALS = {
     "error_count": "Failed LLM calls and tool calls, and agent runs that failed on their own account.",
 }
 _CONTENT = {
-    "role": "`user`, `assistant`, `tool` (a result), `retry` (a framework's feedback), `system`, or the producer's own.",
+    "role": "`user`, `assistant`, `tool` (a result), `retry` (a framework's feedback), `system`, or as it was sent.",
     "text": "The text parts, or a tool message's results, one after another.",
     "reasoning": "The model's thinking.",
     "parts": "Every part, in the shape of the GenAI conventions.",
@@ -156,7 +156,7 @@ VIEWS = {
             "tool_name": "The tool's name.",
             "arguments": "The arguments.",
             "result": "The result, as decoded text.",
-            "outcome": "`retry` (the model must try again), `deferred` (it awaits approval or a result), or `approved`.",
+            "outcome": "`retry` (the model must try again), `deferred` (awaits approval or a result), or `approved`.",
         },
     ),
     "contexts": View(

@@ -28,7 +28,7 @@ def total(usages: Sequence[Usage]) -> Usage:
     sums = [
         sum(filter(None, column)) if column.count(None) < len(column) else None for column in zip(*usages, strict=True)
     ]
-    return Usage(*sums)  # type: ignore[arg-type]
+    return Usage(*sums)
 
 
 def billed(step: Step) -> Usage:

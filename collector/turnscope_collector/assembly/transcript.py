@@ -122,7 +122,7 @@ class _Run:
                 yield self._agent(child, call.span_id)
         placed = self._place_step(call)
         placed.usage = usage
-        placed.instructions = call.instructions or _system_messages(call) or (self._run and self._run.instructions)
+        placed.instructions = call.instructions or _system_messages(call) or getattr(self._run, "instructions", None)
         if usage != NO_USAGE:
             self._transcript.usages.append(usage)
         for reply in call.outputs:

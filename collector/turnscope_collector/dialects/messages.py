@@ -144,7 +144,7 @@ def _raw_parts(raw: dict[str, Any]) -> Iterable[Any]:
 
 
 def one_reply(outputs: Messages | None) -> Messages:
-    """An LLM call's output as one message. Its elements are either the pieces of a reply, or choices between replies."""
+    """An LLM call's output as one message. Its elements are the pieces of a reply, or choices between replies."""
     if not outputs or len(outputs) == 1:
         return outputs or ()
     if sum(1 for output in outputs if output.text and output.finish_reason) < 2:

@@ -73,8 +73,7 @@ class Ingest:
 
     def _write(self, parcels: Sequence[Parcel], derive: bool) -> list[Added]:
         with self.transaction() as memory:
-            trace_ids = [record.trace_id for parcel in parcels for record in (*parcel.spans, *parcel.logs)]
-            traces = memory.traces.open(dict.fromkeys(trace_ids))
+            traces = memory.traces.open({trace_id: None for parcel in parcels for trace_id in parcel.trace_ids()})
             added, outdated = memory.facts.write(parcels, traces)
             due = [trace for trace in outdated if derive and _is_due(trace)]
             memory.derived.replace(due)

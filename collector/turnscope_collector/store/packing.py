@@ -78,9 +78,9 @@ class Fragments(Struct, gc=False):
 
 def fragment(source: Source) -> bytes:
     """The text that fills a gap. Escaping it is left until it turns out to be new."""
-    if type(source) is bytes:
+    if isinstance(source, bytes):
         return source
-    return jsontext.encode(source if type(source) is str else str(source, "utf-8"))[1:-1]  # type: ignore[call-overload]
+    return jsontext.encode(source if isinstance(source, str) else bytes(source).decode())[1:-1]
 
 
 def unpacked(template: str | None, fragments: Iterator[str]) -> Any:

@@ -38,6 +38,9 @@ class Parcel(Struct):
         seen: Counter[int] = Counter()
         return cls([_span(span) for span in batch.spans], [_log(log, seen) for log in batch.logs])
 
+    def trace_ids(self) -> list[str]:
+        return [span.trace_id for span in self.spans] + [log.trace_id for log in self.logs]
+
 
 def _span(span: Span) -> PackedSpan:
     fragments = Fragments()

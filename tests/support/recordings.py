@@ -1,0 +1,16 @@
+"""The recorded requests in `sample_traces/`."""
+
+from pathlib import Path
+
+from turnscope_collector.decode.json import decode_json
+from turnscope_collector.decode.protobuf import decode_protobuf
+
+ROOT = Path(__file__).parents[2]
+RECORDINGS = {file.parent.name: file.parent for file in sorted(ROOT.glob("sample_traces/*/*/expected.json"))}
+
+
+def batches(name):
+    """A recording's requests, decoded, in the order they were sent. Files have names like 001.traces.pb."""
+    for file in sorted(RECORDINGS[name].glob("[0-9]*")):
+        _, signal, encoding = file.name.split(".")
+        yield decode_protobuf(file.read_bytes(), signal) if encoding == "pb" else decode_json(file.read_bytes())
