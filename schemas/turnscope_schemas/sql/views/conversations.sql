@@ -5,7 +5,7 @@ SELECT
     arg_min(service_name, turn_order) AS service_name,
     min(started_at) AS started_at,
     max(ended_at) AS ended_at,
-    sum(meta.elapsed_ms(started_at, ended_at)) AS active_ms,
+    round(sum(meta.elapsed_ms(started_at, ended_at)), 3) AS active_ms,
     count(*) FILTER (leads) AS turn_count,
     arg_max(status, turn_order) AS last_status,
     arg_min(user_text, turn_order) AS first_user_text,

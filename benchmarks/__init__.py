@@ -1,0 +1,1 @@
+"""Measures speed, size and memory through the real ports. `make bench` runs it."""
