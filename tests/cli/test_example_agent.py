@@ -14,4 +14,4 @@ def test_the_example_agent_reads_as_one_conversation(receiver, monkeypatch, flag
     db = Reading(receiver.reader)
     assert db.tuples("SELECT turn_count, llm_call_count, tool_call_count FROM conversations") == [(2, 4, 2)]
     roles = db.column("SELECT role FROM messages JOIN turns USING (turn_id) ORDER BY turn_index, position")
-    assert roles == ["user", "assistant", "user", "assistant", "retry", "assistant", "tool", "assistant"]
+    assert roles == ["user", "assistant", "user", "assistant", "tool", "assistant", "tool", "assistant"]

@@ -1,5 +1,6 @@
 """Starts a receiver, and stops it in the reverse order."""
 
+import gc
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -27,6 +28,8 @@ class Receiver(NamedTuple):
 @contextmanager
 def receiving(settings: Settings, prepare: Callable[[Store], None] | None = None) -> Iterator[Receiver]:
     """`prepare` runs before anyone is served. Leaving the block finishes the requests in flight."""
+    # A request makes tens of thousands of containers and no cycles. Collecting every 700 took a sixth of the time.
+    gc.set_threshold(50_000, 20, 20)
     with ExitStack() as stack:
         ownership = Ownership(settings.database)
         ownership.acquire()

@@ -11,13 +11,16 @@ Connection = duckdb.DuckDBPyConnection
 CATALOG = "turnscope"
 """Attached under a fixed name, because a file called `facts.duckdb` would otherwise shadow the schema `facts`."""
 
-# Small groups let a look-up of recent rows skip the old ones, and make checkpoints short.
-_ROW_GROUP_SIZE = 16384
+# Small row groups let a look-up of recent rows skip the old ones, and make checkpoints short. Each of their columns
+# starts a block, so small blocks waste less.
+_LAYOUT = "ROW_GROUP_SIZE 16384, BLOCK_SIZE 131072, STORAGE_VERSION 'v2.0.0'"
 
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "allow_community_extensions": False,
+    # A checkpoint writes each table's unfinished row group again, so frequent ones cost time and leave holes.
+    "checkpoint_threshold": "64MB",
 }
 
 
@@ -27,7 +30,7 @@ class Database:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
         self._root = duckdb.connect(config={**_CONFIG, "temp_directory": f"{path}.tmp"})
-        options = "READ_ONLY" if read_only else f"ROW_GROUP_SIZE {_ROW_GROUP_SIZE}, STORAGE_VERSION 'v2.0.0'"
+        options = "READ_ONLY" if read_only else _LAYOUT
         quoted = str(path).replace("'", "''")
         try:
             self._root.execute(f"ATTACH '{quoted}' AS {CATALOG} (TYPE duckdb, {options})")
