@@ -18,7 +18,7 @@ def is_content(key: str) -> bool:
     return key.startswith(_CONTENT_KEYS)
 
 
-def read_step(span: Span, logs: Sequence[Log] = ()) -> Step:
+def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str | None = None) -> Step:
     """Never raises: a span that its dialect cannot read keeps its place in the trace, and says why in `problem`."""
     try:
         for dialect in DIALECTS:

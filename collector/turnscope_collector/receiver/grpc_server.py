@@ -48,7 +48,7 @@ class GrpcServer:
 
 def _export(intake: Intake, signal: Signal, body: bytes, context: grpc.ServicerContext) -> bytes:
     try:
-        return intake.export(partial(decode_protobuf, body, signal)).SerializeToString()
+        return intake.export(partial(decode_protobuf, body, signal), len(body)).SerializeToString()
     except TurnscopeError as error:
         report(error)
         context.abort(failure_of(error).grpc, str(error))

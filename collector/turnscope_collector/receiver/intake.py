@@ -1,14 +1,12 @@
 """What an export means, whichever transport brought it."""
 
 import logging
-import threading
 from collections.abc import Callable
 
 from google.protobuf.message import Message
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from turnscope_collector.decode.records import Batch
-from turnscope_collector.store.parcel import Parcel
 from turnscope_collector.store.store import Store
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
@@ -21,20 +19,14 @@ _log = logging.getLogger(__name__)
 class Intake:
     def __init__(self, store: Store) -> None:
         self._store = store
-        # Threads that decode at once only take turns at the GIL, and keep it from the writer.
-        self._decoding = threading.Lock()
 
-    def export(self, decode: Callable[[], Batch]) -> Message:
+    def export(self, decode: Callable[[], Batch], size: int) -> Message:
         """Returns the reply once the data is on disk. Raises only `TurnscopeError`s.
 
         Only spans can be rejected, and the empty reply is the same for every signal.
         """
         try:
-            with self._decoding:
-                batch = decode()
-                parcel, rejected = Parcel.of(batch), batch.rejected_spans
-                del batch
-            self._store.write(parcel)
+            rejected = self._store.receive(decode, size).rejected_spans
         except TurnscopeError:
             raise
         except Exception as error:

@@ -60,7 +60,9 @@ async def _export(intake: Intake, signal: Signal, request: Request) -> Response:
         raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Content-Encoding must be gzip or deflate, or absent")
     try:
         body = await read_body(request)
-        reply = await run_in_threadpool(intake.export, partial(_decode, body, compression, media_type, signal))
+        reply = await run_in_threadpool(
+            intake.export, partial(_decode, body, compression, media_type, signal), len(body)
+        )
     except TurnscopeError as error:
         report(error)
         raise

@@ -7,6 +7,7 @@ from turnscope_collector.assembly.segment import Segment
 from turnscope_collector.assembly.turns import assemble
 from turnscope_collector.neutral.message import Message
 from turnscope_collector.store import segment_rows
+from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.recall import read_missing_steps
 from turnscope_collector.store.relink import Linked, relink, stored_segments
 from turnscope_collector.store.rows import BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
@@ -50,6 +51,7 @@ class Derived:
 
     def remove(self, trace_keys: Collection[int]) -> None:
         """Take away these traces' turns, and link again whatever continued them."""
+        note_changes(self._tables, trace_keys)
         relink(self._tables, [], self._remove(trace_keys))
 
     def _remove(self, trace_keys: Collection[int]) -> list[Linked]:

@@ -9,6 +9,7 @@ import duckdb
 
 from turnscope_collector.store.derived import Derived
 from turnscope_collector.store.facts import Added, Facts
+from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.parcel import Parcel
 from turnscope_collector.store.rows import StaleRow
 from turnscope_collector.store.tables import Tables, among
@@ -82,6 +83,7 @@ class Ingest:
             self.tables.insert([StaleRow(key) for key in newly_stale])
             memory.stale |= newly_stale
             memory.traces.remember(traces.values())
+            note_changes(self.tables, [trace.key for trace in traces.values()] if any(map(any, added)) else ())
         return added
 
     def _derive(self, keys: Sequence[int]) -> None:
@@ -90,6 +92,7 @@ class Ingest:
                 traces = memory.traces.by_key(keys) if keys else []
                 memory.derived.replace(traces)
                 memory.traces.remember(traces)
+                note_changes(self.tables, keys)
                 self._mark_fresh(memory, keys)
         except STORAGE_ERRORS:
             raise

@@ -11,6 +11,7 @@ from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.neutral.step import Step
 from turnscope_collector.store.packing import Fragments
 from turnscope_collector.store.rows import LogRow, SpanRow
+from turnscope_collector.store.rules import Rules
 
 _NO_KEY_YET = 0
 
@@ -32,17 +33,21 @@ class PackedLog(Struct, gc=False):
 class Parcel(Struct):
     spans: list[PackedSpan]
     logs: list[PackedLog]
+    rejected_spans: int
 
     @classmethod
-    def of(cls, batch: Batch) -> "Parcel":
+    def of(cls, batch: Batch, rules: Rules) -> "Parcel":
+        batch = rules.scrub(batch) if rules.scrub else batch
         seen: Counter[int] = Counter()
-        return cls([_span(span) for span in batch.spans], [_log(log, seen) for log in batch.logs])
+        return cls(
+            [_span(span, rules) for span in batch.spans], [_log(log, seen) for log in batch.logs], batch.rejected_spans
+        )
 
     def trace_ids(self) -> list[str]:
         return [span.trace_id for span in self.spans] + [log.trace_id for log in self.logs]
 
 
-def _span(span: Span) -> PackedSpan:
+def _span(span: Span, rules: Rules) -> PackedSpan:
     fragments = Fragments()
     row = SpanRow(
         trace_key=_NO_KEY_YET,
@@ -61,7 +66,7 @@ def _span(span: Span) -> PackedSpan:
         events=fragments.events(span.events) if span.events else None,
         content_keys=[],
     )
-    return PackedSpan(span.trace_id, row, fragments, read_step(span))
+    return PackedSpan(span.trace_id, row, fragments, read_step(span, (), rules.conversation_attribute))
 
 
 def _log(log: Log, seen: Counter[int]) -> PackedLog:

@@ -14,6 +14,7 @@ from turnscope_collector.store.packing import unpacked
 from turnscope_collector.store.rows import LogRow, SpanRow
 from turnscope_collector.store.tables import Tables, among
 from turnscope_collector.store.traces import Trace
+from turnscope_schemas.format import read_setting
 
 
 def read_missing_steps(tables: Tables, traces: Iterable[Trace]) -> None:
@@ -29,10 +30,11 @@ def read_missing_steps(tables: Tables, traces: Iterable[Trace]) -> None:
     # Sorted, so that records with equal times keep one order however they arrived.
     for row in sorted(log_rows, key=lambda row: row.digest):
         logs[row.trace_key, row.span_id].append(_log(row, unread[row.trace_key].trace_id, contents))
+    attribute = read_setting(tables.connection, "conversation_attribute")
     for row in span_rows:
         trace = unread[row.trace_key]
         its_logs = sorted(logs.get((row.trace_key, row.span_id), ()), key=lambda log: log.order)
-        trace.steps[row.span_id] = read_step(_span(row, trace.trace_id, contents), its_logs)
+        trace.steps[row.span_id] = read_step(_span(row, trace.trace_id, contents), its_logs, attribute)
 
 
 def _unread_rows(tables: Tables, kind: type[SpanRow | LogRow], traces: Mapping[int, Trace]) -> Sequence[Any]:

@@ -4,9 +4,10 @@ The outcome is the same as linking the whole database at once.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from turnscope_collector.linking.link import Link, Linkable, Offer, link, order_of
+from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.rows import SegmentRow
 from turnscope_collector.store.tables import Tables, among
 
@@ -33,12 +34,18 @@ def relink(tables: Tables, new: Sequence[SegmentRow], removed: Sequence[Linked])
     for row in new:
         for name, value in zip(Link._fields, links[row.segment_key], strict=True):
             setattr(row, name, value)
-    changes = [
+    changes: list[dict[str, Any]] = [
         {"segment_key": segment.segment_key, **links[segment.segment_key]._asdict()}
         for segment, before in affected
         if links[segment.segment_key] != before
     ]
     tables.update(SegmentRow.table, "segment_key", changes)
+    if changes:
+        changed = among([change["segment_key"] for change in changes], "BIGINT")
+        note_changes(
+            tables,
+            [key for (key,) in tables.select(f"SELECT trace_key FROM derived.segments WHERE segment_key {changed}")],
+        )
 
 
 def _linkable(row: SegmentRow) -> Linkable:

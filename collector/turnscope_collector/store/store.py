@@ -1,9 +1,10 @@
 """A database that this process owns."""
 
+import threading
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import duckdb
 
@@ -13,6 +14,7 @@ from turnscope_collector.store.derived import DERIVATION
 from turnscope_collector.store.facts import Added
 from turnscope_collector.store.ingest import Ingest
 from turnscope_collector.store.parcel import Parcel
+from turnscope_collector.store.rules import NO_RULES, Rules
 from turnscope_collector.store.tables import Tables
 from turnscope_collector.store.writer import Writer
 from turnscope_schemas import format
@@ -21,28 +23,42 @@ from turnscope_schemas.errors import DatabaseError
 Result = TypeVar("Result")
 
 
+class Receipt(NamedTuple):
+    added: Added
+    rejected_spans: int
+
+
 class Store:
     """Safe to use from several threads. The caller must hold the ownership lock."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, rules: Rules = NO_RULES) -> None:
         self.path = path
         self._database = Database(path)
         tables = Tables(self._database.connect())
         try:
-            _bring_up_to_date(tables)
+            self._rules = _bring_up_to_date(tables, rules)
         except (DatabaseError, duckdb.Error) as error:
             self._database.close()
             raise DatabaseError(f"{path}: {error}") from None
         self._ingest = Ingest(tables)
         self._writer = Writer(self._ingest)
+        self._preparing = threading.Lock()
         self._opening = uuid.uuid4().hex[:8]
 
     def add(self, batch: Batch) -> Added:
         """Returns once the batch is on disk."""
-        return self.write(Parcel.of(batch))
+        return self.receive(lambda: batch, 0).added
 
-    def write(self, parcel: Parcel) -> Added:
-        return self._writer.write(parcel).result() if parcel.spans or parcel.logs else Added()
+    def receive(self, decode: Callable[[], Batch], size: int) -> Receipt:
+        """Decode a request of `size` bytes and add it. A large one goes to another process, so `decode` must pickle."""
+        with self._preparing:
+            parcel = Parcel.of(decode(), self._rules)
+        added = self._writer.write(parcel).result() if parcel.spans or parcel.logs else Added()
+        return Receipt(added, parcel.rejected_spans)
+
+    def run(self, task: Callable[[Tables], Result]) -> Result:
+        """Run a task between two commits. It may write to `meta` only."""
+        return self._writer.run(lambda ingest: task(ingest.tables))
 
     def change(self, task: Callable[[Ingest], Result]) -> Result:
         """Run a task that alters the tables itself, while nothing else is written."""
@@ -89,12 +105,20 @@ def mark_all_stale(tables: Tables) -> None:
     tables.execute("INSERT INTO derived.stale_traces SELECT trace_key FROM facts.traces WHERE trace_id <> ''")
 
 
-def _bring_up_to_date(tables: Tables) -> None:
+def _bring_up_to_date(tables: Tables, rules: Rules) -> Rules:
+    """Returns the rules with what the database remembers filled in."""
     format.upgrade(tables.connection)
-    if format.read_setting(tables.connection, "derivation") != DERIVATION:
+    stored = {name: format.read_setting(tables.connection, name) for name in ("derivation", "conversation_attribute")}
+    attribute = (
+        stored["conversation_attribute"] if rules.conversation_attribute is None else rules.conversation_attribute
+    )
+    wanted = {"derivation": DERIVATION, "conversation_attribute": attribute or ""}
+    if stored != wanted:
         with tables.transaction():
             mark_all_stale(tables)
-            format.write_setting(tables.connection, "derivation", DERIVATION)
+            for name, value in wanted.items():
+                format.write_setting(tables.connection, name, value)
+    return rules._replace(conversation_attribute=attribute)
 
 
 def _catch_up_a_step(ingest: Ingest) -> bool:

@@ -8,6 +8,9 @@ CREATE SCHEMA derived;
 
 CREATE TABLE meta.settings (name VARCHAR NOT NULL, value VARCHAR NOT NULL);
 
+-- Traces whose facts, turns or links changed and have not been shipped since. A version is a rising number.
+CREATE TABLE meta.outbox (version BIGINT NOT NULL, trace_key BIGINT NOT NULL, trace_id VARCHAR NOT NULL);
+
 CREATE TABLE facts.traces (
     trace_key BIGINT NOT NULL,
     digest UBIGINT NOT NULL,

@@ -1,0 +1,18 @@
+"""What the user has decided about how telemetry is stored and read."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from turnscope_collector.decode.records import Batch
+
+
+class Rules(NamedTuple):
+    """Picklable, because large requests are prepared in other processes."""
+
+    scrub: Callable[[Batch], Batch] | None = None
+    """Sees every batch before anything else does."""
+    conversation_attribute: str | None = None
+    """The application's own name for a conversation id. The database remembers it: None keeps it, and "" clears it."""
+
+
+NO_RULES = Rules()
