@@ -33,9 +33,9 @@ arrays = st.builds(
 @settings(max_examples=200)
 @given(st.dictionaries(texts, values | arrays, max_size=4))
 def test_packing_loses_nothing(attributes):
-    cut = Fragments()
+    cut = Fragments({})
     template = cut.attributes(attributes).decode()
-    assert unpacked(template, (fragment(source).decode() for source in cut.sources)) == attributes
+    assert unpacked(template, (fragment(cut.sources[digest]).decode() for digest in cut.digests)) == attributes
 
 
 def test_the_spans_and_logs_views_give_back_what_was_sent(db):

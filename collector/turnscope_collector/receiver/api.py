@@ -17,7 +17,8 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from turnscope_collector.access.remote import ARROW
-from turnscope_collector.receiver.otlp_http import JSON, read_body
+from turnscope_collector.decode.body import JSON
+from turnscope_collector.receiver.otlp_http import read_body
 from turnscope_schemas.cells import json_rows
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader

@@ -5,11 +5,12 @@ from functools import partial
 
 import grpc
 
+from turnscope_collector.decode.body import MAX_REQUEST_BYTES
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.decode.records import Signal
 from turnscope_collector.receiver.failures import failure_of, report
 from turnscope_collector.receiver.http_server import GRACE_SECONDS
-from turnscope_collector.receiver.intake import MAX_REQUEST_BYTES, Intake
+from turnscope_collector.receiver.intake import Intake
 from turnscope_collector.receiver.ports import joined, port_in_use
 from turnscope_schemas.errors import TurnscopeError
 

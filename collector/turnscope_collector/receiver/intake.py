@@ -10,9 +10,6 @@ from turnscope_collector.decode.records import Batch
 from turnscope_collector.store.store import Store
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
-MAX_REQUEST_BYTES = 64 * 2**20
-"""After decompression. The OTLP specification suggests this figure."""
-
 _log = logging.getLogger(__name__)
 
 

@@ -1,8 +1,5 @@
 """The OTLP routes. A reply has its request's encoding, even when it is an error."""
 
-import gzip
-import io
-import zlib
 from functools import partial
 from http import HTTPStatus
 from typing import get_args
@@ -16,18 +13,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from turnscope_collector.decode.json import decode_json
-from turnscope_collector.decode.protobuf import decode_protobuf
-from turnscope_collector.decode.records import Batch, Signal
+from turnscope_collector.decode.body import COMPRESSIONS, JSON, MAX_REQUEST_BYTES, PROTOBUF, TOO_LARGE, decode_body
+from turnscope_collector.decode.records import Signal
 from turnscope_collector.receiver.failures import report
-from turnscope_collector.receiver.intake import MAX_REQUEST_BYTES, Intake
-from turnscope_schemas.errors import InvalidInputError, TooLargeError, TurnscopeError
-
-PROTOBUF = "application/x-protobuf"
-JSON = "application/json"
-
-_COMPRESSIONS = ("identity", "gzip", "deflate")
-_TOO_LARGE = f"a request can hold {MAX_REQUEST_BYTES // 2**20} MiB, after decompression; export smaller batches"
+from turnscope_collector.receiver.intake import Intake
+from turnscope_schemas.errors import TooLargeError, TurnscopeError
 
 
 def routes(intake: Intake) -> list[Route]:
@@ -46,7 +36,7 @@ async def read_body(request: Request) -> bytes:
     async for chunk in request.stream():
         size += len(chunk)
         if size > MAX_REQUEST_BYTES:
-            raise TooLargeError(_TOO_LARGE)
+            raise TooLargeError(TOO_LARGE)
         chunks.append(chunk)
     return b"".join(chunks)
 
@@ -56,41 +46,17 @@ async def _export(intake: Intake, signal: Signal, request: Request) -> Response:
     compression = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
     if media_type not in (PROTOBUF, JSON):
         raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Content-Type must be {PROTOBUF} or {JSON}")
-    if compression not in _COMPRESSIONS:
+    if compression not in COMPRESSIONS:
         raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Content-Encoding must be gzip or deflate, or absent")
     try:
         body = await read_body(request)
         reply = await run_in_threadpool(
-            intake.export, partial(_decode, body, compression, media_type, signal), len(body)
+            intake.export, partial(decode_body, body, compression, media_type, signal), len(body)
         )
     except TurnscopeError as error:
         report(error)
         raise
     return _response(request, reply)
-
-
-def _decode(body: bytes, compression: str, media_type: str, signal: Signal) -> Batch:
-    if signal == "metrics" or not body:
-        return Batch()
-    if compression != "identity":
-        body = _decompressed(body, compression)
-    return decode_json(body) if media_type == JSON else decode_protobuf(body, signal)
-
-
-def _decompressed(body: bytes, compression: str) -> bytes:
-    try:
-        if compression == "gzip":
-            data = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)
-        else:
-            stream = zlib.decompressobj()
-            data = stream.decompress(body, MAX_REQUEST_BYTES + 1)
-            if not stream.eof and len(data) <= MAX_REQUEST_BYTES:
-                raise EOFError("it ends too early")
-    except (OSError, EOFError, zlib.error) as error:
-        raise InvalidInputError(f"the body is not valid {compression}: {error}") from None
-    if len(data) > MAX_REQUEST_BYTES:
-        raise TooLargeError(_TOO_LARGE)
-    return data
 
 
 def _media_type(request: Request) -> str:

@@ -1,58 +1,71 @@
 """Replaces the derived rows of whole traces."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from turnscope_collector.assembly.segment import Segment
-from turnscope_collector.assembly.turns import assemble
-from turnscope_collector.neutral.message import Message
-from turnscope_collector.store import segment_rows
+import pyarrow as pa
+
+from turnscope_collector.store.columns import as_table
+from turnscope_collector.store.draft import Draft
+from turnscope_collector.store.facts import Outdated
+from turnscope_collector.store.keys import Keys, mentioned, of_traces
 from turnscope_collector.store.outbox import note_changes
-from turnscope_collector.store.recall import read_missing_steps
+from turnscope_collector.store.parcel import Parcel
+from turnscope_collector.store.recall import recalled_steps
 from turnscope_collector.store.relink import Linked, relink, stored_segments
 from turnscope_collector.store.rows import BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
 from turnscope_collector.store.shared import SharedTable
 from turnscope_collector.store.tables import Tables, among
 from turnscope_collector.store.traces import Trace
+from turnscope_schemas.format import read_setting
 
 DERIVATION = "1"
 """Raise this when the same facts would give other derived rows: a database is then derived again as it opens."""
+
+_BODY_COLUMNS = ("context_keys", "instructions_key", "definitions_key")
 
 
 class Derived:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._bodies: SharedTable[Message] = SharedTable(tables, BodyRow.table, "body_key", segment_rows.body_row)
+        self._bodies = SharedTable(tables, BodyRow.table, "body_key")
+        self._conversation_attribute = read_setting(tables.connection, "conversation_attribute")
         # From the clock, so that keys keep rising even after the newest rows were deleted.
         self._last_key = max(tables.last_key(SegmentRow.table, "segment_key"), time.time_ns() // 1000)
 
-    def replace(self, traces: Sequence[Trace]) -> None:
-        if not traces:
+    def replace(self, outdated: Outdated) -> None:
+        if not outdated:
             return
-        read_missing_steps(self._tables, traces)
-        removed = self._remove([trace.key for trace in traces if trace.derived_spans])
-        assembled = [(trace, segment) for trace in traces for segment in assemble(trace.trace_id, trace.steps)]
-        self._insert(assembled, removed)
-        self._tables.insert(
-            [
-                ProblemRow(trace.key, step.span_id, step.problem)
-                for trace in traces
-                for step in trace.steps.values()
-                if step.problem
-            ]
-        )
-        for trace in traces:
+        draft = Draft(*map(pa.concat_tables, zip(*self._drafts(outdated), strict=True)))
+        removed = self._remove([trace.key for trace in outdated if trace.derived_spans])
+        self._insert(draft, Keys({trace.digest: trace.key for trace in outdated}), removed)
+        for trace in outdated:
             trace.derived_spans = len(trace.span_ids)
 
     def give_up(self, trace_key: int, problem: str) -> None:
         """Leave a trace with no turns, and say why."""
         self.remove([trace_key])
-        self._tables.insert([ProblemRow(trace_key, None, problem)])
+        self._tables.insert(ProblemRow.table, as_table(ProblemRow, [ProblemRow(trace_key, None, problem)]))
 
     def remove(self, trace_keys: Collection[int]) -> None:
         """Take away these traces' turns, and link again whatever continued them."""
         note_changes(self._tables, trace_keys)
-        relink(self._tables, [], self._remove(trace_keys))
+        relink(self._tables, as_table(SegmentRow, []), self._remove(trace_keys))
+
+    def _drafts(self, outdated: Outdated) -> list[Draft]:
+        """A parcel's draft serves for the traces that it holds whole. The rest are read back from the facts."""
+        whole: dict[Parcel, list[int]] = defaultdict(list)
+        pieced: list[Trace] = []
+        for trace, parcel in outdated.items():
+            if parcel and parcel.draft and not trace.has_logs:
+                whole[parcel].append(trace.digest)
+            else:
+                pieced.append(trace)
+        drafts = [_only(parcel.draft, digests) for parcel, digests in whole.items() if parcel.draft]
+        if pieced:
+            drafts.append(Draft.of(recalled_steps(self._tables, pieced, self._conversation_attribute)))
+        return drafts
 
     def _remove(self, trace_keys: Collection[int]) -> list[Linked]:
         if not trace_keys:
@@ -63,17 +76,22 @@ class Derived:
             self._tables.execute(f"DELETE FROM {kind.table} WHERE {condition}")
         return removed
 
-    def _insert(self, assembled: Sequence[tuple[Trace, Segment]], removed: Sequence[Linked]) -> None:
-        keys = self._bodies.keys({body.digest: body for _, each in assembled for body in segment_rows.bodies(each)})
-        segments: list[SegmentRow] = []
-        messages: list[MessageRow] = []
-        steps: list[StepRow] = []
-        for trace, segment in assembled:
-            self._last_key += 1
-            segments.append(row := segment_rows.segment_row(trace, self._last_key, segment))
-            messages += segment_rows.message_rows(row, segment, keys)
-            steps += segment_rows.step_rows(row, segment, keys)
-        relink(self._tables, segments, removed)
-        self._tables.insert(segments)
-        self._tables.insert(messages)
-        self._tables.insert(steps)
+    def _insert(self, draft: Draft, traces: Keys, removed: Sequence[Linked]) -> None:
+        digests = draft.segments["segment_key"].to_pylist()
+        segments = Keys({digest: key for key, digest in enumerate(digests, self._last_key + 1)})
+        self._last_key += len(digests)
+        wanted = mentioned(draft.messages["body_key"], *[draft.steps[name] for name in _BODY_COLUMNS])
+        bodies = self._bodies.keys(wanted, draft.bodies)
+
+        def keyed(rows: pa.Table) -> pa.Table:
+            return segments.swapped(traces.swapped(rows, "trace_key"), "segment_key")
+
+        self._tables.insert(SegmentRow.table, relink(self._tables, keyed(draft.segments), removed))
+        self._tables.insert(MessageRow.table, bodies.swapped(keyed(draft.messages), "body_key"))
+        self._tables.insert(StepRow.table, bodies.swapped(keyed(draft.steps), *_BODY_COLUMNS))
+        self._tables.insert(ProblemRow.table, traces.swapped(draft.problems, "trace_key"))
+
+
+def _only(draft: Draft, digests: Collection[int]) -> Draft:
+    *owned, bodies = draft
+    return Draft._make([*[of_traces(rows, digests) for rows in owned], bodies])

@@ -3,12 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from turnscope_collector.store.packing import Source, fragment
-from turnscope_collector.store.parcel import PackedLog, PackedSpan, Parcel
-from turnscope_collector.store.rows import ContentRow
+import pyarrow as pa
+
+from turnscope_collector.store.keys import Keys, mentioned
+from turnscope_collector.store.parcel import Parcel
+from turnscope_collector.store.rows import ContentRow, LogRow, SpanRow
 from turnscope_collector.store.shared import SharedTable
 from turnscope_collector.store.tables import Tables, among
 from turnscope_collector.store.traces import Trace
+
+Outdated = dict[Trace, Parcel | None]
+"""Traces that have new facts, each with the parcel that holds all of its spans, if one does."""
 
 
 class Added(NamedTuple):
@@ -21,64 +26,52 @@ class Added(NamedTuple):
 class Facts:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._contents: SharedTable[Source] = SharedTable(tables, ContentRow.table, "content_key", _content_row)
+        self._contents = SharedTable(tables, ContentRow.table, "content_key")
 
-    def write(self, parcels: Sequence[Parcel], traces: Mapping[str, Trace]) -> tuple[list[Added], list[Trace]]:
-        """Returns what each parcel added, and the traces whose derived rows that outdates."""
+    def write(self, parcels: Sequence[Parcel], traces: Mapping[int, Trace]) -> tuple[list[Added], Outdated]:
+        outdated: Outdated = {}
         known_logs = self._stored_logs(parcels)
-        spans: list[PackedSpan] = []
-        logs: list[PackedLog] = []
-        added = []
-        for parcel in parcels:
-            new_logs = [log for log in parcel.logs if _take_log(log, traces[log.trace_id], known_logs)]
-            new_spans = [span for span in parcel.spans if _take_span(span, traces[span.trace_id])]
-            added.append(Added(len(new_spans), len(new_logs)))
-            spans += new_spans
-            logs += new_logs
-        self._store_contents([*spans, *logs])
-        self._tables.insert([span.row for span in spans])
-        self._tables.insert([log.row for log in logs])
-        outdated = [span.trace_id for span in spans]
-        outdated += [log.trace_id for log in logs if log.row.span_id in traces[log.trace_id].span_ids]
-        return added, [traces[trace_id] for trace_id in dict.fromkeys(outdated)]
+        new_spans = [_new_spans(parcel, traces, outdated) for parcel in parcels]
+        new_logs = [_new_logs(parcel, traces, outdated, known_logs) for parcel in parcels]
+        spans, logs = pa.concat_tables(new_spans), pa.concat_tables(new_logs)
+        trace_keys = Keys({digest: trace.key for digest, trace in traces.items()})
+        content_keys = self._contents.keys(
+            mentioned(spans["content_keys"], logs["content_keys"]),
+            pa.concat_tables([each.contents for each in parcels]),
+        )
+        for table, rows in ((SpanRow.table, spans), (LogRow.table, logs)):
+            self._tables.insert(table, content_keys.swapped(trace_keys.swapped(rows, "trace_key"), "content_keys"))
+        return list(map(Added, map(len, new_spans), map(len, new_logs))), outdated
 
     def _stored_logs(self, parcels: Sequence[Parcel]) -> set[int]:
-        digests = [log.row.digest for parcel in parcels for log in parcel.logs]
+        digests = [digest for parcel in parcels for digest in parcel.logs["digest"].to_pylist()]
         if not digests:
             return set()
         query = f"SELECT digest FROM facts.logs WHERE digest {among(digests, 'UBIGINT')}"
         return {digest for (digest,) in self._tables.select(query)}
 
-    def _store_contents(self, records: Sequence[PackedSpan | PackedLog]) -> None:
-        sources: dict[int, Source] = {}
-        for record in records:
-            sources.update(zip(record.fragments.digests, record.fragments.sources, strict=True))
-        key_of = self._contents.keys(sources).__getitem__
-        for record in records:
-            record.row.content_keys = list(map(key_of, record.fragments.digests))
+
+def _new_spans(parcel: Parcel, traces: Mapping[int, Trace], outdated: Outdated) -> pa.Table:
+    is_new = []
+    for trace_digest, span_id in zip(*parcel.spans.select(["trace_key", "span_id"]).to_pydict().values(), strict=True):
+        trace = traces[trace_digest]
+        is_new.append(span_id not in trace.span_ids)
+        if is_new[-1]:
+            if outdated.get(trace) is not parcel:
+                outdated[trace] = None if trace.span_ids else parcel
+            trace.span_ids.add(span_id)
+    return parcel.spans if all(is_new) else parcel.spans.filter(is_new)
 
 
-def _content_row(key: int, digest: int, source: Source) -> ContentRow:
-    return ContentRow(key, digest, fragment(source))
-
-
-def _take_span(span: PackedSpan, trace: Trace) -> bool:
-    span_id = span.row.span_id
-    if span_id in trace.span_ids:
-        return False
-    span.row.trace_key = trace.key
-    trace.span_ids.add(span_id)
-    if span_id not in trace.logged_span_ids:
-        trace.steps[span_id] = span.step
-    return True
-
-
-def _take_log(log: PackedLog, trace: Trace, known: set[int]) -> bool:
-    if log.row.digest in known:
-        return False
-    known.add(log.row.digest)
-    log.row.trace_key = trace.key
-    if span_id := log.row.span_id:
-        trace.logged_span_ids.add(span_id)
-        trace.steps.pop(span_id, None)
-    return True
+def _new_logs(parcel: Parcel, traces: Mapping[int, Trace], outdated: Outdated, known: set[int]) -> pa.Table:
+    is_new = []
+    columns = parcel.logs.select(["trace_key", "span_id", "digest"]).to_pydict()
+    for trace_digest, span_id, digest in zip(*columns.values(), strict=True):
+        is_new.append(digest not in known)
+        known.add(digest)
+        if is_new[-1] and span_id:
+            trace = traces[trace_digest]
+            trace.has_logs = True
+            if span_id in trace.span_ids:
+                outdated[trace] = None
+    return parcel.logs if all(is_new) else parcel.logs.filter(is_new)

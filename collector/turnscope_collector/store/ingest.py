@@ -7,6 +7,7 @@ from functools import cached_property
 
 import duckdb
 
+from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.derived import Derived
 from turnscope_collector.store.facts import Added, Facts
 from turnscope_collector.store.outbox import note_changes
@@ -74,13 +75,13 @@ class Ingest:
 
     def _write(self, parcels: Sequence[Parcel], derive: bool) -> list[Added]:
         with self.transaction() as memory:
-            traces = memory.traces.open({trace_id: None for parcel in parcels for trace_id in parcel.trace_ids()})
+            traces = memory.traces.open(trace_id for parcel in parcels for trace_id in parcel.trace_ids)
             added, outdated = memory.facts.write(parcels, traces)
-            due = [trace for trace in outdated if derive and _is_due(trace)]
+            due = {trace: parcel for trace, parcel in outdated.items() if derive and _is_due(trace)}
             memory.derived.replace(due)
             self._mark_fresh(memory, [trace.key for trace in due])
             newly_stale = {trace.key for trace in outdated} - {trace.key for trace in due} - memory.stale
-            self.tables.insert([StaleRow(key) for key in newly_stale])
+            self.tables.insert(StaleRow.table, as_table(StaleRow, [StaleRow(key) for key in newly_stale]))
             memory.stale |= newly_stale
             memory.traces.remember(traces.values())
             note_changes(self.tables, [trace.key for trace in traces.values()] if any(map(any, added)) else ())
@@ -90,7 +91,7 @@ class Ingest:
         try:
             with self.transaction() as memory:
                 traces = memory.traces.by_key(keys) if keys else []
-                memory.derived.replace(traces)
+                memory.derived.replace(dict.fromkeys(traces))
                 memory.traces.remember(traces)
                 note_changes(self.tables, keys)
                 self._mark_fresh(memory, keys)

@@ -26,10 +26,12 @@ Source = str | Raw | bytes
 
 
 class Fragments(Struct, gc=False):
-    """What was cut out of one record, in order."""
+    """What is cut out of one record."""
 
+    sources: dict[int, Source]
+    """By digest. Records may share this."""
     digests: list[int] = field(default_factory=list)
-    sources: list[Source] = field(default_factory=list)
+    """One for each gap, in order."""
 
     def attributes(self, attributes: Attributes, span: Span | None = None) -> bytes:
         """`span` is the one these attributes belong to, and may have split their arrays already."""
@@ -55,11 +57,10 @@ class Fragments(Struct, gc=False):
                 items = (span.items(key) if span else jsontext.split(value)) if value.startswith("[{") else None
                 if items and items.separator:
                     self.digests += items.digests
-                    self.sources += items.texts
+                    self.sources.update(zip(items.digests, items.texts, strict=False))
                     template[key] = Raw(b'"[%b]"' % items.separator.join([GAP] * len(items.texts)))
                 elif len(value) >= _SHORTEST_TEXT:
-                    self.digests.append(xxh3_64_intdigest(value.encode()))
-                    self.sources.append(value)
+                    self._cut(xxh3_64_intdigest(value.encode()), value)
                     template[key] = _WHOLE_TEXT
             elif type(value) is list:
                 template[key] = [self._value(item) for item in value]
@@ -71,13 +72,16 @@ class Fragments(Struct, gc=False):
         text = jsontext.encode(value)
         if len(text) < _SHORTEST_ARRAY:
             return value
-        self.digests.append(xxh3_64_intdigest(text, _VALUE_SEED))
-        self.sources.append(text)
+        self._cut(xxh3_64_intdigest(text, _VALUE_SEED), text)
         return _WHOLE_VALUE
+
+    def _cut(self, digest: int, source: Source) -> None:
+        self.digests.append(digest)
+        self.sources[digest] = source
 
 
 def fragment(source: Source) -> bytes:
-    """The text that fills a gap. Escaping it is left until it turns out to be new."""
+    """The text that fills a gap."""
     if isinstance(source, bytes):
         return source
     return jsontext.encode(source if isinstance(source, str) else bytes(source).decode())[1:-1]

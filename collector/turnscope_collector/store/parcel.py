@@ -1,7 +1,8 @@
-"""A request made ready to store. This needs no database, so it happens before the request waits for the writer."""
+"""A request made ready to store. This is most of the work and needs no database, so any process can do it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
+import pyarrow as pa
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
@@ -9,48 +10,53 @@ from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Batch, Log, Span
 from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.neutral.step import Step
-from turnscope_collector.store.packing import Fragments
-from turnscope_collector.store.rows import LogRow, SpanRow
+from turnscope_collector.store.columns import as_table
+from turnscope_collector.store.draft import Draft
+from turnscope_collector.store.packing import Fragments, Source, fragment
+from turnscope_collector.store.rows import ContentRow, LogRow, SpanRow, trace_digest
 from turnscope_collector.store.rules import Rules
 
-_NO_KEY_YET = 0
 
-
-class PackedSpan(Struct, gc=False):
-    trace_id: str
-    row: SpanRow
-    fragments: Fragments
-    step: Step
-    """The span as it reads without any log records."""
-
-
-class PackedLog(Struct, gc=False):
-    trace_id: str
-    row: LogRow
-    fragments: Fragments
-
-
-class Parcel(Struct):
-    spans: list[PackedSpan]
-    logs: list[PackedLog]
+class Parcel(Struct, eq=False):
+    trace_ids: list[str]
+    spans: pa.Table
+    logs: pa.Table
+    contents: pa.Table
+    draft: Draft | None
+    """The turns, if these spans should prove to be all that their traces have."""
     rejected_spans: int
 
     @classmethod
     def of(cls, batch: Batch, rules: Rules) -> "Parcel":
         batch = rules.scrub(batch) if rules.scrub else batch
+        contents: dict[int, Source] = {}
+        steps: dict[str, dict[str, Step]] = defaultdict(dict)
+        spans = []
+        for span in batch.spans:
+            if span.span_id not in (read := steps[span.trace_id]):
+                spans.append(_span(span, contents))
+                read[span.span_id] = read_step(span, (), rules.conversation_attribute)
         seen: Counter[int] = Counter()
+        logs = [_log(log, contents, seen) for log in batch.logs]
+        try:
+            draft = Draft.of(steps)
+        except Exception:
+            # The facts come first. The writer tries again a trace at a time, and records the problem.
+            draft = None
         return cls(
-            [_span(span, rules) for span in batch.spans], [_log(log, seen) for log in batch.logs], batch.rejected_spans
+            list(dict.fromkeys([*steps, *[log.trace_id for log in batch.logs]])),
+            as_table(SpanRow, spans),
+            as_table(LogRow, logs),
+            as_table(ContentRow, list(map(ContentRow, contents, map(fragment, contents.values())))),
+            draft,
+            batch.rejected_spans,
         )
 
-    def trace_ids(self) -> list[str]:
-        return [span.trace_id for span in self.spans] + [log.trace_id for log in self.logs]
 
-
-def _span(span: Span, rules: Rules) -> PackedSpan:
-    fragments = Fragments()
-    row = SpanRow(
-        trace_key=_NO_KEY_YET,
+def _span(span: Span, contents: dict[int, Source]) -> SpanRow:
+    fragments = Fragments(contents)
+    return SpanRow(
+        trace_key=trace_digest(span.trace_id),
         span_id=span.span_id,
         parent_span_id=span.parent_span_id,
         name=span.name,
@@ -64,13 +70,12 @@ def _span(span: Span, rules: Rules) -> PackedSpan:
         details=jsontext.encode(span.details) if span.details else None,
         attributes=fragments.attributes(span.attributes, span),
         events=fragments.events(span.events) if span.events else None,
-        content_keys=[],
+        content_keys=fragments.digests,
     )
-    return PackedSpan(span.trace_id, row, fragments, read_step(span, (), rules.conversation_attribute))
 
 
-def _log(log: Log, seen: Counter[int]) -> PackedLog:
-    fragments = Fragments()
+def _log(log: Log, contents: dict[int, Source], seen: Counter[int]) -> LogRow:
+    fragments = Fragments(contents)
     attributes = fragments.attributes(log.attributes)
     body = None if log.body is None else fragments.body(log.body)
     # A log record has no id. Equal records in one request are distinct, and in two requests they are a resend.
@@ -78,8 +83,8 @@ def _log(log: Log, seen: Counter[int]) -> PackedLog:
     what = (log.event_name, log.severity_number, log.severity_text, attributes, body, fragments.digests)
     identity = xxh3_64_intdigest(jsontext.encode((where, what)))
     seen[identity] += 1
-    row = LogRow(
-        trace_key=_NO_KEY_YET,
+    return LogRow(
+        trace_key=trace_digest(log.trace_id),
         digest=xxh3_64_intdigest(identity.to_bytes(8), seen[identity]),
         span_id=log.span_id,
         time_ns=log.time_ns,
@@ -93,6 +98,5 @@ def _log(log: Log, seen: Counter[int]) -> PackedLog:
         details=jsontext.encode(log.details) if log.details else None,
         attributes=attributes,
         body=body,
-        content_keys=[],
+        content_keys=fragments.digests,
     )
-    return PackedLog(log.trace_id, row, fragments)

@@ -1,7 +1,7 @@
 """Reads spans and log records back from the facts, just as they were decoded."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,37 +10,38 @@ import msgspec
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Event, Log, Origin, Span
 from turnscope_collector.dialects.registry import read_step
+from turnscope_collector.neutral.step import Step
 from turnscope_collector.store.packing import unpacked
 from turnscope_collector.store.rows import LogRow, SpanRow
 from turnscope_collector.store.tables import Tables, among
 from turnscope_collector.store.traces import Trace
-from turnscope_schemas.format import read_setting
 
 
-def read_missing_steps(tables: Tables, traces: Iterable[Trace]) -> None:
-    """Complete each trace's `steps`."""
-    unread = {trace.key: trace for trace in traces if len(trace.steps) < len(trace.span_ids)}
-    if not unread:
-        return
-    span_rows = _unread_rows(tables, SpanRow, unread)
-    log_rows = _unread_rows(tables, LogRow, unread)
+def recalled_steps(
+    tables: Tables, traces: Sequence[Trace], conversation_attribute: str | None
+) -> dict[str, dict[str, Step]]:
+    """Each trace's steps, by trace id and span id."""
+    trace_ids = {trace.key: trace.trace_id for trace in traces}
+    span_rows = _rows(tables, SpanRow, trace_ids)
+    log_rows = _rows(tables, LogRow, [trace.key for trace in traces if trace.has_logs])
     keys = {key for row in (*span_rows, *log_rows) for key in row.content_keys}
-    contents = dict(tables.select(f"SELECT content_key, fragment FROM facts.contents WHERE content_key {among(keys)}"))
+    query = f"SELECT content_key, fragment FROM facts.contents WHERE content_key {among(keys)}"
+    contents = dict(tables.select(query)) if keys else {}
     logs: dict[tuple[int, str | None], list[Log]] = defaultdict(list)
     # Sorted, so that records with equal times keep one order however they arrived.
     for row in sorted(log_rows, key=lambda row: row.digest):
-        logs[row.trace_key, row.span_id].append(_log(row, unread[row.trace_key].trace_id, contents))
-    attribute = read_setting(tables.connection, "conversation_attribute")
+        logs[row.trace_key, row.span_id].append(_log(row, trace_ids[row.trace_key], contents))
+    steps: dict[str, dict[str, Step]] = {trace_id: {} for trace_id in trace_ids.values()}
     for row in span_rows:
-        trace = unread[row.trace_key]
+        span = _span(row, trace_ids[row.trace_key], contents)
         its_logs = sorted(logs.get((row.trace_key, row.span_id), ()), key=lambda log: log.order)
-        trace.steps[row.span_id] = read_step(_span(row, trace.trace_id, contents), its_logs, attribute)
+        steps[span.trace_id][span.span_id] = read_step(span, its_logs, conversation_attribute)
+    return steps
 
 
-def _unread_rows(tables: Tables, kind: type[SpanRow | LogRow], traces: Mapping[int, Trace]) -> Sequence[Any]:
-    query = f"SELECT {', '.join(kind.__struct_fields__)} FROM {kind.table} WHERE trace_key {among(traces)}"
-    rows = [kind(*columns) for columns in tables.select(query)]
-    return [row for row in rows if row.span_id not in traces[row.trace_key].steps]
+def _rows(tables: Tables, kind: type[SpanRow | LogRow], trace_keys: Collection[int]) -> list[Any]:
+    query = f"SELECT {', '.join(kind.__struct_fields__)} FROM {kind.table} WHERE trace_key {among(trace_keys)}"
+    return [kind(*columns) for columns in tables.select(query)] if trace_keys else []
 
 
 def _fragments(keys: list[int], contents: Mapping[int, str]) -> Iterator[str]:

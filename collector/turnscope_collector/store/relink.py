@@ -3,15 +3,19 @@
 The outcome is the same as linking the whole database at once.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
 
 from turnscope_collector.linking.link import Link, Linkable, Offer, link, order_of
+from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.outbox import note_changes
-from turnscope_collector.store.rows import SegmentRow
+from turnscope_collector.store.rows import LinkRow
 from turnscope_collector.store.tables import Tables, among
 
-_LINKABLE = ", ".join(Linkable.__struct_fields__).replace("started_us", "epoch_us(started_at)")
+_FIELDS = Linkable.__struct_fields__
+_LINKABLE = ", ".join(_FIELDS).replace("started_us", "epoch_us(started_at)")
 
 
 class Linked(NamedTuple):
@@ -21,50 +25,27 @@ class Linked(NamedTuple):
 
 def stored_segments(tables: Tables, condition: str) -> list[Linked]:
     rows = tables.select(f"SELECT {_LINKABLE}, {', '.join(Link._fields)} FROM derived.segments WHERE {condition}")
-    cut = len(Linkable.__struct_fields__)
+    cut = len(_FIELDS)
     return [Linked(Linkable(*row[:cut]), Link(*row[cut:])) for row in rows]
 
 
-def relink(tables: Tables, new: Sequence[SegmentRow], removed: Sequence[Linked]) -> None:
-    """Fill in the links of `new`, which are not yet stored, and correct those of stored segments."""
-    fresh = [_linkable(row) for row in new]
+def relink(tables: Tables, new: pa.Table, removed: Sequence[Linked]) -> pa.Table:
+    """Returns `new`, which are not yet stored, with their links. Corrects those of stored segments."""
+    columns = [new[name] if name != "started_us" else new["started_at"].cast(pa.int64()) for name in _FIELDS]
+    fresh = list(map(Linkable, *[column.to_pylist() for column in columns]))
     affected = _affected(tables, fresh, removed)
     segments = [*fresh, *[each.segment for each in affected]]
     links = link(segments, _offers_to(tables, segments, [each.segment.segment_key for each in affected]))
-    for row in new:
-        for name, value in zip(Link._fields, links[row.segment_key], strict=True):
-            setattr(row, name, value)
-    changes: list[dict[str, Any]] = [
-        {"segment_key": segment.segment_key, **links[segment.segment_key]._asdict()}
-        for segment, before in affected
-        if links[segment.segment_key] != before
-    ]
-    tables.update(SegmentRow.table, "segment_key", changes)
-    if changes:
-        changed = among([change["segment_key"] for change in changes], "BIGINT")
-        note_changes(
-            tables,
-            [key for (key,) in tables.select(f"SELECT trace_key FROM derived.segments WHERE segment_key {changed}")],
-        )
+    if changed := [segment.segment_key for segment, before in affected if links[segment.segment_key] != before]:
+        tables.update(LinkRow.table, "segment_key", _linked(pa.table({"segment_key": changed}), links))
+        owners = tables.select(f"SELECT trace_key FROM derived.segments WHERE segment_key {among(changed)}")
+        note_changes(tables, [key for (key,) in owners])
+    return _linked(new, links)
 
 
-def _linkable(row: SegmentRow) -> Linkable:
-    return Linkable(
-        segment_key=row.segment_key,
-        turn_digest=row.turn_digest,
-        turn_id=row.turn_id,
-        trace_id=row.trace_id,
-        span_id=row.span_id,
-        started_us=row.started_at,
-        status=row.status,
-        stated_conversation_id=row.stated_conversation_id,
-        imported=row.imported,
-        message_count=row.message_count,
-        step_count=row.step_count,
-        history_length=row.history_length,
-        offers=row.offers,
-        seeks=row.seeks,
-    )
+def _linked(segments: pa.Table, links: Mapping[int, Link]) -> pa.Table:
+    rows = as_table(LinkRow, [LinkRow(*links[key]) for key in segments["segment_key"].to_pylist()])
+    return pa.table([*segments.columns, *rows.columns], [*segments.column_names, *rows.column_names])
 
 
 def _affected(tables: Tables, fresh: Sequence[Linkable], removed: Sequence[Linked]) -> list[Linked]:

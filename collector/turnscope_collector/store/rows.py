@@ -1,12 +1,26 @@
-"""One struct for each table. The migrations in `turnscope_schemas` say what the columns mean."""
+"""One struct for each table. The migrations in `turnscope_schemas` say what the columns mean.
 
-from typing import ClassVar
+Rows are made without the database, so a key column holds the digest of the thing it refers to. The writer swaps
+digests for keys.
+"""
 
+from typing import Annotated, ClassVar
+
+import pyarrow as pa
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+Digest = Annotated[int, pa.uint64()]
+Nanoseconds = Annotated[int, pa.uint64()]
+Microseconds = Annotated[int, pa.timestamp("us", "UTC")]
+
+
+def trace_digest(trace_id: str) -> int:
+    return xxh3_64_intdigest(trace_id.encode())
 
 
 class Row(Struct, gc=False):
-    """Text may be given as UTF-8 bytes, and a time as microseconds."""
+    """Text may be given as UTF-8 bytes."""
 
     table: ClassVar[str]
 
@@ -14,26 +28,25 @@ class Row(Struct, gc=False):
 class TraceRow(Row):
     table = "facts.traces"
     trace_key: int
-    digest: int
+    digest: Digest
     trace_id: str
 
 
 class ContentRow(Row):
     table = "facts.contents"
-    content_key: int
-    digest: int
+    digest: Digest
     fragment: bytes
 
 
 class SpanRow(Row):
     table = "facts.spans"
-    trace_key: int
+    trace_key: Digest
     span_id: str
     parent_span_id: str | None
     name: str
     kind: int
-    start_ns: int
-    end_ns: int
+    start_ns: Nanoseconds
+    end_ns: Nanoseconds
     status_code: int
     status_message: str
     resource: str
@@ -41,16 +54,16 @@ class SpanRow(Row):
     details: bytes | None
     attributes: bytes
     events: bytes | None
-    content_keys: list[int]
+    content_keys: list[Digest]
 
 
 class LogRow(Row):
     table = "facts.logs"
-    trace_key: int
-    digest: int
+    trace_key: Digest
+    digest: Digest
     span_id: str | None
-    time_ns: int
-    observed_ns: int
+    time_ns: Nanoseconds
+    observed_ns: Nanoseconds
     ordinal: int
     event_name: str
     severity_number: int
@@ -60,7 +73,7 @@ class LogRow(Row):
     details: bytes | None
     attributes: bytes
     body: bytes | None
-    content_keys: list[int]
+    content_keys: list[Digest]
 
 
 class StaleRow(Row):
@@ -70,15 +83,14 @@ class StaleRow(Row):
 
 class ProblemRow(Row):
     table = "derived.problems"
-    trace_key: int
+    trace_key: Digest
     span_id: str | None
     problem: str
 
 
 class BodyRow(Row):
     table = "derived.bodies"
-    body_key: int
-    digest: int
+    digest: Digest
     role: str
     text: str | None
     reasoning: str | None
@@ -87,14 +99,14 @@ class BodyRow(Row):
 
 class MessageRow(Row):
     table = "derived.messages"
-    trace_key: int
-    segment_key: int
+    trace_key: Digest
+    segment_key: Digest
     position: int
     depth: int
     agent_name: str | None
     run_span_id: str | None
     span_id: str
-    body_key: int
+    body_key: Digest
 
 
 class _Billed(Row):
@@ -108,8 +120,8 @@ class _Billed(Row):
 
 class StepRow(_Billed, kw_only=True):
     table = "derived.steps"
-    trace_key: int
-    segment_key: int
+    trace_key: Digest
+    segment_key: Digest
     kind: str
     step_index: int
     message_position: int
@@ -119,8 +131,8 @@ class StepRow(_Billed, kw_only=True):
     cause_span_id: str | None
     span_id: str
     parent_span_id: str | None
-    started_at: int
-    ended_at: int
+    started_at: Microseconds
+    ended_at: Microseconds
     error: str | None
     agent_id: str | None = None
     agent_version: str | None = None
@@ -129,9 +141,9 @@ class StepRow(_Billed, kw_only=True):
     response_id: str | None = None
     finish_reason: str | None = None
     time_to_first_chunk_ms: float | None = None
-    instructions_key: int | None = None
-    definitions_key: int | None = None
-    context_keys: list[int] | None = None
+    instructions_key: Digest | None = None
+    definitions_key: Digest | None = None
+    context_keys: list[Digest] | None = None
     tool_call_id: str | None = None
     tool_name: str | None = None
     arguments: bytes | None = None
@@ -141,14 +153,14 @@ class StepRow(_Billed, kw_only=True):
 
 class SegmentRow(_Billed, kw_only=True):
     table = "derived.segments"
-    trace_key: int
-    segment_key: int
-    turn_digest: int
+    trace_key: Digest
+    segment_key: Digest
+    turn_digest: Digest
     turn_id: str
     trace_id: str
     span_id: str
-    started_at: int
-    ended_at: int
+    started_at: Microseconds
+    ended_at: Microseconds
     status: str
     error: str | None
     conversation_name: str | None
@@ -168,13 +180,19 @@ class SegmentRow(_Billed, kw_only=True):
     message_count: int
     step_count: int
     history_length: int
-    offers: list[int]
-    seeks: list[int]
-    conversation_id: str = ""
-    forked_from: str | None = None
-    forked_at_turn_id: str | None = None
-    claim: int | None = None
-    superseded: bool = False
-    leads: bool = True
-    messages_before: int = 0
-    steps_before: int = 0
+    offers: list[Digest]
+    seeks: list[Digest]
+
+
+class LinkRow(Row):
+    """The rest of a segment's row."""
+
+    table = "derived.segments"
+    conversation_id: str
+    forked_from: str | None
+    forked_at_turn_id: str | None
+    claim: Digest | None
+    superseded: bool
+    leads: bool
+    messages_before: int
+    steps_before: int

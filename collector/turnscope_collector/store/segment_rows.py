@@ -1,16 +1,14 @@
 """Lays an assembled segment out as rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+
+from xxhash import xxh3_64_intdigest
 
 from turnscope_collector import jsontext
 from turnscope_collector.assembly.segment import PlacedStep, Segment
 from turnscope_collector.neutral.message import Message
 from turnscope_collector.neutral.step import Kind
-from turnscope_collector.store.rows import BodyRow, MessageRow, SegmentRow, StepRow
-from turnscope_collector.store.traces import Trace
-
-BodyKeys = Mapping[int, int]
-"""The key of each message's body, by its digest."""
+from turnscope_collector.store.rows import BodyRow, MessageRow, SegmentRow, StepRow, trace_digest
 
 
 def bodies(segment: Segment) -> list[Message]:
@@ -23,20 +21,20 @@ def bodies(segment: Segment) -> list[Message]:
     return found
 
 
-def body_row(key: int, digest: int, message: Message) -> BodyRow:
+def body_row(message: Message) -> BodyRow:
     parts = None if message.is_plain_text else message.parts_json
-    return BodyRow(key, digest, message.role, message.text, message.reasoning, parts)
+    return BodyRow(message.digest, message.role, message.text, message.reasoning, parts)
 
 
-def segment_row(trace: Trace, key: int, segment: Segment) -> SegmentRow:
+def segment_row(trace_id: str, segment: Segment) -> SegmentRow:
     kinds = [placed.step.kind for placed in segment.steps]
     return SegmentRow(
         *segment.usage,
-        trace_key=trace.key,
-        segment_key=key,
+        trace_key=trace_digest(trace_id),
+        segment_key=xxh3_64_intdigest(f"{trace_id}/{segment.span_id}/{segment.turn_id}".encode()),
         turn_digest=segment.turn_digest,
         turn_id=segment.turn_id,
-        trace_id=trace.trace_id,
+        trace_id=trace_id,
         span_id=segment.span_id,
         started_at=segment.start_ns // 1000,
         ended_at=segment.end_ns // 1000,
@@ -64,7 +62,7 @@ def segment_row(trace: Trace, key: int, segment: Segment) -> SegmentRow:
     )
 
 
-def message_rows(owner: SegmentRow, segment: Segment, keys: BodyKeys) -> Iterator[MessageRow]:
+def message_rows(owner: SegmentRow, segment: Segment) -> Iterator[MessageRow]:
     for position, placed in enumerate(segment.messages, 1):
         yield MessageRow(
             trace_key=owner.trace_key,
@@ -74,15 +72,15 @@ def message_rows(owner: SegmentRow, segment: Segment, keys: BodyKeys) -> Iterato
             agent_name=placed.place.agent_name,
             run_span_id=placed.place.run_span_id,
             span_id=placed.span_id,
-            body_key=keys[placed.message.digest],
+            body_key=placed.message.digest,
         )
 
 
-def step_rows(owner: SegmentRow, segment: Segment, keys: BodyKeys) -> list[StepRow]:
-    return [_step_row(owner, index, placed, keys) for index, placed in enumerate(segment.steps, 1)]
+def step_rows(owner: SegmentRow, segment: Segment) -> list[StepRow]:
+    return [_step_row(owner, index, placed) for index, placed in enumerate(segment.steps, 1)]
 
 
-def _step_row(owner: SegmentRow, index: int, placed: PlacedStep, keys: BodyKeys) -> StepRow:
+def _step_row(owner: SegmentRow, index: int, placed: PlacedStep) -> StepRow:
     step, place = placed.step, placed.place
     row = StepRow(
         *placed.usage,
@@ -112,10 +110,10 @@ def _step_row(owner: SegmentRow, index: int, placed: PlacedStep, keys: BodyKeys)
         step.provider,
         step.model,
     )
-    row.instructions_key = keys[placed.instructions.digest] if placed.instructions else None
-    row.definitions_key = keys[step.tool_definitions.digest] if step.tool_definitions else None
+    row.instructions_key = placed.instructions.digest if placed.instructions else None
+    row.definitions_key = step.tool_definitions.digest if step.tool_definitions else None
     if step.kind is Kind.LLM:
         row.response_id, row.time_to_first_chunk_ms = step.response_id, step.time_to_first_chunk_ms
         row.finish_reason = step.finish_reason or (step.outputs[-1].finish_reason if step.outputs else None)
-        row.context_keys = [keys[message.digest] for message in step.inputs or ()]
+        row.context_keys = [message.digest for message in step.inputs or ()]
     return row

@@ -1,6 +1,5 @@
 """A database that this process owns."""
 
-import threading
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -13,9 +12,9 @@ from turnscope_collector.store.database import Connection, Database
 from turnscope_collector.store.derived import DERIVATION
 from turnscope_collector.store.facts import Added
 from turnscope_collector.store.ingest import Ingest
-from turnscope_collector.store.parcel import Parcel
 from turnscope_collector.store.rules import NO_RULES, Rules
 from turnscope_collector.store.tables import Tables
+from turnscope_collector.store.workers import Workers
 from turnscope_collector.store.writer import Writer
 from turnscope_schemas import format
 from turnscope_schemas.errors import DatabaseError
@@ -36,13 +35,13 @@ class Store:
         self._database = Database(path)
         tables = Tables(self._database.connect())
         try:
-            self._rules = _bring_up_to_date(tables, rules)
+            rules = _bring_up_to_date(tables, rules)
         except (DatabaseError, duckdb.Error) as error:
             self._database.close()
             raise DatabaseError(f"{path}: {error}") from None
         self._ingest = Ingest(tables)
         self._writer = Writer(self._ingest)
-        self._preparing = threading.Lock()
+        self._workers = Workers(rules)
         self._opening = uuid.uuid4().hex[:8]
 
     def add(self, batch: Batch) -> Added:
@@ -51,9 +50,8 @@ class Store:
 
     def receive(self, decode: Callable[[], Batch], size: int) -> Receipt:
         """Decode a request of `size` bytes and add it. A large one goes to another process, so `decode` must pickle."""
-        with self._preparing:
-            parcel = Parcel.of(decode(), self._rules)
-        added = self._writer.write(parcel).result() if parcel.spans or parcel.logs else Added()
+        parcel = self._workers.prepare(decode, size)
+        added = self._writer.write(parcel).result() if parcel.trace_ids else Added()
         return Receipt(added, parcel.rejected_spans)
 
     def run(self, task: Callable[[Tables], Result]) -> Result:
@@ -87,6 +85,7 @@ class Store:
 
     def close(self) -> None:
         self._writer.close()
+        self._workers.close()
         self._ingest.tables.connection.close()
         self._database.close()
 

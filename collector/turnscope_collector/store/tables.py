@@ -6,10 +6,8 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
-from msgspec.structs import astuple
 
 from turnscope_collector.store.database import Connection
-from turnscope_collector.store.rows import Row
 
 _FEW = 16
 
@@ -27,7 +25,7 @@ class Tables:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self._schemas: dict[str, pa.Schema] = {}
+        self._columns: dict[str, list[str]] = {}
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -51,26 +49,15 @@ class Tables:
         [(key,)] = self.select(f"SELECT coalesce(max({column}), 0) FROM {table}")
         return int(key)
 
-    def insert(self, rows: Sequence[Row]) -> None:
-        """The rows are all of one table."""
-        if rows:
-            self.connection.from_arrow(self._arrow(rows)).insert_into(rows[0].table)
+    def insert(self, table: str, rows: pa.Table) -> None:
+        if rows.num_rows:
+            if table not in self._columns:
+                self._columns[table] = self.connection.table(table).columns
+            self.connection.from_arrow(rows.select(self._columns[table])).insert_into(table)
 
-    def update(self, table: str, key: str, rows: Sequence[dict[str, Any]]) -> None:
-        """Set the same columns in each of the rows that `key` picks out."""
-        if not rows:
-            return
-        schema = pa.schema([self._schema(table).field(name) for name in rows[0]])
-        assignments = ", ".join(f"{name} = changes.{name}" for name in schema.names if name != key)
-        self.connection.register("changes", pa.Table.from_pylist(rows, schema))
+    def update(self, table: str, key: str, rows: pa.Table) -> None:
+        """Set these columns in each of the rows that `key` picks out."""
+        assignments = ", ".join(f"{name} = changes.{name}" for name in rows.column_names if name != key)
+        self.connection.register("changes", rows)
         self.execute(f"UPDATE {table} AS stored SET {assignments} FROM changes WHERE stored.{key} = changes.{key}")
         self.connection.unregister("changes")
-
-    def _arrow(self, rows: Sequence[Row]) -> pa.Table:
-        columns = dict(zip(rows[0].__struct_fields__, zip(*map(astuple, rows), strict=True), strict=True))
-        return pa.Table.from_pydict(columns, self._schema(rows[0].table))
-
-    def _schema(self, table: str) -> pa.Schema:
-        if table not in self._schemas:
-            self._schemas[table] = self.connection.sql(f"FROM {table} LIMIT 0").to_arrow_table().schema
-        return self._schemas[table]

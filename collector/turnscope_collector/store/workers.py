@@ -1,0 +1,107 @@
+"""Prepares large requests in other processes, which puts every core to work and leaves this one free to write and draw.
+
+multiprocessing does not fit: it imports the user's main module again, and its workers outlive a parent that is killed.
+These end as soon as their pipe closes.
+"""
+
+import gc
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, cast
+
+from turnscope_collector.decode.records import Batch
+from turnscope_collector.store.parcel import Parcel
+from turnscope_collector.store.rules import Rules
+from turnscope_schemas.errors import TurnscopeError, UnavailableError
+
+Decode = Callable[[], Batch]
+
+# A smaller request is prepared in a few milliseconds, so an agent at work on a laptop never starts a worker.
+_LARGE_BYTES = 256 * 2**10
+_MOST_WORKERS = 3
+_PIPE_BYTES = 2**20
+
+
+class Workers:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._idle: list[_Worker] = []
+        self._places = threading.Semaphore(min(os.cpu_count() or 1, _MOST_WORKERS))
+        # Threads that prepare at once only take turns at the GIL, and keep it from the writer.
+        self._here = threading.Lock()
+
+    def prepare(self, decode: Decode, size: int) -> Parcel:
+        if size < _LARGE_BYTES:
+            with self._here:
+                return Parcel.of(decode(), self._rules)
+        with self._places:
+            try:
+                worker = self._idle.pop()
+            except IndexError:
+                worker = _Worker()
+            outcome = worker.prepare(decode, self._rules)
+            self._idle.append(worker)
+        if isinstance(outcome, TurnscopeError):
+            raise outcome
+        return outcome
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().stop()
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            pipesize=_PIPE_BYTES,
+            # Out of reach of Ctrl-C, so that requests in flight can finish.
+            start_new_session=True,
+        )
+        self._requests, self._replies = cast(tuple[IO[bytes], IO[bytes]], (self._process.stdin, self._process.stdout))
+
+    def prepare(self, decode: Decode, rules: Rules) -> Parcel | TurnscopeError:
+        try:
+            _send((decode, rules), self._requests)
+            return cast(Parcel | TurnscopeError, pickle.load(self._replies))
+        except (OSError, EOFError, pickle.PickleError):
+            self.stop()
+            raise UnavailableError("the process that was preparing this request ended; memory may be short") from None
+
+    def stop(self) -> None:
+        self._process.kill()
+        with suppress(OSError), self._process:
+            pass
+
+
+def _send(value: object, pipe: IO[bytes]) -> None:
+    pickle.dump(value, pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def _outcome(decode: Decode, rules: Rules) -> Parcel | TurnscopeError:
+    try:
+        return Parcel.of(decode(), rules)
+    except TurnscopeError as error:
+        return error
+    except Exception as error:
+        return UnavailableError(f"turnscope could not prepare this request: {type(error).__name__}: {error}")
+
+
+def _serve() -> None:
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 20)
+    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+        _send(_outcome(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _serve()
