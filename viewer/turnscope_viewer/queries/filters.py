@@ -1,0 +1,156 @@
+"""The language of the search box: `refund agent:support tokens:>10k "exact phrase"`."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from difflib import get_close_matches
+from functools import partial
+from typing import NamedTuple
+
+from turnscope_schemas.errors import InvalidInputError
+
+STATUSES = ("ok", "error", "incomplete")
+ATTRIBUTE = "attr."
+
+TOKEN = re.compile(r'(?:(?P<minus>-?)(?P<key>[A-Za-z][\w./-]*):(?!//))?(?:"(?P<quoted>(?:[^"]|"")*)"?|(?P<bare>\S*))')
+
+_COMPARISON = re.compile(r"(>=|<=|>|<|=|)\$?(\d[\d,_]*\.?\d*|\.\d+)([a-z]*)")
+_COUNT_UNITS = {"": 1.0, "k": 1e3, "m": 1e6}
+_MILLISECONDS = {"ms": 1.0, "s": 1e3, "m": 60e3, "h": 3_600e3, "d": 86_400e3, "w": 604_800e3}
+
+
+class FilterError(InvalidInputError):
+    title = "Cannot read the filter"
+
+
+class Comparison(NamedTuple):
+    operator: str
+    number: float
+
+
+Value = str | Comparison | datetime
+
+
+@dataclass(frozen=True)
+class Condition:
+    key: str
+    value: Value
+    is_negated: bool = False
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A row must contain every term and meet every condition."""
+
+    terms: tuple[str, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.terms or self.conditions)
+
+    @property
+    def pattern(self) -> re.Pattern[str] | None:
+        """Finds the terms in a text, for highlighting."""
+        longest_first = sorted(self.terms, key=len, reverse=True)
+        return re.compile("|".join(map(re.escape, longest_first)), re.IGNORECASE) if self.terms else None
+
+
+def _name(text: str, _now: datetime) -> str:
+    return text
+
+
+def _choice(choices: tuple[str, ...], text: str, _now: datetime) -> str:
+    if text.lower() not in choices:
+        raise ValueError(text)
+    return text.lower()
+
+
+def _comparison(units: dict[str, float], text: str, _now: datetime) -> Comparison:
+    found = _COMPARISON.fullmatch(text.lower())
+    if not found or found[3] not in units:
+        raise ValueError(text)
+    return Comparison(found[1] or "=", float(re.sub("[,_]", "", found[2])) * units[found[3]])
+
+
+def _moment(text: str, now: datetime) -> datetime:
+    if text.lower() in ("today", "yesterday"):
+        midnight = now.astimezone().replace(hour=0, minute=0, second=0, microsecond=0)
+        return midnight - timedelta(days=text.lower() == "yesterday")
+    if (found := re.fullmatch(r"(\d+\.?\d*)([a-z]+)", text.lower())) and found[2] in _MILLISECONDS:
+        return now - timedelta(milliseconds=float(found[1]) * _MILLISECONDS[found[2]])
+    return datetime.fromisoformat(text).astimezone()
+
+
+class Key(NamedTuple):
+    read: Callable[[str, datetime], Value]
+    takes: str
+    examples: tuple[str, ...]
+    meaning: str
+
+
+_count = partial(_comparison, _COUNT_UNITS)
+_duration = partial(_comparison, _MILLISECONDS)
+_TIMES = "an age or a date"
+
+KEYS = {
+    "agent": Key(_name, "a name", ("support",), "an agent or sub-agent ran"),
+    "tool": Key(_name, "a name", ("lookup_order",), "a tool was called"),
+    "model": Key(_name, "a name", ("gpt-5",), "a model was called"),
+    "status": Key(partial(_choice, STATUSES), "a status", STATUSES, "how a turn ended"),
+    "since": Key(_moment, _TIMES, ("2h", "7d", "today", "2026-01-31"), "active since then"),
+    "until": Key(_moment, _TIMES, ("2h", "yesterday", "2026-01-31T09:30"), "started before then"),
+    "tokens": Key(_count, "a comparison", (">10k", "<=500"), "input and output tokens"),
+    "cost": Key(_count, "a comparison in dollars", (">0.05",), "cost in dollars"),
+    "time": Key(_duration, "a comparison with a unit", (">5s", "<200ms"), "time spent"),
+    "errors": Key(_count, "a comparison", (">0",), "failed steps, even in a turn that recovered"),
+    "turns": Key(_count, "a comparison", (">10",), "turns in the conversation"),
+    "failed": Key(_name, "a tool's name", ("lookup_order",), "a call of this tool failed"),
+    "repeated": Key(_name, "a tool's name", ("*",), "a turn called it twice with the same arguments"),
+    "service": Key(_name, "a name", ("checkout",), "the service that sent it"),
+    "is": Key(partial(_choice, ("fork",)), "a kind", ("fork",), "the conversation is a fork"),
+    ATTRIBUTE: Key(_name, "a value", ("42",), "an attribute of the turn, such as attr.user.id:42"),
+}
+
+
+def parse_filter(text: str, now: datetime | None = None) -> Filter:
+    """Raises a `FilterError` that says what is wrong. Ages count back from `now`."""
+    terms: list[str] = []
+    conditions: list[Condition] = []
+    for token in TOKEN.finditer(text):
+        key, value = token["key"], token["bare"] or (token["quoted"] or "").replace('""', '"')
+        if key and (value or _known(key)):
+            read = _read(key, value, now or datetime.now(UTC))
+            conditions.append(Condition(_known(key) or key, read, bool(token["minus"])))
+        elif term := token[0] if key else value:
+            terms.append(term)
+    return Filter(tuple(dict.fromkeys(terms)), tuple(conditions))
+
+
+def spelled(key: str, value: str) -> str:
+    """A condition as it would be typed."""
+    needs_quotes = re.search(r'[\s"]|^//', value)
+    return '{}:"{}"'.format(key, value.replace('"', '""')) if needs_quotes else f"{key}:{value}"
+
+
+def _known(key: str) -> str | None:
+    if key.lower().startswith(ATTRIBUTE):
+        return ATTRIBUTE + key[len(ATTRIBUTE) :]
+    return key.lower() if key.lower() in KEYS else None
+
+
+def _read(key: str, value: str, now: datetime) -> Value:
+    if not (known := _known(key)):
+        close = get_close_matches(key.lower(), KEYS, 1)
+        advice = f"Did you mean {close[0]}{'' if close[0] == ATTRIBUTE else ':'}?" if close else ""
+        raise FilterError(f"There is no filter {key}: {advice or 'To search for this text, put it in double quotes.'}")
+    if known == ATTRIBUTE:
+        raise FilterError("attr. needs an attribute's name, as in attr.user.id:42")
+    kind = KEYS.get(known, KEYS[ATTRIBUTE])
+    try:
+        if value:
+            return kind.read(value, now)
+    except (ValueError, OverflowError):
+        pass
+    examples = " or ".join(f"{known}:{example}" for example in kind.examples)
+    raise FilterError(f"{known}: takes {kind.takes}, as in {examples}")

@@ -1,0 +1,142 @@
+"""Spells a filter as SQL over the public views."""
+
+import re
+from datetime import datetime
+from typing import NamedTuple
+
+from turnscope_viewer.queries.filters import ATTRIBUTE, Comparison, Condition, Filter
+from turnscope_viewer.queries.sql import Sql, joined, sql, value
+
+TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
+
+REPEATED_CALLS = """
+    SELECT conversation_id, turn_id, tool_name, CAST(arguments AS VARCHAR) AS given, count(*) AS calls
+    FROM tool_calls
+    WHERE arguments IS NOT NULL
+    GROUP BY conversation_id, turn_id, tool_name, given
+    HAVING count(*) > 1"""
+
+
+class Level(NamedTuple):
+    """What is being listed. A condition holds for a conversation if it holds anywhere in it."""
+
+    view: str
+    key: str
+    time: str
+
+
+CONVERSATIONS = Level("conversations", "conversation_id", "active_ms")
+TURNS = Level("turns", "conversation_id, turn_id", "duration_ms")
+
+# Tool calls that have no span are recorded only in the parts of the reply that asked for them.
+_REQUESTS = """
+    CASE WHEN role = 'assistant' AND contains(parts, '"tool_call"')
+    THEN array_to_string(json_extract_string(parts, '$[*].name') || json_extract_string(parts, '$[*].arguments'), ' ')
+    END"""
+_SEARCHABLE = f"""
+    SELECT conversation_id, turn_id, position, concat_ws(' ', text, reasoning, {_REQUESTS}) AS words FROM messages
+    UNION ALL
+    SELECT conversation_id, turn_id, message_position, concat_ws(' ', tool_name, arguments, error) FROM tool_calls
+    UNION ALL
+    SELECT conversation_id, turn_id, message_position, error FROM llm_calls WHERE error IS NOT NULL
+    UNION ALL
+    SELECT conversation_id, turn_id, message_position, error FROM agent_runs WHERE error IS NOT NULL"""
+_NAMES = "UNION ALL SELECT conversation_id, NULL, 0, name FROM conversations WHERE name IS NOT NULL"
+# Providers answer with a dated name, such as gpt-5-2025-08-07.
+_RELEASE = r"([-@]\d{4}[-\d]*)?"
+
+
+def selected(level: Level, filter: Filter) -> Sql:
+    """What follows FROM: the rows that pass, each with a `snippet` and the `hit_turn_id` where it was found."""
+    where = joined(" AND ", ["true", *(_condition(level, condition) for condition in filter.conditions)])
+    if not filter.terms:
+        template = "{view} CROSS JOIN (SELECT {nothing} AS snippet, {nothing} AS hit_turn_id) hits WHERE {where}"
+        return sql(template, view=level.view, nothing="CAST(NULL AS VARCHAR)", where=where)
+    template = "{view} JOIN ({hits}) hits USING ({key}) WHERE {where}"
+    return sql(template, view=level.view, hits=_hits(level, filter.terms), key=level.key, where=where)
+
+
+def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
+    patterns = [value(f"(?i){re.escape(term)}") for term in terms]
+    return sql(
+        """
+        SELECT
+            {key},
+            arg_min(substring(words, greatest(1, strpos(lower(words), lower({first})) - 40), 240), place) AS snippet,
+            arg_min(turn_id, place) AS hit_turn_id
+        FROM (
+            SELECT *, (NOT regexp_matches(words, {first_pattern}), turn_id, position, length(words)) AS place
+            FROM ({searchable} {names}) searchable
+            WHERE regexp_matches(words, {any_term})
+        ) found
+        GROUP BY {key}
+        HAVING {every_term}""",
+        key=level.key,
+        first=value(terms[0]),
+        first_pattern=patterns[0] if patterns[1:] else "''",
+        searchable=_SEARCHABLE,
+        names=_NAMES if level is CONVERSATIONS else "",
+        any_term=value("(?i)" + "|".join(map(re.escape, terms))),
+        every_term=joined(" AND ", [sql("bool_or(regexp_matches(words, {term}))", term=term) for term in patterns])
+        if patterns[1:]
+        else "true",
+    )
+
+
+def _condition(level: Level, condition: Condition) -> Sql:
+    key, wanted = condition.key, condition.value
+    if isinstance(wanted, Comparison):
+        test = _compared(level, key, wanted)
+    elif isinstance(wanted, datetime):
+        bound = "ended_at >=" if key == "since" else "started_at <"
+        test = Sql(f"{bound} CAST(? AS TIMESTAMPTZ)", (wanted.isoformat(),))
+    elif key == "status":
+        test = _status(level, wanted)
+    elif key == "is":
+        test = _anywhere(CONVERSATIONS, "conversations", Sql("forked_from IS NOT NULL"))
+    else:
+        test = _named(level, key, wanted)
+    return sql("NOT coalesce({test}, false)" if condition.is_negated else "({test})", test=test)
+
+
+def _compared(level: Level, key: str, wanted: Comparison) -> Sql:
+    columns = {"tokens": TOKENS, "cost": "cost_usd", "time": level.time, "errors": "error_count", "turns": "turn_count"}
+    test = Sql(f"{columns[key]} {wanted.operator} ?", (wanted.number,))
+    return _anywhere(CONVERSATIONS, "conversations", test) if key == "turns" and level is TURNS else test
+
+
+def _status(level: Level, status: str) -> Sql:
+    if level is TURNS:
+        return Sql("status = ?", (status,))
+    if status == "ok":
+        return sql("NOT {trouble}", trouble=_anywhere(level, "turns", Sql("status <> 'ok'")))
+    return _anywhere(level, "turns", Sql("status = ?", (status,)))
+
+
+def _named(level: Level, key: str, name: str) -> Sql:
+    """A name matches whole, in any case, and `*` stands for anything."""
+    pattern = ".*".join(map(re.escape, name.split("*"))) + (_RELEASE if key == "model" else "")
+
+    def among(source: str, column: Sql | str, also: str = "") -> Sql:
+        test = sql("regexp_matches({column}, {name}) {also}", column=column, name=value(f"(?is)^{pattern}$"), also=also)
+        return _anywhere(level, source, test)
+
+    match key:
+        case "agent":
+            return joined(" OR ", [among("agent_runs", "agent_name"), among("turns", "agent_name")])
+        case "model":
+            return joined(" OR ", [among("llm_calls", "model"), among("turns", "model")])
+        case "tool":
+            return among("tool_calls", "tool_name")
+        case "failed":
+            return among("tool_calls", "tool_name", "AND status = 'error'")
+        case "repeated":
+            return among(f"({REPEATED_CALLS}) repeated", "tool_name")
+        case "service":
+            return among("turns", "service_name")
+    pointer = "/" + key.removeprefix(ATTRIBUTE).replace("/", "~1")
+    return among("turns", Sql("json_extract_string(attributes, ?)", (pointer,)))
+
+
+def _anywhere(level: Level, source: str, test: Sql) -> Sql:
+    return sql("({key}) IN (SELECT {key} FROM {source} WHERE {test})", key=level.key, source=source, test=test)

@@ -1,0 +1,89 @@
+"""The raw spans and logs behind a transcript."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from turnscope_schemas.reader import Reader
+from turnscope_viewer.queries.sql import sql, values
+
+Json = dict[str, Any]
+
+
+class TimedSpan(NamedTuple):
+    trace_id: str
+    span_id: str
+    parent_span_id: str | None
+    name: str
+    start_ns: int
+    end_ns: int
+    duration_ms: float | None
+    status: str
+    depth: int = 0
+
+
+class RaisedException(NamedTuple):
+    type: str
+    message: str
+    stack_trace: str
+
+
+def spans_beneath(reader: Reader, heads: Collection[tuple[str, str]]) -> list[TimedSpan]:
+    """The spans with these trace and span ids and all beneath them, GenAI or not, as a tree in order of time."""
+    rows = sql(
+        "SELECT {columns} FROM spans WHERE trace_id IN ({traces}) ORDER BY start_ns, end_ns DESC, span_id",
+        columns=", ".join(TimedSpan._fields[:-1]),
+        traces=values({trace_id for trace_id, _ in heads}),
+    ).run(reader)
+    spans = [TimedSpan(**row) for row in rows.to_pylist()]
+    children = defaultdict(list)
+    for span in spans:
+        children[span.trace_id, span.parent_span_id].append(span)
+
+    def walk(roots: list[TimedSpan]) -> dict[tuple[str, str], TimedSpan]:
+        seen: dict[tuple[str, str], TimedSpan] = {}
+        waiting = roots[::-1]
+        while waiting:
+            span = waiting.pop()
+            if (key := (span.trace_id, span.span_id)) not in seen:
+                seen[key] = span
+                waiting += [child._replace(depth=span.depth + 1) for child in reversed(children[key])]
+        return seen
+
+    chosen = walk([span for span in spans if span[:2] in heads or (span.trace_id, span.parent_span_id) in heads])
+    members = [span for span in spans if span[:2] in chosen]
+    # Spans that are each other's parents have no root, so every span gets its chance after the true roots.
+    return list(
+        walk([span for span in members if (span.trace_id, span.parent_span_id) not in chosen] + members).values()
+    )
+
+
+def raw_span(reader: Reader, trace_id: str, span_id: str) -> Json | None:
+    rows = _rows(reader, "spans", "*", trace_id, span_id, ("attributes", "events", "resource", "scope", "details"))
+    return rows[0] if rows else None
+
+
+def raw_logs(reader: Reader, trace_id: str, span_id: str) -> list[Json]:
+    columns = "logged_at, event_name, severity_text, body, attributes, time_ns, ordinal"
+    rows = _rows(reader, "logs", columns, trace_id, span_id, ("body", "attributes"))
+    return sorted(rows, key=lambda row: (row["time_ns"], row["ordinal"]))
+
+
+def exceptions(reader: Reader, trace_id: str, span_id: str) -> list[RaisedException]:
+    """Producers record one as an event of the span or as a log record."""
+    spans = _rows(reader, "spans", "events", trace_id, span_id, ("events",))
+    events = [event for span in spans for event in span["events"]]
+    fields = ("exception.type", "exception.message", "exception.stacktrace")
+    raised = [
+        RaisedException(*(str(attributes.get(field) or "") for field in fields))
+        for record in events or _rows(reader, "logs", "attributes", trace_id, span_id, ("attributes",))
+        if (attributes := record.get("attributes") or {}).keys() & set(fields)
+    ]
+    return list(dict.fromkeys(raised))
+
+
+def _rows(reader: Reader, view: str, columns: str, trace_id: str, span_id: str, json: Collection[str]) -> list[Json]:
+    table = reader.sql(f"SELECT {columns} FROM {view} WHERE trace_id = ? AND span_id = ?", [trace_id, span_id])
+    return [row | {name: from_json(row[name]) for name in json if row[name]} for row in table.to_pylist()]

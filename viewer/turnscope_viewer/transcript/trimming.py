@@ -1,0 +1,38 @@
+"""Finds the calls whose history was trimmed, without reading every context: together they are quadratic in size."""
+
+from collections.abc import Iterable
+
+from turnscope_schemas.reader import Reader
+from turnscope_schemas.records import LlmCall
+from turnscope_viewer.formatting import plural
+from turnscope_viewer.transcript.calls import Succession
+from turnscope_viewer.transcript.context import compared, fetch_contexts
+
+# Reading and comparing this many messages takes about a tenth of a second.
+_MOST_MESSAGES = 3_000
+
+
+def trimmed(reader: Reader, successions: Iterable[Succession]) -> dict[str, str]:
+    """What each such call lost, by its span id."""
+    losses: dict[str, str] = {}
+    checked: list[Succession] = []
+    calls: list[LlmCall] = []
+    budget = _MOST_MESSAGES
+    for succession in successions:
+        call, previous, between = succession
+        if previous is None or not call.context_length:
+            continue
+        has_shrunk = (call.input_tokens or 0) < (previous.input_tokens or 0) and call.input_tokens is not None
+        if call.context_length >= previous.context_length + len(between) and not has_shrunk:
+            continue
+        budget -= call.context_length + previous.context_length
+        if budget >= 0:
+            checked.append(succession)
+            calls += [call, previous]
+        elif call.context_length <= previous.context_length and between:
+            losses[call.span_id] = f"given {plural(call.context_length, 'message')}, after {previous.context_length:,}"
+    contexts = fetch_contexts(reader, calls)
+    for succession in checked:
+        if lost := compared(succession, contexts).losses:
+            losses[succession.call.span_id] = lost
+    return losses
