@@ -88,6 +88,17 @@ class Listing(Generic[Row]):
         index: int = self.table[field].index(wanted).as_py()
         return index if index >= 0 else None
 
+    def newest(self) -> int:
+        import pyarrow.compute
+
+        return max(0, int(self.table["last_at"].index(pyarrow.compute.max(self.table["last_at"])).as_py()))
+
+    def next_failure(self, start: int, step: int) -> int | None:
+        """The nearest row in that direction in which something failed, going round at the end."""
+        counts = self.table["error_count"].to_pylist()
+        indexes = ((start + step * distance) % len(counts) for distance in range(1, len(counts) + 1))
+        return next((index for index in indexes if counts[index]), None)
+
 
 _SHARED = {"last_at": "ended_at", "step_count": "llm_call_count + tool_call_count", "tokens": TOKENS}
 _CONVERSATION = {

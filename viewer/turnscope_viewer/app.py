@@ -1,0 +1,167 @@
+"""The viewer: which database it shows, and the ways from one screen to another."""
+
+import asyncio
+import re
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from platformdirs import user_data_path
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.reactive import var
+from textual.screen import Screen
+
+from turnscope_schemas.errors import TurnscopeError, UnavailableError
+from turnscope_schemas.reader import Reader
+from turnscope_schemas.text import printable
+from turnscope_viewer.formatting import plural
+from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.live.watcher import Link, LinkChanged, Watcher
+from turnscope_viewer.preferences import Preferences
+from turnscope_viewer.queries.lookups import Location, locate
+from turnscope_viewer.screens.base import LiveScreen
+from turnscope_viewer.screens.comparison import ComparisonScreen
+from turnscope_viewer.screens.conversation import ConversationScreen
+from turnscope_viewer.screens.help import HelpScreen
+from turnscope_viewer.screens.main import TABS, MainScreen
+from turnscope_viewer.theme import DARK, LIGHT
+
+
+class TurnscopeApp(App[None]):
+    TITLE = "turnscope"
+    CSS_PATH = "app.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-medium"), (120, "-wide")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(str(i + 1), f"tab({i})", f"Go to {tab.TITLE}", show=False) for i, tab in enumerate(TABS)),
+        Binding("F", "follow", "Follow new data", show=False, id="follow"),
+        Binding("T", "light_or_dark", "Switch between light and dark", show=False, id="light-or-dark"),
+        Binding("question_mark", "help", "Help", id="help"),
+        Binding("q", "quit", "Quit", id="quit"),
+    ]
+
+    link = var(Link())
+    is_following = var(False)
+    marked: var[tuple[str, str] | None] = var(None)
+    """The conversation and turn that the next one will be compared with."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        open_samples: Callable[[], AbstractContextManager[Reader]],
+        preferences: Path | None = None,
+    ) -> None:
+        super().__init__()
+        self.reader = self._own_reader = reader
+        self.had_receiver = False
+        self.preferences = Preferences(preferences or user_data_path("turnscope", appauthor=False) / "viewer.json")
+        self.animation_level = "none"
+        self._open_samples = open_samples
+        self._samples: Reader | None = None
+        self._resources = ExitStack()
+        self._main = MainScreen()
+        self._watcher: Watcher | None = None
+        self._locating: Fetch[Location | None] | None = None
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = self.preferences.theme if self.preferences.theme in self.available_themes else DARK.name
+
+    @property
+    def shows_samples(self) -> bool:
+        return self.reader is not self._own_reader
+
+    async def on_mount(self) -> None:
+        self.watch(self, "theme", self.preferences.remember_theme, init=False)
+        await self.push_screen(self._main)
+        self._watcher = Watcher(self.reader, self.post_message)
+
+    def on_unmount(self) -> None:
+        if self._watcher:
+            self._watcher.stop()
+        self._resources.close()
+
+    def on_link_changed(self, event: LinkChanged) -> None:
+        if event.reader is not self.reader:
+            return
+        before, link = self.link, event.link
+        if link.failure and not before.failure:
+            self._warn(link.failure, "Lost the receiver")
+        elif before.endpoints and not link.endpoints:
+            self._warn("What it stored is still here. New data will appear when it is back.", "The receiver stopped")
+        elif link.endpoints and self.had_receiver and not before.endpoints:
+            self.notify("The receiver is back.")
+        self.had_receiver |= link.endpoints is not None
+        self.link = link
+        for screen in self.screen_stack:
+            if isinstance(screen, LiveScreen) and not link.failure:
+                screen.data_changed()
+
+    def open(self, location: Location, pattern: re.Pattern[str] | None = None) -> None:
+        self.push_screen(ConversationScreen(location, pattern))
+
+    def find_id(self, identifier: str, then: Callable[[Location | None], object]) -> None:
+        if self._locating:
+            self._locating.cancel()
+        self._locating = Fetch(self.screen, then)
+        self._locating.start(lambda reader: locate(reader, identifier))
+
+    def compare(self, conversation_id: str, turn_id: str) -> None:
+        marked, this = self.marked, (conversation_id, turn_id)
+        self.marked = None if marked else this
+        if marked is None:
+            self.notify("Press d on any other turn to compare the two.", title="Turn marked")
+        elif marked != this:
+            self.clear_notifications()
+            self.push_screen(ComparisonScreen(marked, this))
+
+    def copy(self, what: str, text: str) -> None:
+        if text:
+            self.copy_to_clipboard(text)
+        self.notify(f"Copied the {what}, {plural(len(text), 'character')}." if text else "There is no text to copy.")
+
+    def report(self, error: TurnscopeError) -> None:
+        if not (isinstance(error, UnavailableError) and self.link.failure):
+            self.notify(printable(str(error)[:500]), title=error.title, severity="error", markup=False)
+
+    async def action_tab(self, index: int) -> None:
+        while self.screen is not self._main:
+            await self.pop_screen()
+        await self._main.show_tab(index)
+
+    def action_follow(self) -> None:
+        self.is_following = not self.is_following
+
+    def action_light_or_dark(self) -> None:
+        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+
+    def action_help(self) -> None:
+        self.push_screen(HelpScreen())
+
+    async def action_samples(self) -> None:
+        """The samples have a database of their own, so they never mix with the user's."""
+        if self._samples is None:
+            self._samples = await asyncio.to_thread(lambda: self._resources.enter_context(self._open_samples()))
+        if self._watcher:
+            self._watcher.stop()
+        self.reader = self._own_reader if self.shows_samples else self._samples
+        self.had_receiver, self.marked, self.link = False, None, Link()
+        self._watcher = Watcher(self.reader, self.post_message)
+        self.clear_notifications()
+        if self.shows_samples:
+            self.notify("Press o again to go back to your own data.", title="Sample conversations")
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """Every named key that works here and now."""
+        offered = {active.binding.action: active for active in screen.active_bindings.values() if active.enabled}
+        for node, binding, _, _ in offered.values():
+            if binding.action.startswith("tab(") or (binding.id and not binding.action.startswith(("move", "page"))):
+                run = partial(self.run_action, binding.action, node)
+                yield SystemCommand(
+                    binding.tooltip or binding.description, f"Key: {self.get_key_display(binding)}", run
+                )
+        yield SystemCommand("Choose a theme", "", self.search_themes)
+
+    def _warn(self, message: str, title: str) -> None:
+        self.notify(printable(message), title=title, severity="warning", markup=False)

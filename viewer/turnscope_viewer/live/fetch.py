@@ -1,0 +1,99 @@
+"""Runs a query off the UI thread and shows its answer, unless a newer question has been asked."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
+
+from textual.widget import Widget
+from textual.worker import Worker
+
+from turnscope_schemas.errors import TurnscopeError
+from turnscope_schemas.reader import Endpoints, Reader
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from turnscope_viewer.app import TurnscopeApp
+
+Answer = TypeVar("Answer")
+
+
+class Fetch(Generic[Answer]):
+    def __init__(
+        self, owner: Widget, show: Callable[[Answer], object], fail: Callable[[TurnscopeError], object] | None = None
+    ) -> None:
+        self._owner = owner
+        self._show = show
+        self._fail = fail
+        self._load: Callable[[Reader], Answer] | None = None
+        self._worker: Worker[None] | None = None
+        self._is_stale = False
+
+    @property
+    def is_running(self) -> bool:
+        return self._worker is not None and not (self._worker.is_finished or self._worker.is_cancelled)
+
+    def start(self, load: Callable[[Reader], Answer]) -> None:
+        self.cancel()
+        self._load = load
+        self._worker = self._owner.run_worker(self._run, group="fetch")
+
+    def again(self) -> None:
+        """The data has changed. A query that is running finishes first, or steady traffic would starve the screen."""
+        if self.is_running:
+            self._is_stale = True
+        elif self._load:
+            self.start(self._load)
+
+    def cancel(self) -> None:
+        if self._worker:
+            self._worker.cancel()
+        self._load = self._worker = None
+
+    async def _run(self) -> None:
+        app = cast("TurnscopeApp", self._owner.app)
+        cancel = threading.Event()
+        try:
+            while load := self._load:
+                self._is_stale, started = False, time.monotonic()
+                try:
+                    answer = await asyncio.to_thread(_guarded, load, _Cancellable(app.reader, cancel))
+                except TurnscopeError as error:
+                    (self._fail or app.report)(error)
+                else:
+                    self._show(answer)
+                if not self._is_stale:
+                    return
+                # Leave the receiver at least half of the time.
+                await asyncio.sleep(time.monotonic() - started)
+        finally:
+            cancel.set()
+
+
+def _guarded(load: Callable[[Reader], Answer], reader: Reader) -> Answer:
+    """Rows that cannot be read cost one screen, not the whole viewer."""
+    try:
+        return load(reader)
+    except TurnscopeError:
+        raise
+    except Exception as error:
+        raise TurnscopeError(f"this could not be read ({type(error).__name__}: {error})") from error
+
+
+class _Cancellable:
+    def __init__(self, reader: Reader, cancel: threading.Event) -> None:
+        self._reader = reader
+        self._cancel = cancel
+
+    def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
+        return self._reader.sql(query, params, cancel=cancel or self._cancel)
+
+    def revision(self) -> str:
+        return self._reader.revision()
+
+    def endpoints(self) -> Endpoints | None:
+        return self._reader.endpoints()

@@ -1,0 +1,54 @@
+"""Notices new data, and a receiver that comes or goes."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from textual.message import Message
+
+from turnscope_schemas.errors import TurnscopeError
+from turnscope_schemas.reader import Endpoints, Reader
+
+_POLL_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class Link:
+    """With no endpoints and no failure, the database is a file that no receiver has open."""
+
+    revision: str | None = None
+    endpoints: Endpoints | None = None
+    failure: str | None = None
+
+
+@dataclass
+class LinkChanged(Message):
+    reader: Reader
+    link: Link
+
+
+class Watcher:
+    def __init__(self, reader: Reader, post: Callable[[Message], object]) -> None:
+        self._reader = reader
+        self._post = post
+        self._stopped = threading.Event()
+        # A daemon, because a receiver that has vanished can keep a poll waiting for seconds.
+        threading.Thread(target=self._watch, name="turnscope-watcher", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _watch(self) -> None:
+        link = Link()
+        while not self._stopped.is_set():
+            if (latest := self._poll(link)) != link:
+                link = latest
+                self._post(LinkChanged(self._reader, link))
+            self._stopped.wait(_POLL_SECONDS)
+
+    def _poll(self, link: Link) -> Link:
+        try:
+            revision = self._reader.revision()
+            return link if revision == link.revision else Link(revision, self._reader.endpoints())
+        except TurnscopeError as error:
+            return Link(failure=str(error))

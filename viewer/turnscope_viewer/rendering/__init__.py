@@ -1,0 +1,1 @@
+"""Draws transcripts, contexts and plots as lines of Rich segments. Styles are named; `theme` gives them colours."""

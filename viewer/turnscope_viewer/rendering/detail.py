@@ -1,0 +1,177 @@
+"""One entry, whole."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from turnscope_schemas.records import LlmCall, Step, Turn
+from turnscope_viewer import formatting
+from turnscope_viewer.formatting import dotted, plural
+from turnscope_viewer.rendering import content, differences, glyphs
+from turnscope_viewer.rendering.canvas import BLANK, Block, heading, label, row, wrapped
+from turnscope_viewer.transcript import entries
+from turnscope_viewer.transcript.context import tools_of
+from turnscope_viewer.transcript.entries import Entry
+from turnscope_viewer.transcript.load import title_of
+from turnscope_viewer.transcript.spans import RaisedException
+from turnscope_viewer.transcript.values import structure
+
+_OUTCOMES = {
+    "retry": "The model was told to try again.",
+    "deferred": "It waits for approval, or for a result from outside.",
+    "approved": "It ran after it was approved.",
+    "denied": "It was refused, and did not run.",
+}
+
+
+def detail(entry: Entry, raised: Sequence[RaisedException] = ()) -> list[Block]:
+    failure = _failure(entry.error, raised)
+    match entry:
+        case entries.TurnStart():
+            return _turn(entry.turn, _failure(entry.turn.error, ()))
+        case entries.Failure():
+            return _turn(entry.turn, failure)
+        case entries.ToolUse():
+            return _tool(entry, failure)
+        case entries.ModelCall():
+            title = Text.assemble(glyphs.status(entry.call.status), (" LLM call", "heading"))
+            return [row(title), *failure, BLANK, _call_facts(entry.call), *_advice("c shows what it was given")]
+        case entries.SubAgent():
+            return _sub_agent(entry, failure)
+        case entries.Media():
+            about = content.facts({"Kind": entry.part.modality, "Content": glyphs.media(entry.part), "At": entry.text})
+            return [_title("Attachment"), BLANK, about, *_advice("s saves it")]
+        case entries.HistoryChange():
+            told = f"Since the call before: {entry.description}."
+            return [_title("History trimmed"), BLANK, *content.plain(told), *_advice("c shows what it was given")]
+        case entries.Fork():
+            return _fork(entry)
+    return _words(entry)
+
+
+def _words(entry: Entry) -> list[Block]:
+    body = content.plain(entry.text)
+    title = "Thinking" if isinstance(entry, entries.Thinking) else "Hint"
+    if isinstance(entry, entries.Instructions):
+        title = "System instructions"
+        body = body or content.plain("This call had none, though the one before did.", "warning")
+        if entry.previous:
+            body += [*heading("Changes"), *differences.between(entry.previous, entry.text)]
+    elif isinstance(entry, entries.Said):
+        is_answer = entry.role == "assistant"
+        title = (entry.agent_name if is_answer else None) or entry.role.capitalize()
+        body = content.prose(entry.text) if is_answer and entry.text and not entry.is_cut else content.data(entry.text)
+    size = Text(plural(len(entry.text), "character") if entry.text else "", "muted")
+    blocks = [row(label(title, "heading"), size), BLANK, *(body or [row(content.NOT_RECORDED)])]
+    return [*blocks, *heading("LLM call"), _call_facts(entry.llm_call)] if entry.llm_call else blocks
+
+
+def _turn(turn: Turn, failure: list[Block]) -> list[Block]:
+    about = {
+        "Agent": turn.agent_name,
+        "Model": turn.model,
+        "Steps": dotted(plural(turn.llm_call_count, "LLM call"), plural(turn.tool_call_count, "tool call")),
+        "Errors": str(turn.error_count) if turn.error_count else None,
+        **_usage(turn),
+        **_timing(turn),
+        "Service": turn.service_name,
+        "Read as": turn.producer,
+    }
+    ids = {"Conversation": turn.conversation_id, "Turn": turn.turn_id, "Trace": turn.trace_id}
+    title = Text.assemble(glyphs.status(turn.status, turn.error_count), (f" Turn {turn.turn_index}", "heading"))
+    hints = [block for hint in turn.hints or () for block in (BLANK, *content.plain(hint, "warning"))]
+    blocks = [row(title, Text(turn.status, "muted")), *failure, *hints, BLANK, content.facts(about)]
+    return [*blocks, *heading("Ids"), content.facts(ids), *_advice("t shows its timeline, r its attributes")]
+
+
+def _tool(use: entries.ToolUse, failure: list[Block]) -> list[Block]:
+    glyph, word = glyphs.tool_state(use)
+    call, missing = use.call, [row(content.NOT_RECORDED)]
+    blocks = [row(Text.assemble(glyph, " ", label(use.name or "tool", "heading")), Text(word, glyph.style))]
+    if use.outcome:
+        blocks += content.plain(_OUTCOMES[use.outcome], "muted")
+    blocks += [*heading("Arguments"), *(content.data(use.arguments) or missing)]
+    if use.result is not None or not (use.error or use.outcome == "deferred"):
+        size = plural(len(use.result_text), "character") if len(use.result_text) > 1000 else ""
+        blocks += [*heading("Result", size), *(missing if use.result is None else content.data(use.result))]
+    if call and call.result and (structure(call.result) or call.result) != (structure(use.result) or use.result_text):
+        blocks += [*heading("Result as the tool returned it"), *content.data(call.result)]
+    about = {**(_timing(call) if call else {"Span": "none was recorded"}), "Call id": use.call_id}
+    return [*blocks, *failure, BLANK, content.facts(about)]
+
+
+def _sub_agent(entry: entries.SubAgent, failure: list[Block]) -> list[Block]:
+    run = entry.run
+    about = {
+        "Steps": dotted(plural(entry.llm_call_count, "LLM call"), plural(entry.tool_call_count, "tool call")),
+        "Tokens": _exact(entry.tokens),
+        **_timing(run),
+        "Agent id": run.agent_id,
+        "Version": run.agent_version,
+    }
+    title = Text.assemble(glyphs.status(run.status, entry.error_count), " ", label(run.agent_name, "heading"))
+    return [row(title, Text("sub-agent", "muted")), *failure, BLANK, content.facts(about)]
+
+
+def _fork(fork: entries.Fork) -> list[Block]:
+    other = fork.other
+    about = {
+        "Title": title_of(other),
+        "Turns": str(other.turn_count),
+        "Started": formatting.local_time(other.started_at),
+        "Id": other.conversation_id,
+    }
+    title = _title("Forked from" if fork.direction == "from" else "Forked into")
+    return [title, BLANK, content.facts(about), *_advice("enter jumps there")]
+
+
+def _failure(error: str | None, raised: Sequence[RaisedException]) -> list[Block]:
+    blocks = [*heading("Error"), *content.plain(error, "error")] if error else []
+    for exception in raised:
+        blocks += heading("Stack trace" if exception.stack_trace else "Exception", exception.type)
+        blocks += content.plain(exception.stack_trace.rstrip() or exception.message, "muted")
+    return blocks
+
+
+def _call_facts(call: LlmCall) -> Block:
+    first_chunk = call.time_to_first_chunk_ms
+    return content.facts(
+        {
+            "Model": dotted(call.model, call.provider),
+            "Given": plural(call.context_length, "message") if call.context_length else None,
+            "Tools": ", ".join(tools_of(call)),
+            **_usage(call),
+            **_timing(call),
+            "First chunk": None if first_chunk is None else formatting.duration(first_chunk),
+            "Finish": call.finish_reason,
+            "Response": call.response_id,
+        }
+    )
+
+
+def _usage(used: Turn | LlmCall) -> dict[str, str | None]:
+    def among(total: int | None, **shares: int | None) -> str:
+        known = [f"{tokens:,} {name.replace('_', ' ')}" for name, tokens in shares.items() if tokens]
+        return _exact(total) + (f" ({', '.join(known)})" if known else "")
+
+    return {
+        "Tokens in": among(used.input_tokens, cached=used.cache_read_tokens, written_to_cache=used.cache_write_tokens),
+        "Tokens out": among(used.output_tokens, reasoning=used.reasoning_tokens),
+        "Cost": formatting.cost(used.cost_usd),
+    }
+
+
+def _timing(timed: Turn | Step) -> dict[str, str | None]:
+    return {"Started": formatting.local_time(timed.started_at), "Took": formatting.duration(timed.duration_ms)}
+
+
+def _exact(number: int | None) -> str:
+    return formatting.UNKNOWN if number is None else f"{number:,}"
+
+
+def _title(text: str) -> Block:
+    return row(Text(text, "heading"))
+
+
+def _advice(text: str) -> list[Block]:
+    return [BLANK, wrapped(Text(text, "absent"))]

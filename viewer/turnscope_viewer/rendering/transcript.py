@@ -1,0 +1,197 @@
+"""How each entry looks in the transcript."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from turnscope_viewer import formatting
+from turnscope_viewer.formatting import dotted, plural
+from turnscope_viewer.rendering import content, glyphs
+from turnscope_viewer.rendering.canvas import Block, Canvas, Line, around_hit, label
+from turnscope_viewer.transcript import entries
+from turnscope_viewer.transcript.entries import Entry
+from turnscope_viewer.transcript.load import title_of
+from turnscope_viewer.transcript.values import as_text, structure
+
+_FOLDED_LINES = 14
+_UNFOLDED_LINES = 400
+_SPEAKERS = {"user": ("User", "user"), "retry": ("↻ Retry asked by the framework", "warning")}
+
+
+@dataclass(frozen=True)
+class Look:
+    """How one entry is drawn just now."""
+
+    entry: Entry
+    after: Entry | None
+    is_unfolded: bool = False
+    pattern: re.Pattern[str] | None = None
+
+    def block(self) -> Block:
+        entry = self.entry
+        height = 1 + min(content.guess_height(entry.text), _FOLDED_LINES) if isinstance(entry, entries.Said) else 1
+        return Block(self._draw, 2 if isinstance(entry, entries.TurnStart) else height)
+
+    def _draw(self, canvas: Canvas) -> list[Line]:
+        levels = self.entry.depth - isinstance(self.entry, entries.SubAgent)
+        margin = Text("  │ " * min(levels, canvas.width // 12), "faint")
+        return canvas.indented(margin, self._structure)
+
+    def _structure(self, canvas: Canvas) -> list[Line]:
+        match entry := self.entry:
+            case entries.TurnStart():
+                return [*([[]] if self.after else []), _turn_rule(canvas, entry)]
+            case entries.ModelCall():
+                return [_model_call(canvas, entry), *self._text(canvas, content.plain(entry.text, "error"), 3)]
+            case entries.Said():
+                return self._said(canvas, entry)
+            case entries.Media():
+                shown = Text.assemble("  ", ("▣ ", "tool"), label(glyphs.media(entry.part)))
+                return [*self._speaker(canvas, entry.role), canvas.line(shown)]
+            case entries.ToolUse():
+                return canvas.indented("  ", lambda inner: self._tool(inner, entry))
+            case entries.SubAgent():
+                return [self._sub_agent(canvas, entry)]
+            case entries.Thinking():
+                return canvas.indented("  ", lambda inner: self._aside(inner, "thinking", "muted"))
+            case entries.Instructions():
+                change = "missing" if not entry.content else "changed" if entry.previous else ""
+                return self._aside(canvas, f"system instructions {change}".strip(), "warning" if change else "muted")
+        return self._notice(canvas)
+
+    def _notice(self, canvas: Canvas) -> list[Line]:
+        match entry := self.entry:
+            case entries.HistoryChange():
+                told = Text.assemble(("✂ history trimmed: ", "warning"), label(entry.description, "warning"))
+                return [canvas.line(told, Text("c shows what", "muted"), "┄")]
+            case entries.Fork():
+                verb = "forked from" if entry.direction == "from" else "forked into"
+                told = Text.assemble((f"{glyphs.FORK} {verb} ", "fork"), label(title_of(entry.other)))
+                return [[], canvas.line(told, Text("enter jumps", "muted"), "┄")]
+            case entries.Hint():
+                return canvas.lines(Text.assemble(("ⓘ ", "warning"), label(entry.text, "warning")))
+        return [
+            canvas.line(Text("✗ The turn failed", "failure")),
+            *self._text(canvas, content.plain(entry.text, "error"), 3),
+        ]
+
+    def _said(self, canvas: Canvas, said: entries.Said) -> list[Line]:
+        text = said.text[: content.LONGEST_MARKDOWN + 1]
+        if not text:
+            body = [Block(lambda inner: [inner.line(content.NOT_RECORDED if said.content is None else Text())])]
+        elif said.role == "assistant" and not said.is_cut:
+            body = content.prose(text)
+        else:
+            body = content.data(text) if said.role == "user" else content.plain(text, "muted")
+        cut = [canvas.line(Text("  ✂ the sender cut this short", "warning"))] if said.is_cut else []
+        is_whole = len(text) == len(said.text)
+        return [*self._speaker(canvas, said.role), *self._text(canvas, body, _FOLDED_LINES, is_whole), *cut]
+
+    def _speaker(self, canvas: Canvas, role: str) -> list[Line]:
+        entry, after = self.entry, self.after
+        if role == "assistant":
+            if entry.llm_call:
+                return []
+            name = entry.agent_name if isinstance(entry, entries.Said) else None
+            return [canvas.line(Text.assemble(("● ", "model"), label(name or "assistant", "agent")))]
+        if isinstance(after, entries.Said | entries.Media) and (after.role, after.depth) == (role, entry.depth):
+            return []
+        name, style = ("Prompt", "user") if role == "user" and entry.depth else _SPEAKERS.get(role, (role, "heading"))
+        return [canvas.line(label(name, style))]
+
+    def _aside(self, canvas: Canvas, name: str, style: str) -> list[Line]:
+        text = self.entry.text
+        if not text:
+            return [canvas.line(Text(f"· {name}", style))]
+        if self.is_unfolded:
+            return [canvas.line(Text(f"▾ {name}", style)), *self._text(canvas, content.plain(text, "thought"), 0)]
+        return [canvas.line(Text.assemble((f"▸ {name}  ", style), label(around_hit(text, self.pattern), "thought")))]
+
+    def _tool(self, canvas: Canvas, use: entries.ToolUse) -> list[Line]:
+        glyph, word = glyphs.tool_state(use)
+        took = formatting.duration(use.call.duration_ms) if use.call else ""
+        right = Text.assemble((word, glyph.style), " " if word and took else "", (took, "muted"))
+        head = Text.assemble(glyph, " ", label(use.name or "tool", "tool"))
+        if self.is_unfolded:
+            lines = [canvas.line(head, right)]
+            lines += self._text(canvas, content.data(use.arguments), 0)
+            lines += self._text(canvas, content.data(use.result), 0, margin=Text("→ ", "muted"))
+            return lines + self._text(canvas, content.plain(use.error or "", "error"), 0)
+        outcome = (use.result_text or use.error) if use.outcome == "retry" else (use.error or use.result_text)
+        arguments = label(_signature(use))
+        if outcome:
+            arguments.truncate(max(12, (canvas.width - head.cell_len) * 2 // 5), overflow="ellipsis")
+        head += Text.assemble(("(", "muted"), arguments, (")", "muted"))
+        if outcome:
+            style = glyph.style if use.error or use.outcome in ("retry", "denied") else "muted"
+            head += Text.assemble((" → ", "muted"), label(around_hit(outcome, self.pattern, 8), str(style)))
+        return [canvas.line(head, right)]
+
+    def _sub_agent(self, canvas: Canvas, entry: entries.SubAgent) -> Line:
+        summary = dotted(
+            "sub-agent",
+            plural(entry.llm_call_count + entry.tool_call_count, "call"),
+            None if entry.tokens is None else f"{formatting.count(entry.tokens)} tokens",
+        )
+        left = Text.assemble(
+            ("  ▾ " if self.is_unfolded else "  ▸ ", "muted"),
+            label(entry.run.agent_name or "agent", "agent"),
+            (f"  {summary}", "muted"),
+        )
+        if entry.error or entry.error_count:
+            left += Text.assemble(("  ✗ ", "error"), label(entry.error or plural(entry.error_count, "error"), "error"))
+        return canvas.line(left, Text(formatting.duration(entry.run.duration_ms), "muted"))
+
+    def _text(
+        self, canvas: Canvas, blocks: Iterable[Block], folded: int, is_whole: bool = True, margin: Text | None = None
+    ) -> list[Line]:
+        """As many lines as the fold allows, and a word on how to see the rest."""
+        most = _UNFOLDED_LINES if self.is_unfolded else folded
+        lines: list[Line] = []
+        for block in blocks:
+            lines += canvas.indented("  ", block.draw)
+            if len(lines) > most + 1:
+                lines, is_whole = lines[:most], False
+                break
+        if margin and lines:
+            lines[0] = [*canvas.segments(margin), *lines[0][1:]]
+        if is_whole:
+            return lines
+        advice = "enter shows all" if self.is_unfolded else "l unfolds, enter shows all"
+        return [*lines, canvas.line(Text(f"  … {len(self.entry.text):,} characters: {advice}", "muted"))]
+
+
+def _turn_rule(canvas: Canvas, start: entries.TurnStart) -> Line:
+    turn = start.turn
+    summary = dotted(
+        "inherited" if start.is_inherited else None,
+        "waiting for its agent span" if turn.status == "incomplete" else None,
+        formatting.usage(turn.input_tokens, turn.output_tokens),
+        formatting.cost(turn.cost_usd),
+    )
+    glyph = glyphs.status(turn.status, turn.error_count)
+    left = Text.assemble((f"Turn {turn.turn_index} ", "heading"), glyph, (f" {summary}".rstrip(), "muted"))
+    return canvas.line(left, Text(formatting.duration(turn.duration_ms), "muted"), "─")
+
+
+def _model_call(canvas: Canvas, entry: entries.ModelCall) -> Line:
+    call = entry.call
+    left = Text.assemble(
+        ("✗ ", "error") if call.error else ("● ", "model"),
+        label(call.agent_name or "assistant", "agent"),
+        "  ",
+        label(dotted(call.model, formatting.usage(call.input_tokens, call.output_tokens)), "muted"),
+    )
+    if call.finish_reason in ("length", "max_tokens", "content_filter"):
+        left.append(f" · stopped by {call.finish_reason}", "warning")
+    return canvas.line(left, Text(formatting.duration(call.duration_ms), "muted"))
+
+
+def _signature(use: entries.ToolUse) -> str:
+    arguments = structure(use.arguments)
+    if not isinstance(arguments, dict):
+        return use.arguments_text
+    spelled = (f'"{value[:200]}"' if isinstance(value, str) else as_text([value])[1:-1] for value in arguments.values())
+    return ", ".join(f"{name}={value[:200]}" for name, value in zip(arguments, spelled, strict=True))

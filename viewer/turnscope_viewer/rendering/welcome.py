@@ -1,0 +1,56 @@
+"""An empty list says what to do next."""
+
+from rich.syntax import Syntax
+from rich.text import Text
+
+from turnscope_schemas.reader import Endpoints
+from turnscope_viewer.formatting import plural
+from turnscope_viewer.queries.lookups import Census
+from turnscope_viewer.rendering.canvas import label
+
+_EXAMPLE = """\
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.http import trace_exporter as otlp
+from opentelemetry.sdk.trace import TracerProvider, export
+from pydantic_ai import Agent
+
+exporter = otlp.OTLPSpanExporter({url!r})
+provider = TracerProvider()
+provider.add_span_processor(export.BatchSpanProcessor(exporter))
+trace.set_tracer_provider(provider)
+Agent.instrument_all()
+Agent('test', name='greeter').run_sync('Hello')"""
+
+
+def example(endpoints: Endpoints) -> str:
+    """A whole program, which needs no API key."""
+    return _EXAMPLE.format(url=f"{endpoints.http_url}/v1/traces")
+
+
+def nothing_here(noun: str, is_filtered: bool, census: Census | None, endpoints: Endpoints | None) -> Text:
+    if census is None:
+        return Text()
+    if is_filtered and census.conversations:
+        return Text.assemble((f"No {noun} matches.\n\n", "heading"), ("esc", "key"), " clears the filter")
+    samples = Text.assemble(("o", "key"), " opens sample conversations")
+    if census.spans:
+        return Text.assemble(
+            (f"{plural(census.spans, 'span')} arrived, but none is GenAI.\n\n", "heading"),
+            "The exporter works. Now switch on your framework's own instrumentation,\n",
+            "such as Agent.instrument_all() in Pydantic AI.\n\n",
+            *(("4", "key"), " opens SQL, where FROM spans lists what arrived\n", samples),
+        )
+    if endpoints is None:
+        return Text.assemble(
+            ("This database is empty, and no receiver is running.\n\n", "heading"),
+            *("Start one with ", ("turnscope serve", "tool"), ".\n\n", samples),
+        )
+    return Text.assemble(
+        ("Waiting for an agent. Point its OpenTelemetry exporter here:\n", "heading"),
+        label(f"OTEL_EXPORTER_OTLP_ENDPOINT={endpoints.http_url}", "tool"),
+        "\n",
+        label(f"or, for gRPC, {endpoints.grpc_url}", "muted"),
+        ("\n\nFor example with Pydantic AI, which needs no API key for this:\n", "muted"),
+        Syntax("", "python", theme="ansi_dark").highlight(example(endpoints)),
+        *("\n", samples, "    ", ("y", "key"), " copies the example"),
+    )

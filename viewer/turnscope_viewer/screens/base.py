@@ -1,0 +1,56 @@
+"""What the screens have in common."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from turnscope_viewer.widgets.document import Document
+from turnscope_viewer.widgets.top_bar import TopBar, back
+
+if TYPE_CHECKING:
+    from turnscope_viewer.app import TurnscopeApp
+
+
+class LiveScreen(Screen[None]):
+    """Reloads when the data changes, or when it comes back to the front after a change."""
+
+    app: TurnscopeApp
+    _is_stale = False
+
+    def reload(self) -> None:
+        """Ask again for whatever is on screen."""
+
+    def data_changed(self) -> None:
+        self._is_stale = not self.is_current
+        if self.is_current:
+            self.reload()
+
+    def on_screen_resume(self) -> None:
+        if self._is_stale:
+            self.data_changed()
+
+
+class InnerScreen(LiveScreen):
+    """A screen that was opened from another."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "back", "Back", id="back")]
+
+    def compose(self) -> ComposeResult:
+        yield TopBar(back())
+        yield from self.compose_body()
+        yield Footer(compact=True, show_command_palette=False)
+
+    def compose_body(self) -> ComposeResult:
+        yield Document()
+
+    @property
+    def top_bar(self) -> TopBar:
+        return self.query_one(TopBar)
+
+    def action_back(self) -> None:
+        self.app.pop_screen()

@@ -1,0 +1,23 @@
+"""Two turns, side by side."""
+
+from turnscope_schemas.reader import Reader
+from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.rendering.canvas import Block
+from turnscope_viewer.rendering.comparison import comparison_blocks
+from turnscope_viewer.screens.base import InnerScreen
+from turnscope_viewer.transcript.comparison import load_side
+from turnscope_viewer.widgets.document import Document
+
+
+class ComparisonScreen(InnerScreen):
+    def __init__(self, left: tuple[str, str], right: tuple[str, str]) -> None:
+        """Each side is a conversation's id and a turn's."""
+        super().__init__()
+        self._sides = left, right
+
+    def on_mount(self) -> None:
+        self.top_bar.show("Comparison", "the marked turn is on the left")
+        Fetch(self, self.query_one(Document).show).start(self._load)
+
+    def _load(self, reader: Reader) -> list[Block]:
+        return comparison_blocks(*(load_side(reader, *ids) for ids in self._sides))

@@ -1,0 +1,69 @@
+"""What one LLM call was given."""
+
+from typing import Any, ClassVar
+
+from textual.binding import Binding, BindingType
+
+from turnscope_schemas.records import LlmCall
+from turnscope_viewer.formatting import dotted
+from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.rendering.canvas import Block
+from turnscope_viewer.rendering.context import context_blocks
+from turnscope_viewer.screens.base import InnerScreen
+from turnscope_viewer.transcript.context import Context, load_context, tools_of
+from turnscope_viewer.transcript.load import Transcript
+from turnscope_viewer.transcript.values import pretty
+from turnscope_viewer.widgets.document import Document
+
+
+class ContextScreen(InnerScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left_square_bracket,left,h", "call(-1)", "Previous call", id="previous-call"),
+        Binding("right_square_bracket,right,l", "call(1)", "Next call", id="next-call"),
+        Binding("a", "show_all", "All", tooltip="Show or fold what did not change", id="show-all"),
+        Binding("y", "copy", "Copy", tooltip="Copy the instructions, tools and messages as JSON", id="copy"),
+    ]
+
+    def __init__(self, transcript: Transcript, call: LlmCall) -> None:
+        super().__init__()
+        self._transcript = transcript
+        self._calls = transcript.llm_calls
+        self._index = [other.span_id for other in self._calls].index(call.span_id)
+        self._is_whole = False
+        self._shown: Context | None = None
+        self._fetch = Fetch(self, self._show)
+
+    def on_mount(self) -> None:
+        self._load()
+
+    def action_call(self, step: int) -> None:
+        if 0 <= self._index + step < len(self._calls):
+            self._index += step
+            self._load()
+
+    def action_show_all(self) -> None:
+        self._is_whole = not self._is_whole
+        self._load()
+
+    def action_copy(self) -> None:
+        if context := self._shown:
+            request: dict[str, Any] = {
+                "system_instructions": context.call.system_instructions,
+                "tools": list(tools_of(context.call).values()),
+                "messages": [m.model_dump(include={"role", "parts"}, exclude_unset=True) for m in context.messages],
+            }
+            self.app.copy("context", pretty(request))
+
+    def _load(self) -> None:
+        succession, is_whole = self._transcript.succession(self._calls[self._index]), self._is_whole
+        self._fetch.start(
+            lambda reader: (context := load_context(reader, succession), context_blocks(context, is_whole=is_whole))
+        )
+
+    def _show(self, loaded: tuple[Context, list[Block]]) -> None:
+        self._shown, blocks = loaded
+        call = self._shown.call
+        turn = next(turn for turn in self._transcript.turns if turn.turn_id == call.turn_id)
+        place = f"call {self._index + 1} of {len(self._calls)}"
+        self.top_bar.show("Context", dotted(place, f"turn {turn.turn_index}", call.agent_name))
+        self.query_one(Document).show(blocks)

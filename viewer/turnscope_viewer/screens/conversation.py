@@ -1,0 +1,236 @@
+"""One conversation: its turns, its transcript, and the entry under the cursor."""
+
+import re
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.widget import Widget
+
+from turnscope_schemas.errors import InvalidInputError, TurnscopeError
+from turnscope_viewer import formatting
+from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.queries.lookups import Location
+from turnscope_viewer.screens.base import InnerScreen
+from turnscope_viewer.screens.context import ContextScreen
+from turnscope_viewer.screens.raw import RawScreen
+from turnscope_viewer.screens.save import SaveScreen
+from turnscope_viewer.screens.timeline import TimelineScreen
+from turnscope_viewer.transcript import finding
+from turnscope_viewer.transcript.entries import Entry, Fork, ToolUse, TurnStart
+from turnscope_viewer.transcript.load import Transcript, load_transcript, title_of
+from turnscope_viewer.transcript.originals import as_file, original
+from turnscope_viewer.widgets.detail_pane import DetailPane
+from turnscope_viewer.widgets.find_bar import FindBar
+from turnscope_viewer.widgets.outline import Outline
+from turnscope_viewer.widgets.transcript_view import TranscriptView
+
+
+class ConversationScreen(InnerScreen):
+    AUTO_FOCUS = "TranscriptView"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab", "next_pane", "Next pane", show=False, id="next-pane"),
+        Binding("slash", "find", "Find", tooltip="Search this conversation", id="find"),
+        Binding("n", "hit(1)", "Next hit", show=False, id="next-hit"),
+        Binding("N", "hit(-1)", "Previous hit", show=False, id="previous-hit"),
+        Binding("e", "error(1)", "Error", tooltip="Go to the next error", id="next-error"),
+        Binding("E", "error(-1)", "Previous error", show=False, id="previous-error"),
+        Binding("right_square_bracket", "turn(1)", "Next turn", show=False, id="next-turn"),
+        Binding("left_square_bracket", "turn(-1)", "Previous turn", show=False, id="previous-turn"),
+        Binding("m", "landmark(1)", "Next trim or fork", show=False, id="next-landmark"),
+        Binding("M", "landmark(-1)", "Previous trim or fork", show=False, id="previous-landmark"),
+        Binding("c", "context", "Context", tooltip="What this LLM call was given", id="context"),
+        Binding("t", "timeline", "Timeline", tooltip="Where this turn's time went", id="timeline"),
+        Binding("r", "raw", "Raw", tooltip="This span's attributes, events and logs", id="raw"),
+        Binding("d", "compare", "Compare", tooltip="Mark this turn, or compare it with the marked one", id="compare"),
+        Binding("y", "copy", "Copy", tooltip="Copy the whole original text", id="copy"),
+        Binding("Y", "copy_input", "Copy a tool's arguments, or the conversation's id", show=False, id="copy-input"),
+        Binding("s", "save", "Save this attachment or text", show=False, id="save"),
+    ]
+
+    def __init__(self, location: Location, pattern: re.Pattern[str] | None = None, key: str | None = None) -> None:
+        """It opens at the entry with that key, else at the first hit from the location's turn on, else at the turn."""
+        super().__init__()
+        self.location = location
+        self._key = key
+        self._transcript: Transcript | None = None
+        self._outline, self._view, self._detail = Outline(), TranscriptView(), DetailPane()
+        self._view.pattern = pattern
+        self._find_bar = FindBar()
+        self._fetch = Fetch(self, self._show, self._fail)
+
+    def compose_body(self) -> ComposeResult:
+        yield Horizontal(self._outline, self._view, self._detail, id="panes")
+        yield self._find_bar
+
+    def on_mount(self) -> None:
+        self._fetch.start(lambda reader: load_transcript(reader, self.location.conversation_id, self._transcript))
+
+    def reload(self) -> None:
+        self._fetch.again()
+
+    def _show(self, transcript: Transcript) -> None:
+        if transcript is self._transcript:
+            return
+        is_first, self._transcript = self._transcript is None, transcript
+        conversation = transcript.conversation
+        about = formatting.dotted(
+            conversation.agent_name,
+            formatting.plural(conversation.turn_count, "turn"),
+            formatting.cost(conversation.cost_usd),
+            formatting.short_id(conversation.conversation_id),
+        )
+        self.top_bar.show(title_of(conversation), about)
+        self._outline.show_transcript(transcript)
+        self._view.show_transcript(transcript)
+        if is_first:
+            self.call_after_refresh(self._arrive)
+        elif self.app.is_following:
+            self._view.action_last()
+
+    def _fail(self, error: TurnscopeError) -> None:
+        if isinstance(error, InvalidInputError) and self._transcript and self._transcript.turns:
+            # A late span can move an unfinished turn into the conversation that it belongs to.
+            self.app.find_id(self._transcript.turns[-1].trace_id, self._move)
+        else:
+            self.app.report(error)
+
+    def _move(self, found: Location | None) -> None:
+        if found:
+            self.location = found
+            self._fetch.again()
+        else:
+            self._fetch.cancel()
+            self.notify("This conversation is no longer in the database.", severity="warning")
+
+    def _arrive(self) -> None:
+        if self._transcript is None:
+            return
+        pattern, turn_id = self._view.pattern, self.location.turn_id
+        if self.app.is_following and not (pattern or turn_id or self._key):
+            self._view.action_last()
+        elif entry := finding.opening(self._transcript, turn_id, pattern, self._key):
+            self._go_to(entry)
+
+    def _go_to(self, entry: Entry) -> None:
+        is_hidden_hit = finding.has_hit(entry, self._view.pattern) and not self._view.shows_hit(entry)
+        self._view.go_to(entry, unfold=is_hidden_hit, to_top=isinstance(entry, TurnStart))
+
+    def _seek(self, entry: Entry | None, otherwise: str) -> None:
+        if entry:
+            self._go_to(entry)
+        else:
+            self.notify(otherwise)
+
+    @on(TranscriptView.Moved)
+    def _follow_cursor(self) -> None:
+        if self._transcript and (entry := self._view.current):
+            self._outline.point_at(entry)
+            self._detail.show_entry(entry, self._view.pattern)
+            self._find_bar.show_place(self._transcript, entry, self._view.pattern)
+
+    @on(Outline.Moved)
+    def _follow_outline(self) -> None:
+        if entry := self._outline.current:
+            self._view.go_to(entry, to_top=True)
+
+    @on(Outline.Chosen)
+    def _leave_outline(self) -> None:
+        self._follow_outline()
+        self._show_pane(self._view)
+        if isinstance(self._outline.current, Fork):
+            self._open()
+
+    @on(TranscriptView.Chosen)
+    def _open(self) -> None:
+        if not isinstance(entry := self._view.current, Fork):
+            self._show_pane(self._detail, alone=True)
+            self.call_after_refresh(self._detail.show_first_hit)
+            return
+        key = "fork" if entry.direction == "to" else f"fork/{self.location.conversation_id}"
+        self.app.switch_screen(ConversationScreen(Location(entry.other.conversation_id), key=key))
+
+    @on(FindBar.Searched)
+    def _search(self, event: FindBar.Searched) -> None:
+        self._view.highlight(event.pattern)
+        self._show_pane(self._view)
+        self._follow_cursor()
+        if event.pattern:
+            self.action_hit(1)
+
+    def _show_pane(self, pane: Widget, *, alone: bool = False) -> None:
+        """A pane for which there is no room beside the transcript takes its place."""
+        for other, least in ((self._outline, "-narrow"), (self._detail, "-medium")):
+            is_crowded = self.has_class(least) or self.has_class("-narrow")
+            other.set_class(other is pane and (alone or is_crowded), "-alone")
+        self.set_class(pane.has_class("-alone"), "-one-pane")
+        self.set_focus(pane)
+
+    def action_next_pane(self) -> None:
+        panes: list[Widget] = [self._view, self._outline, self._detail]
+        self._show_pane(panes[(panes.index(self.focused) + 1) % 3] if self.focused in panes else self._view)
+
+    def action_back(self) -> None:
+        if self.focused is self._view:
+            super().action_back()
+        else:
+            self._find_bar.close()
+            self._show_pane(self._view)
+
+    def action_find(self) -> None:
+        self._find_bar.open()
+
+    def action_hit(self, step: int) -> None:
+        pattern = self._view.pattern
+        found = self._view.following(lambda entry: finding.has_hit(entry, pattern), step)
+        self._seek(found, "Nothing here matches." if pattern else "Press / to search this conversation.")
+
+    def action_error(self, step: int) -> None:
+        self._seek(self._view.following(finding.is_trouble, step), "Nothing failed in this conversation.")
+
+    def action_landmark(self, step: int) -> None:
+        self._seek(self._view.following(finding.is_landmark, step), "It has no fork, and no history was trimmed.")
+
+    def action_turn(self, step: int) -> None:
+        if start := self._view.following(lambda entry: isinstance(entry, TurnStart), step, wraps=False):
+            self._view.go_to(start, to_top=True)
+
+    def action_context(self) -> None:
+        if self._transcript and (entry := self._view.current):
+            if call := finding.call_for(self._transcript, entry):
+                self.app.push_screen(ContextScreen(self._transcript, call))
+            else:
+                self.notify("No LLM call was recorded in this turn.")
+
+    def action_timeline(self) -> None:
+        if self._transcript and (entry := self._view.current):
+            self.app.push_screen(TimelineScreen(self._transcript, entry.turn))
+
+    def action_raw(self) -> None:
+        if entry := self._view.current:
+            self.app.push_screen(RawScreen(*entry.span or (entry.turn.trace_id, entry.turn.span_id)))
+
+    def action_compare(self) -> None:
+        if entry := self._view.current:
+            self.app.compare(entry.turn.conversation_id, entry.turn.turn_id)
+
+    def action_copy(self) -> None:
+        if entry := self._view.current:
+            self.app.copy(*original(entry))
+
+    def action_copy_input(self) -> None:
+        if isinstance(entry := self._view.current, ToolUse):
+            self.app.copy("arguments", entry.arguments_text)
+        else:
+            self.app.copy("conversation id", self.location.conversation_id)
+
+    def action_save(self) -> None:
+        if entry := self._view.current:
+            try:
+                name, content = as_file(entry)
+            except TurnscopeError as error:
+                self.app.report(error)
+            else:
+                self.app.push_screen(SaveScreen("Save", name, lambda _reader, _path: content))

@@ -1,0 +1,44 @@
+"""One span and its logs, as they arrived."""
+
+from typing import ClassVar
+
+from pydantic_core import to_json
+from textual.binding import Binding, BindingType
+
+from turnscope_schemas.reader import Reader
+from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.rendering.canvas import Block
+from turnscope_viewer.rendering.raw import raw_blocks
+from turnscope_viewer.screens.base import InnerScreen
+from turnscope_viewer.transcript.spans import raw_logs, raw_span
+from turnscope_viewer.widgets.document import Document
+
+
+class RawScreen(InnerScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "copy", "Copy", tooltip="Copy it all as JSON", id="copy")]
+
+    def __init__(self, trace_id: str, span_id: str) -> None:
+        super().__init__()
+        self._ids = trace_id, span_id
+        self._json = ""
+        self._fetch = Fetch(self, self._show)
+
+    def on_mount(self) -> None:
+        self.top_bar.show("Raw span", self._ids[1])
+        self._fetch.start(self._load)
+
+    def reload(self) -> None:
+        self._fetch.again()
+
+    def action_copy(self) -> None:
+        self.app.copy("span", self._json)
+
+    def _load(self, reader: Reader) -> tuple[str, list[Block]]:
+        span, logs = raw_span(reader, *self._ids), raw_logs(reader, *self._ids)
+        return to_json({"span": span, "logs": logs}, indent=2).decode(), raw_blocks(span, logs)
+
+    def _show(self, loaded: tuple[str, list[Block]]) -> None:
+        if loaded[0] != self._json:
+            self._json, blocks = loaded
+            document = self.query_one(Document)
+            document.show(blocks, document.top)

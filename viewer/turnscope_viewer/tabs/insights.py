@@ -1,0 +1,146 @@
+"""Plots and tables over the turns that pass the filter."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Container, Horizontal, VerticalScroll
+from textual.geometry import Size
+
+from turnscope_viewer import formatting
+from turnscope_viewer.formatting import UNKNOWN, count, duration, plural, share
+from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.queries.filters import Filter, spelled
+from turnscope_viewer.queries.insights import Group, Insights, Period, Repeat, insights
+from turnscope_viewer.queries.lookups import Location
+from turnscope_viewer.rendering.canvas import label
+from turnscope_viewer.rendering.plots import bar_chart
+from turnscope_viewer.tabs.tab import Tab
+from turnscope_viewer.widgets.caption import Caption
+from turnscope_viewer.widgets.grid import Cell, Column, Grid
+
+_PLOTS: dict[str, tuple[Callable[[Period], float | None], Callable[[float | None], str], str]] = {
+    "Turns": (lambda period: period.turns, count, "model"),
+    "Tokens": (lambda period: period.tokens, count, "tool"),
+    "Cost": (lambda period: period.cost_usd, formatting.cost, "fork"),
+}
+_PERIOD_UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second"))
+# A plot's border and axis.
+_PLOT_FRAME = 12
+
+
+def _figure(title: str, cell: Callable[[Group], Cell], width: int = 6, needs: int = 0) -> Column[Group]:
+    return Column(title, cell, width, is_number=True, needs=needs)
+
+
+def _groups(kind: str, counted: str, *more: Column[Group]) -> Grid[Group]:
+    columns = [
+        Column[Group](kind.capitalize(), lambda group: group.name or UNKNOWN, 8, grows=1),
+        _figure(counted, lambda group: count(group.total), 5),
+        _figure("Failed", lambda group: Text(share(group.failed, group.total), "error" if group.failed else "muted")),
+        _figure("p50", lambda group: duration(group.p50_ms)),
+        _figure("p95", lambda group: duration(group.p95_ms)),
+        _figure("p99", lambda group: duration(group.p99_ms), needs=64),
+    ]
+    return Grid([*columns, *more], id=kind)
+
+
+class InsightsTab(Tab):
+    TITLE = "Insights"
+
+    def __init__(self) -> None:
+        super().__init__()
+        cost = _figure("Cost", lambda group: formatting.cost(group.cost_usd), 9)
+        cached = _figure("Cached", lambda group: share(group.cache_read_tokens, group.input_tokens))
+        self._summary = Caption(id="summary")
+        self._plots = {name: Caption() for name in _PLOTS}
+        self._agents = _groups("agent", "Turns", cost)
+        self._models = _groups("model", "Calls", cached)
+        self._tools = _groups("tool", "Calls", _figure("In all", lambda group: duration(group.total_ms), 7))
+        self._repeats = Grid[Repeat](
+            [
+                Column("Times", lambda repeat: count(repeat.calls), 5, is_number=True),
+                Column("Call", _repeated_call, 10, grows=1),
+                Column("Turn", lambda repeat: formatting.short_id(repeat.turn_id), 9),
+            ],
+            id="repeated",
+        )
+        self._insights: Insights | None = None
+        self._fetch = Fetch(self, self._show)
+
+    def compose(self) -> ComposeResult:
+        tables: list[tuple[Grid[Any], str, str]] = [
+            (self._agents, "Turns by agent", "No turns."),
+            (self._models, "LLM calls by model", "No LLM calls."),
+            (self._tools, "Calls by tool", "No tool calls."),
+            (self._repeats, "Repeated tool calls", "No turn repeated a call with the same arguments."),
+        ]
+        for grid, title, placeholder in tables:
+            grid.border_title, grid.placeholder = title, Text(placeholder, "muted")
+        yield self._summary
+        with VerticalScroll(can_focus=False):
+            yield Horizontal(*self._plots.values(), id="plots")
+            yield Container(*(grid for grid, _, _ in tables), id="tables")
+
+    @property
+    def tally(self) -> str:
+        totals = self._insights.totals if self._insights else None
+        return f"{plural(totals.turns, 'turn')} in {plural(totals.conversations, 'conversation')}" if totals else ""
+
+    def apply(self, filter: Filter) -> None:
+        self._fetch.start(
+            lambda reader: insights(reader, filter, max(8, self.app.size.width // len(_PLOTS) - _PLOT_FRAME))
+        )
+
+    def reload(self) -> None:
+        self._fetch.again()
+
+    def on_resize(self) -> None:
+        self._fetch.again()
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self._agents, scroll_visible=False)
+
+    def _show(self, found: Insights) -> None:
+        if found == self._insights:
+            return
+        self._insights, totals = found, found.totals
+        figures = {
+            "failed": share(totals.failed_turns, totals.turns),
+            "tokens in": count(totals.input_tokens),
+            "out": count(totals.output_tokens),
+            "cache hit rate": share(totals.cache_read_tokens, totals.input_tokens),
+            "cost": formatting.cost(totals.cost_usd),
+        }
+        parts = [Text.assemble((f"{name} ", "muted"), (figure, "heading")) for name, figure in figures.items()]
+        self._summary.show(Text("   ").join(parts))
+        size, unit = next((size, unit) for size, unit in _PERIOD_UNITS if found.period_seconds % size == 0)
+        period = plural(found.period_seconds // size, unit).removeprefix("1 ")
+        for name, plot in self._plots.items():
+            plot.border_title = f"{name} per {period}"
+            plot.draw(partial(_plot, found.periods, name))
+        for grid, groups in ((self._agents, found.agents), (self._models, found.models), (self._tools, found.tools)):
+            names, current = [group.name for group in groups], grid.current
+            grid.show(groups, names.index(current.name) if current and current.name in names else None)
+        self._repeats.show(found.repeats, self._repeats.cursor)
+        self.post_message(self.Loaded())
+
+    @on(Grid.Chosen)
+    def _open(self, event: Grid.Chosen) -> None:
+        row, key = event.grid.current, event.grid.id or ""
+        if isinstance(row, Repeat):
+            self.app.open(Location(row.conversation_id, row.turn_id), Filter((row.tool_name or "",)).pattern)
+        elif isinstance(row, Group):
+            self.post_message(self.Narrowed(spelled(key, row.name) if row.name else f"-{key}:*"))
+
+
+def _plot(periods: list[Period], name: str, size: Size) -> Text:
+    read, spell, style = _PLOTS[name]
+    return bar_chart([(period.started_at, read(period)) for period in periods], spell, style, *size)
+
+
+def _repeated_call(repeat: Repeat) -> Text:
+    return Text.assemble(label(repeat.tool_name, "tool"), " ", label(repeat.arguments))

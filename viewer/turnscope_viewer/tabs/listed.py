@@ -1,0 +1,193 @@
+"""What the lists of conversations and of turns have in common."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import ClassVar, Generic, TypeVar
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from turnscope_schemas.reader import Reader
+from turnscope_viewer import formatting
+from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.queries.filters import Filter
+from turnscope_viewer.queries.listing import ConversationRow, Listing, Order, StepMark, TurnRow, step_marks
+from turnscope_viewer.queries.lookups import Census, Location
+from turnscope_viewer.rendering import glyphs, welcome
+from turnscope_viewer.rendering.canvas import around_hit, label
+from turnscope_viewer.tabs.tab import Tab
+from turnscope_viewer.widgets.grid import Cell, Column, Grid
+
+Row = TypeVar("Row", bound=ConversationRow | TurnRow)
+
+_AGE_REFRESH_SECONDS = 30
+_SCROLLING_PAUSE_SECONDS = 0.08
+_TEXT_FIELDS = ("title", "agent_name", "model")
+# Pressing `s` comes to the likeliest questions first.
+_SORTS = ("last_at", "cost_usd", "duration_ms", "tokens", "error_count", "step_count", "turn_count", *_TEXT_FIELDS)
+
+
+class ListedTab(Tab, Generic[Row]):
+    NOUN: ClassVar[str]
+    ID_FIELD: ClassVar[str]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("s", "sort", "Sort", tooltip="Sort by the next column", id="sort"),
+        Binding("S", "reverse", "Reverse the order", show=False, id="reverse"),
+        Binding("e", "error(1)", "Error", tooltip="Go to the next row with an error", id="next-error"),
+        Binding("E", "error(-1)", "Previous error", show=False, id="previous-error"),
+        Binding("y", "copy", "Copy the id", show=False, id="copy"),
+    ]
+
+    def __init__(self, own_columns: Sequence[Column[Row]]) -> None:
+        super().__init__()
+        self._columns: list[Column[Row]] = [
+            Column("", lambda row: glyphs.status(row.status, row.error_count), 1, field="error_count"),
+            Column("When", _age, 10, field="last_at"),
+            *own_columns,
+            Column("Steps", self._steps, 12, needs=108, field="step_count"),
+            Column("Tokens", lambda row: formatting.count(row.tokens), 7, is_number=True, field="tokens"),
+            Column("Cost", lambda row: formatting.cost(row.cost_usd), 9, is_number=True, field="cost_usd"),
+            Column("Time", lambda row: formatting.duration(row.duration_ms), 6, is_number=True, field="duration_ms"),
+        ]
+        self.grid = Grid[Row](self._columns)
+        self._filter, self._order = Filter(), Order()
+        self._shown: tuple[Filter, Order, Listing[Row]] | None = None
+        self._census: Census | None = None
+        self._marks: dict[str, Sequence[StepMark]] = {}
+        self._marked: set[str] = set()
+        self._fetch = Fetch(self, self._show)
+        self._fetch_marks = Fetch(self, self._show_marks)
+
+    def load(self, reader: Reader, filter: Filter, order: Order) -> Listing[Row]:
+        raise NotImplementedError
+
+    def location(self, row: Row) -> Location:
+        raise NotImplementedError
+
+    def total(self, census: Census) -> int:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield self.grid
+
+    def on_mount(self) -> None:
+        self.set_interval(_AGE_REFRESH_SECONDS, self.grid.redraw)
+        self._pause = self.set_interval(_SCROLLING_PAUSE_SECONDS, self._load_marks, pause=True)
+        self.watch(self.app, "link", self._explain_emptiness)
+
+    @property
+    def tally(self) -> str:
+        if self._shown is None:
+            return ""
+        count = len(self.grid.rows)
+        if self._shown[0] and self._census:
+            return f"{count:,} of {formatting.plural(self.total(self._census), self.NOUN)}"
+        return formatting.plural(count, self.NOUN)
+
+    def apply(self, filter: Filter) -> None:
+        self._filter, order = filter, self._order
+        self._fetch.start(lambda reader: (filter, order, self.load(reader, filter, order)))
+
+    def reload(self) -> None:
+        self._fetch.again()
+
+    def show_census(self, census: Census | None) -> None:
+        self._census = census
+        self._explain_emptiness()
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self.grid)
+
+    def action_sort(self) -> None:
+        fields = [field for field in _SORTS if any(column.field == field for column in self._columns)]
+        self._sort_by(fields[(fields.index(self._order.field) + 1) % len(fields)])
+
+    def action_reverse(self) -> None:
+        self._sort_by(self._order.field)
+
+    def action_error(self, step: int) -> None:
+        if self._shown and (index := self._shown[2].next_failure(self.grid.cursor, step)) is not None:
+            self.grid.move_to(index)
+        else:
+            self.notify("Nothing in this list failed.")
+
+    def action_copy(self) -> None:
+        if row := self.grid.current:
+            self.app.copy(f"{self.NOUN} id", getattr(row, self.ID_FIELD))
+        elif endpoints := self.app.link.endpoints:
+            self.app.copy("example", welcome.example(endpoints))
+
+    @on(Grid.TitleClicked)
+    def _title_clicked(self, event: Grid.TitleClicked) -> None:
+        self._sort_by(event.field)
+
+    @on(Grid.Chosen)
+    def _open(self) -> None:
+        if row := self.grid.current:
+            self.app.open(self.location(row), self.grid.pattern)
+
+    @on(Grid.Scrolled)
+    def _wait_for_rest(self) -> None:
+        self._pause.reset()
+
+    def _sort_by(self, field: str) -> None:
+        is_same = field == self._order.field
+        self._order = Order(field, not self._order.is_descending if is_same else field not in _TEXT_FIELDS)
+        self.apply(self._filter)
+
+    def _show(self, loaded: tuple[Filter, Order, Listing[Row]]) -> None:
+        before, self._shown = self._shown, loaded
+        if loaded == before:
+            return
+        filter, order, listing = loaded
+        cursor = None
+        if before and before[:2] == loaded[:2] and (row := self.grid.current):
+            cursor = listing.index_of(self.ID_FIELD, getattr(row, self.ID_FIELD))
+            cursor = self.grid.cursor if cursor is None else cursor
+        arrow = "▼" if order.is_descending else "▲"
+        self.grid.columns = [
+            replace(column, title=Text(f"{column.title}{arrow}", "key")) if column.field == order.field else column
+            for column in self._columns
+        ]
+        self.grid.pattern, self.grid.note = filter.pattern, self._snippet if filter.terms else None
+        self.grid.show(listing, cursor)
+        if self.app.is_following:
+            self.grid.move_to(listing.newest())
+        self._marked.clear()
+        self._load_marks()
+        self._explain_emptiness()
+        self.post_message(self.Loaded())
+
+    def _explain_emptiness(self) -> None:
+        if self._shown and not len(self.grid.rows):
+            placeholder = welcome.nothing_here(self.NOUN, bool(self._shown[0]), self._census, self.app.link.endpoints)
+            if placeholder != self.grid.placeholder:
+                self.grid.placeholder = placeholder
+                self.grid.redraw()
+
+    def _load_marks(self) -> None:
+        """Steps are read only for the rows on screen."""
+        self._pause.pause()
+        wanted = {self.grid.rows[index].conversation_id for index in self.grid.in_view}
+        if not wanted <= self._marked:
+            self._fetch_marks.start(lambda reader: step_marks(reader, wanted))
+
+    def _show_marks(self, marks: dict[str, Sequence[StepMark]]) -> None:
+        self._marks, self._marked = marks, set(marks)
+        self.grid.redraw()
+
+    def _steps(self, row: Row) -> Cell:
+        marks = self._marks.get(row.conversation_id, ())
+        if isinstance(row, TurnRow):
+            marks = [mark for mark in marks if mark.turn_id == row.turn_id]
+        return lambda width: glyphs.steps(marks, width)
+
+    def _snippet(self, row: Row) -> Text:
+        return Text.assemble(" " * 15, label(around_hit(row.snippet or "", self.grid.pattern, 24), "muted"))
+
+
+def _age(row: ConversationRow | TurnRow) -> Text:
+    return Text(formatting.age(row.last_at, datetime.now(UTC)), "muted")

@@ -1,0 +1,51 @@
+"""Every turn, across conversations."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from turnscope_schemas.reader import Reader
+from turnscope_viewer.formatting import UNKNOWN, short_id
+from turnscope_viewer.queries.filters import Filter
+from turnscope_viewer.queries.listing import Listing, Order, TurnRow, list_turns
+from turnscope_viewer.queries.lookups import Census, Location
+from turnscope_viewer.rendering.canvas import label
+from turnscope_viewer.tabs.listed import ListedTab
+from turnscope_viewer.widgets.grid import Column
+
+
+class TurnsTab(ListedTab[TurnRow]):
+    TITLE = "Turns"
+    NOUN = "turn"
+    ID_FIELD = "turn_id"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("d", "compare", "Compare", tooltip="Mark this turn, or compare it with the marked one", id="compare"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(
+            [
+                Column("Prompt", _prompt, 12, grows=1, field="title"),
+                Column("Agent", lambda row: row.agent_name or UNKNOWN, 11, needs=70, field="agent_name"),
+                Column("Model", lambda row: row.model or UNKNOWN, 16, needs=125, field="model"),
+            ]
+        )
+
+    def load(self, reader: Reader, filter: Filter, order: Order) -> Listing[TurnRow]:
+        return list_turns(reader, filter, order)
+
+    def location(self, row: TurnRow) -> Location:
+        return Location(row.conversation_id, row.turn_id)
+
+    def total(self, census: Census) -> int:
+        return census.turns
+
+    def action_compare(self) -> None:
+        if row := self.grid.current:
+            self.app.compare(row.conversation_id, row.turn_id)
+
+
+def _prompt(row: TurnRow) -> Text:
+    prompt = label(row.title) if row.title else Text(f"no text · {short_id(row.turn_id)}", "absent")
+    return Text.assemble((f"{row.turn_index:>2} ", "muted"), prompt)

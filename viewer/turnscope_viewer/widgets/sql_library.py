@@ -1,0 +1,47 @@
+"""Beside the editor: ready-made queries, earlier ones, and the views with their columns."""
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widgets import Tree
+
+from turnscope_schemas.catalog import VIEWS
+from turnscope_viewer.queries.examples import EXAMPLES
+from turnscope_viewer.rendering.canvas import label
+
+
+class Offer(NamedTuple):
+    sql: str
+    is_query: bool
+    """A whole query is run; a name is inserted."""
+    meaning: str
+
+
+class SqlLibrary(Tree[Offer]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j", "cursor_down", show=False),
+        Binding("k", "cursor_up", show=False),
+        Binding("l,h,right,left", "toggle_node", "Fold or unfold", show=False),
+    ]
+    ICON_NODE = "▸ "
+    ICON_NODE_EXPANDED = "▾ "
+
+    def __init__(self) -> None:
+        super().__init__("")
+        self.show_root, self.show_guides, self.guide_depth = False, False, 2
+        examples = self.root.add(Text("Ready-made", "bold"), expand=True)
+        for title, query in EXAMPLES.items():
+            examples.add_leaf(Text(title), Offer(query, True, query))
+        views = self.root.add(Text("Views", "bold"), expand=True)
+        for name, view in VIEWS.items():
+            node = views.add(Text(name), Offer("", False, view.description))
+            for column, meaning in view.columns.items():
+                node.add_leaf(Text(column), Offer(column, False, meaning))
+        self._history = self.root.add(Text("History", "bold"), expand=True)
+
+    def show_history(self, queries: Sequence[str]) -> None:
+        self._history.remove_children()
+        for query in queries:
+            self._history.add_leaf(label(query), Offer(query, True, query))
