@@ -26,8 +26,8 @@ def decode_protobuf(body: bytes, signal: Signal) -> Batch:
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
-    # Most values are strings, and asking for one is quicker than asking which kind is set.
-    return {pair.key: pair.value.string_value or _value(pair.value) for pair in pairs}
+    # Most values are strings or counts, and asking for one is quicker than asking which kind is set.
+    return {pair.key: (value := pair.value).string_value or value.int_value or _value(value) for pair in pairs}
 
 
 def _value(value: AnyValue) -> Any:

@@ -31,7 +31,7 @@ from turnscope_collector.recent import Recent
 
 Messages = tuple[Message, ...]
 
-_CACHED_BYTES = 8 << 20
+_CACHED_BYTES = 2 << 20
 _ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "developer": SYSTEM, "function": TOOL}
 _TEXT_FIELDS = {
     TEXT: ("content",),
@@ -48,7 +48,7 @@ def standard_part(raw: Any) -> Part:
     if type(raw) is not dict:
         return {"type": TEXT, "content": jsontext.as_text(raw)}
     kind = values.text(raw.get("type")) or (TEXT if "text" in raw else "unknown")
-    part = {key: value for key, value in raw.items() if value is not None}
+    part = {key: value for key, value in raw.items() if value is not None} if None in raw.values() else raw.copy()
     part["type"] = kind
     if kind == TOOL_CALL:
         if "arguments" in part:

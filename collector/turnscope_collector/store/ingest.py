@@ -1,7 +1,7 @@
 """The transactions that add data. Only the writer's thread runs them."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -20,7 +20,7 @@ STORAGE_ERRORS = (duckdb.OperationalError, duckdb.FatalException, OSError, Memor
 """The machine's fault and not the data's: a full disk, say."""
 
 _SMALL_TRACE = 200
-_TRACES_A_TRANSACTION = 500
+_TRACES_A_TRANSACTION = 250
 
 _log = logging.getLogger(__name__)
 
@@ -60,24 +60,27 @@ class Ingest:
             raise
         self.is_behind = bool(self.memory.stale)
 
-    def write(self, parcels: Sequence[Parcel]) -> list[Added]:
+    def write(self, parcels: Sequence[Parcel], is_busy: bool) -> list[Added]:
+        """While requests are queuing, traces that came in pieces are put off, to be derived many at a time."""
+        if len(self.memory.stale) >= _TRACES_A_TRANSACTION:
+            self.catch_up()
         try:
-            return self._write(parcels, derive=True)
+            return self._write(parcels, _is_whole if is_busy else _is_due)
         except STORAGE_ERRORS:
             raise
         except Exception:
             # The facts come first. `catch_up` finds out which trace is to blame.
-            return self._write(parcels, derive=False)
+            return self._write(parcels, lambda trace, parcel: False)
 
     def catch_up(self) -> None:
         """Derive some of the traces that were put off. Call it until `is_behind` is false."""
         self._derive(sorted(self.memory.stale)[:_TRACES_A_TRANSACTION])
 
-    def _write(self, parcels: Sequence[Parcel], derive: bool) -> list[Added]:
+    def _write(self, parcels: Sequence[Parcel], is_due: Callable[[Trace, Parcel | None], bool]) -> list[Added]:
         with self.transaction() as memory:
             traces = memory.traces.open(trace_id for parcel in parcels for trace_id in parcel.trace_ids)
             added, outdated = memory.facts.write(parcels, traces)
-            due = {trace: parcel for trace, parcel in outdated.items() if derive and _is_due(trace)}
+            due = {trace: parcel for trace, parcel in outdated.items() if is_due(trace, parcel)}
             memory.derived.replace(due)
             self._mark_fresh(memory, [trace.key for trace in due])
             newly_stale = {trace.key for trace in outdated} - {trace.key for trace in due} - memory.stale
@@ -113,6 +116,10 @@ class Ingest:
             memory.stale -= done
 
 
-def _is_due(trace: Trace) -> bool:
+def _is_whole(trace: Trace, parcel: Parcel | None) -> bool:
+    return parcel is not None and not trace.has_logs
+
+
+def _is_due(trace: Trace, parcel: Parcel | None) -> bool:
     """A large trace waits until it has doubled or somebody asks, or each small batch would cost all of it again."""
     return len(trace.span_ids) <= _SMALL_TRACE or len(trace.span_ids) >= 2 * trace.derived_spans

@@ -50,8 +50,7 @@ class Store:
 
     def receive(self, decode: Callable[[], Batch], size: int) -> Receipt:
         """Decode a request of `size` bytes and add it. A large one goes to another process, so `decode` must pickle."""
-        parcel = self._workers.prepare(decode, size)
-        added = self._writer.write(parcel).result() if parcel.trace_ids else Added()
+        parcel, added = self._writer.write(lambda: self._workers.prepare(decode, size))
         return Receipt(added, parcel.rejected_spans)
 
     def run(self, task: Callable[[Tables], Result]) -> Result:

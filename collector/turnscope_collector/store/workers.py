@@ -62,6 +62,8 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            # Arrow's own allocator holds on to 60 MB that it has finished with.
+            env={**os.environ, "ARROW_DEFAULT_MEMORY_POOL": "system"},
             pipesize=_PIPE_BYTES,
             # Out of reach of Ctrl-C, so that requests in flight can finish.
             start_new_session=True,

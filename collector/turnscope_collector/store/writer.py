@@ -14,6 +14,10 @@ from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
 Result = TypeVar("Result")
 
+# A commit costs about 30 ms whatever it holds, so a parcel waits a little for those that are still being prepared.
+_WORTH_A_COMMIT = 3
+_LINGER_SECONDS = 0.3
+
 _log = logging.getLogger(__name__)
 
 
@@ -30,12 +34,22 @@ class Writer:
         self._jobs: deque[_Job] = deque()
         self._wakeup = threading.Condition()
         self._is_closing = False
+        self._expected = 0
         self._thread = threading.Thread(target=self._work, name="turnscope-writer", daemon=True)
         self._thread.start()
 
-    def write(self, parcel: Parcel) -> Future[Added]:
-        """The future resolves once the parcel is on disk."""
-        return self._submit(parcel)
+    def write(self, prepare: Callable[[], Parcel]) -> tuple[Parcel, Added]:
+        """Prepare a parcel on the calling thread, and return once it is on disk."""
+        with self._wakeup:
+            self._expected += 1
+        try:
+            parcel = prepare()
+            written = self._submit(parcel) if parcel.trace_ids else None
+        finally:
+            with self._wakeup:
+                self._expected -= 1
+                self._wakeup.notify()
+        return parcel, written.result() if written else Added()
 
     def run(self, task: Callable[[Ingest], Result]) -> Result:
         """Run a task on the writer's thread, between two commits."""
@@ -68,10 +82,15 @@ class Writer:
         """One task, or all the parcels before the next task."""
         with self._wakeup:
             self._wakeup.wait_for(lambda: self._jobs or self._is_closing)
+            self._wakeup.wait_for(self._has_company, _LINGER_SECONDS)
             jobs = []
             while self._jobs and isinstance(self._jobs[0].work, Parcel):
                 jobs.append(self._jobs.popleft())
             return jobs or ([self._jobs.popleft()] if self._jobs else [])
+
+    def _has_company(self) -> bool:
+        is_task_waiting = any(not isinstance(job.work, Parcel) for job in self._jobs)
+        return not self._expected or is_task_waiting or len(self._jobs) >= _WORTH_A_COMMIT
 
     def _do(self, jobs: list[_Job]) -> None:
         try:
@@ -90,7 +109,7 @@ class Writer:
     def _results(self, work: list[Any]) -> list[Any]:
         if not isinstance(work[0], Parcel):
             return [work[0](self._ingest)]
-        added = self._ingest.write(work)
+        added = self._ingest.write(work, is_busy=len(work) > 1)
         self.changes += any(map(any, added))
         return added
 
