@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.otlp import Trace, assistant, turn, user
-from turnscope_collector.store.packing import Fragments, fragment, unpacked
+from turnscope_collector.store.packing import Fragments, unpacked
 from turnscope_schemas import format, records
 from turnscope_schemas.catalog import VIEWS
 
@@ -35,7 +35,7 @@ arrays = st.builds(
 def test_packing_loses_nothing(attributes):
     cut = Fragments({})
     template = cut.attributes(attributes).decode()
-    assert unpacked(template, (fragment(cut.sources[digest]).decode() for digest in cut.digests)) == attributes
+    assert unpacked(template, (cut.texts[digest].decode() for digest in cut.digests)) == attributes
 
 
 def test_the_spans_and_logs_views_give_back_what_was_sent(db):

@@ -3,9 +3,10 @@
 import gzip
 import io
 import zlib
+from collections.abc import Iterable
 
 from turnscope_collector.decode.json import decode_json
-from turnscope_collector.decode.protobuf import decode_protobuf
+from turnscope_collector.decode.protobuf import protobuf_pieces
 from turnscope_collector.decode.records import Batch, Signal
 from turnscope_schemas.errors import InvalidInputError, TooLargeError
 
@@ -18,12 +19,12 @@ MAX_REQUEST_BYTES = 64 * 2**20
 TOO_LARGE = f"a request can hold {MAX_REQUEST_BYTES // 2**20} MiB, after decompression; export smaller batches"
 
 
-def decode_body(body: bytes, compression: str, media_type: str, signal: Signal) -> Batch:
+def decode_body(body: bytes, compression: str, media_type: str, signal: Signal) -> Iterable[Batch]:
     if signal == "metrics" or not body:
-        return Batch()
+        return []
     if compression != "identity":
         body = _decompressed(body, compression)
-    return decode_json(body) if media_type == JSON else decode_protobuf(body, signal)
+    return [decode_json(body)] if media_type == JSON else protobuf_pieces(body, signal)
 
 
 def _decompressed(body: bytes, compression: str) -> bytes:

@@ -35,14 +35,13 @@ def decode_json(body: bytes | str) -> Batch:
 
 def decode_document(document: Any) -> Batch:
     """Decode a parsed request. It says itself whether it holds spans or logs."""
-    batch = Batch()
     try:
         request = msgspec.convert(_standardised(document), json_messages.Request, dec_hook=json_messages.integer)
-        walk.read_spans(request.resource_spans, _JSON, batch)
-        walk.read_logs(request.resource_logs, _JSON, batch)
+        return Batch.joined(
+            [*walk.span_batches(request.resource_spans, _JSON), walk.log_batch(request.resource_logs, _JSON)]
+        )
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InvalidInputError(f"this is not an OTLP JSON request: {error}") from None
-    return batch
 
 
 def _standardised(node: Any) -> Any:

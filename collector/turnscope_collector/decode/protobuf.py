@@ -14,15 +14,19 @@ from turnscope_schemas.errors import InvalidInputError
 
 
 def decode_protobuf(body: bytes, signal: Signal) -> Batch:
-    batch = Batch()
+    return Batch.joined(protobuf_pieces(body, signal))
+
+
+def protobuf_pieces(body: bytes, signal: Signal) -> Iterable[Batch]:
+    """The request a few spans at a time, so that a large one is never in memory twice."""
     try:
         if signal == "traces":
-            walk.read_spans(ExportTraceServiceRequest.FromString(body).resource_spans, _PROTOBUF, batch)
-        elif signal == "logs":
-            walk.read_logs(ExportLogsServiceRequest.FromString(body).resource_logs, _PROTOBUF, batch)
+            return walk.span_batches(ExportTraceServiceRequest.FromString(body).resource_spans, _PROTOBUF)
+        if signal == "logs":
+            return [walk.log_batch(ExportLogsServiceRequest.FromString(body).resource_logs, _PROTOBUF)]
     except DecodeError as error:
         raise InvalidInputError(f"this is not an OTLP protobuf request for {signal}: {error}") from None
-    return batch
+    return []
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> Attributes:

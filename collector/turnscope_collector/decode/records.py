@@ -4,6 +4,7 @@ Attribute values are plain JSON values. The two kinds that JSON lacks keep OTLP'
 `{"bytesValue": base64}` and `{"doubleValue": "NaN"}`.
 """
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -83,9 +84,18 @@ class Log(Struct, gc=False):
 
 
 class Batch(Struct):
-    """The contents of one export request."""
+    """The contents of one export request, or a piece of them."""
 
     spans: list[Span] = field(default_factory=list)
     logs: list[Log] = field(default_factory=list)
     rejected_spans: int = 0
     """Spans without a valid trace id and span id, which nothing could ever refer to."""
+
+    @classmethod
+    def joined(cls, pieces: Iterable["Batch"]) -> "Batch":
+        whole = cls()
+        for piece in pieces:
+            whole.spans += piece.spans
+            whole.logs += piece.logs
+            whole.rejected_spans += piece.rejected_spans
+        return whole

@@ -5,13 +5,14 @@ The JSON decoder gives its messages the same field names as protobuf's, so only 
 
 import base64
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from turnscope_collector.decode.records import Attributes, Batch, Event, Log, Origin, Span
 
 _TRACE_ID_DIGITS = 32
 _SPAN_ID_DIGITS = 16
+_SPANS_AT_ONCE = 16
 
 
 class Encoding(NamedTuple):
@@ -30,23 +31,24 @@ def double_value(number: float) -> float | Attributes:
     return {"doubleValue": "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"}
 
 
-def read_spans(resources: Iterable[Any], encoding: Encoding, batch: Batch) -> None:
+def span_batches(resources: Iterable[Any], encoding: Encoding) -> Iterator[Batch]:
     for resource in resources:
         for scope in resource.scope_spans:
             origin = _origin(resource, scope, encoding)
-            for message in scope.spans:
-                if span := _span(message, origin, encoding):
-                    batch.spans.append(span)
-                else:
-                    batch.rejected_spans += 1
+            for start in range(0, len(scope.spans), _SPANS_AT_ONCE):
+                read = [_span(message, origin, encoding) for message in scope.spans[start : start + _SPANS_AT_ONCE]]
+                spans = list(filter(None, read))
+                yield Batch(spans, rejected_spans=len(read) - len(spans))
 
 
-def read_logs(resources: Iterable[Any], encoding: Encoding, batch: Batch) -> None:
+def log_batch(resources: Iterable[Any], encoding: Encoding) -> Batch:
+    logs: list[Log] = []
     for resource in resources:
         for scope in resource.scope_logs:
             origin = _origin(resource, scope, encoding)
             for message in scope.log_records:
-                batch.logs.append(_log(message, len(batch.logs), origin, encoding))
+                logs.append(_log(message, len(logs), origin, encoding))
+    return Batch(logs=logs)
 
 
 def _valid(digits: str, length: int) -> str | None:

@@ -6,7 +6,7 @@ from functools import partial
 import grpc
 
 from turnscope_collector.decode.body import MAX_REQUEST_BYTES
-from turnscope_collector.decode.protobuf import decode_protobuf
+from turnscope_collector.decode.protobuf import protobuf_pieces
 from turnscope_collector.decode.records import Signal
 from turnscope_collector.receiver.failures import failure_of, report
 from turnscope_collector.receiver.http_server import GRACE_SECONDS
@@ -49,7 +49,7 @@ class GrpcServer:
 
 def _export(intake: Intake, signal: Signal, body: bytes, context: grpc.ServicerContext) -> bytes:
     try:
-        return intake.export(partial(decode_protobuf, body, signal), len(body)).SerializeToString()
+        return intake.export(partial(protobuf_pieces, body, signal), len(body)).SerializeToString()
     except TurnscopeError as error:
         report(error)
         context.abort(failure_of(error).grpc, str(error))

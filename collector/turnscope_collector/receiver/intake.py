@@ -1,7 +1,7 @@
 """What an export means, whichever transport brought it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from google.protobuf.message import Message
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
@@ -17,7 +17,7 @@ class Intake:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def export(self, decode: Callable[[], Batch], size: int) -> Message:
+    def export(self, decode: Callable[[], Iterable[Batch]], size: int) -> Message:
         """Returns the reply once the data is on disk. Raises only `TurnscopeError`s.
 
         Only spans can be rejected, and the empty reply is the same for every signal.

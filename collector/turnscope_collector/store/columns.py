@@ -19,7 +19,14 @@ def as_table(kind: type[AnyRow], rows: Sequence[AnyRow]) -> pa.Table:
     if not rows:
         return empty
     columns = zip(*map(astuple, rows), strict=True)
-    return pa.Table.from_arrays(list(map(pa.array, columns, empty.schema.types)), schema=empty.schema)
+    return pa.Table.from_arrays(list(map(_array, columns, empty.schema.types)), schema=empty.schema)
+
+
+def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    if type(values[0]) is bytes:
+        # These came from a JSON encoder, and checking that they are UTF-8 costs more than copying them.
+        return pa.array(values, pa.large_binary()).view(kind)
+    return pa.array(values, kind)
 
 
 @cache

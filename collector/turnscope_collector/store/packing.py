@@ -21,15 +21,12 @@ _WHOLE_VALUE = Raw(GAP)
 # The same bytes are a different fragment inside a string than outside one.
 _VALUE_SEED = 1
 
-Source = str | Raw | bytes
-"""Text that stands inside a JSON string, or, as bytes, a whole JSON value."""
-
 
 class Fragments(Struct, gc=False):
     """What is cut out of one record."""
 
-    sources: dict[int, Source]
-    """By digest. Records may share this."""
+    texts: dict[int, bytes]
+    """What fills each gap, by digest. Records may share this."""
     digests: list[int] = field(default_factory=list)
     """One for each gap, in order."""
 
@@ -56,11 +53,11 @@ class Fragments(Struct, gc=False):
                     continue
                 items = (span.items(key) if span else jsontext.split(value)) if value.startswith("[{") else None
                 if items and items.separator:
-                    self.digests += items.digests
-                    self.sources.update(zip(items.digests, items.texts, strict=False))
+                    self._cut_items(items)
                     template[key] = Raw(b'"[%b]"' % items.separator.join([GAP] * len(items.texts)))
                 elif len(value) >= _SHORTEST_TEXT:
-                    self._cut(xxh3_64_intdigest(value.encode()), value)
+                    self.digests.append(digest := xxh3_64_intdigest(value.encode()))
+                    self.texts[digest] = _escaped(value)
                     template[key] = _WHOLE_TEXT
             elif type(value) is list:
                 template[key] = [self._value(item) for item in value]
@@ -72,19 +69,20 @@ class Fragments(Struct, gc=False):
         text = jsontext.encode(value)
         if len(text) < _SHORTEST_ARRAY:
             return value
-        self._cut(xxh3_64_intdigest(text, _VALUE_SEED), text)
+        self.digests.append(digest := xxh3_64_intdigest(text, _VALUE_SEED))
+        self.texts[digest] = text
         return _WHOLE_VALUE
 
-    def _cut(self, digest: int, source: Source) -> None:
-        self.digests.append(digest)
-        self.sources[digest] = source
+    def _cut_items(self, items: jsontext.Items) -> None:
+        self.digests += items.digests
+        texts = self.texts
+        for digest, text in zip(items.digests, items.texts, strict=False):
+            if digest not in texts:
+                texts[digest] = _escaped(str(text, "utf-8"))
 
 
-def fragment(source: Source) -> bytes:
-    """The text that fills a gap."""
-    if isinstance(source, bytes):
-        return source
-    return jsontext.encode(source if isinstance(source, str) else bytes(source).decode())[1:-1]
+def _escaped(text: str) -> bytes:
+    return jsontext.encode(text)[1:-1]
 
 
 def unpacked(template: str | None, fragments: Iterator[str]) -> Any:

@@ -1,6 +1,7 @@
 """A request made ready to store. This is most of the work and needs no database, so any process can do it."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 import pyarrow as pa
 from msgspec import Struct
@@ -12,7 +13,7 @@ from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.neutral.step import Step
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.draft import Draft
-from turnscope_collector.store.packing import Fragments, Source, fragment
+from turnscope_collector.store.packing import Fragments
 from turnscope_collector.store.rows import ContentRow, LogRow, SpanRow, trace_digest
 from turnscope_collector.store.rules import Rules
 
@@ -27,33 +28,39 @@ class Parcel(Struct, eq=False):
     rejected_spans: int
 
     @classmethod
-    def of(cls, batch: Batch, rules: Rules) -> "Parcel":
-        batch = rules.scrub(batch) if rules.scrub else batch
-        contents: dict[int, Source] = {}
+    def of(cls, pieces: Iterable[Batch], rules: Rules) -> "Parcel":
+        contents: dict[int, bytes] = {}
         steps: dict[str, dict[str, Step]] = defaultdict(dict)
-        spans = []
-        for span in batch.spans:
-            if span.span_id not in (read := steps[span.trace_id]):
-                spans.append(_span(span, contents))
-                read[span.span_id] = read_step(span, (), rules.conversation_attribute)
-        seen: Counter[int] = Counter()
-        logs = [_log(log, contents, seen) for log in batch.logs]
+        spans: list[SpanRow] = []
+        logs: list[LogRow] = []
+        logged_trace_ids: list[str] = []
+        seen_logs: Counter[int] = Counter()
+        rejected_spans = 0
+        for piece in map(rules.scrub, pieces) if rules.scrub else pieces:
+            for span in piece.spans:
+                if span.span_id not in (read := steps[span.trace_id]):
+                    spans.append(_span(span, contents))
+                    read[span.span_id] = read_step(span, (), rules.conversation_attribute)
+            for log in piece.logs:
+                logs.append(_log(log, contents, seen_logs))
+                logged_trace_ids.append(log.trace_id)
+            rejected_spans += piece.rejected_spans
         try:
             draft = Draft.of(steps)
         except Exception:
             # The facts come first. The writer tries again a trace at a time, and records the problem.
             draft = None
         return cls(
-            list(dict.fromkeys([*steps, *[log.trace_id for log in batch.logs]])),
+            list(dict.fromkeys([*steps, *logged_trace_ids])),
             as_table(SpanRow, spans),
             as_table(LogRow, logs),
-            as_table(ContentRow, list(map(ContentRow, contents, map(fragment, contents.values())))),
+            as_table(ContentRow, list(map(ContentRow, contents, contents.values()))),
             draft,
-            batch.rejected_spans,
+            rejected_spans,
         )
 
 
-def _span(span: Span, contents: dict[int, Source]) -> SpanRow:
+def _span(span: Span, contents: dict[int, bytes]) -> SpanRow:
     fragments = Fragments(contents)
     return SpanRow(
         trace_key=trace_digest(span.trace_id),
@@ -74,7 +81,7 @@ def _span(span: Span, contents: dict[int, Source]) -> SpanRow:
     )
 
 
-def _log(log: Log, contents: dict[int, Source], seen: Counter[int]) -> LogRow:
+def _log(log: Log, contents: dict[int, bytes], seen: Counter[int]) -> LogRow:
     fragments = Fragments(contents)
     attributes = fragments.attributes(log.attributes)
     body = None if log.body is None else fragments.body(log.body)

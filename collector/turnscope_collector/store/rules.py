@@ -10,7 +10,7 @@ class Rules(NamedTuple):
     """Picklable, because large requests are prepared in other processes."""
 
     scrub: Callable[[Batch], Batch] | None = None
-    """Sees every batch before anything else does."""
+    """Sees every piece of every request before anything else does."""
     conversation_attribute: str | None = None
     """The application's own name for a conversation id. The database remembers it: None keeps it, and "" clears it."""
 

@@ -1,7 +1,7 @@
 """A database that this process owns."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -46,9 +46,9 @@ class Store:
 
     def add(self, batch: Batch) -> Added:
         """Returns once the batch is on disk."""
-        return self.receive(lambda: batch, 0).added
+        return self.receive(lambda: [batch], 0).added
 
-    def receive(self, decode: Callable[[], Batch], size: int) -> Receipt:
+    def receive(self, decode: Callable[[], Iterable[Batch]], size: int) -> Receipt:
         """Decode a request of `size` bytes and add it. A large one goes to another process, so `decode` must pickle."""
         parcel, added = self._writer.write(lambda: self._workers.prepare(decode, size))
         return Receipt(added, parcel.rejected_spans)

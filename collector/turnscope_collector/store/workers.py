@@ -10,7 +10,7 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import IO, cast
 
@@ -19,7 +19,7 @@ from turnscope_collector.store.parcel import Parcel
 from turnscope_collector.store.rules import Rules
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
-Decode = Callable[[], Batch]
+Decode = Callable[[], Iterable[Batch]]
 
 # A smaller request is prepared in a few milliseconds, so an agent at work on a laptop never starts a worker.
 _LARGE_BYTES = 256 * 2**10
