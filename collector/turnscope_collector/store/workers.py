@@ -101,7 +101,7 @@ def _outcome(decode: Decode, rules: Rules) -> Parcel | TurnscopeError:
 def _serve() -> None:
     gc.freeze()
     gc.set_threshold(200_000, 20, 20)
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         _send(_outcome(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
 
 
