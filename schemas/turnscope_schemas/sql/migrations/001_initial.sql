@@ -14,7 +14,7 @@ CREATE TABLE meta.outbox (version BIGINT NOT NULL, trace_key BIGINT NOT NULL, tr
 CREATE TABLE facts.traces (
     trace_key BIGINT NOT NULL,
     digest UBIGINT NOT NULL,
-    trace_id VARCHAR NOT NULL USING COMPRESSION zstd
+    trace_id VARCHAR NOT NULL
 );
 
 -- A fragment of JSON text that many spans may repeat: a message, a system prompt, a tool's definition.
@@ -27,8 +27,8 @@ CREATE TABLE facts.contents (
 -- `attributes` and `events` are JSON with chr(1) in place of each fragment in `content_keys`, in order.
 CREATE TABLE facts.spans (
     trace_key BIGINT NOT NULL,
-    span_id VARCHAR NOT NULL USING COMPRESSION zstd,
-    parent_span_id VARCHAR USING COMPRESSION zstd,
+    span_id VARCHAR NOT NULL,
+    parent_span_id VARCHAR,
     name VARCHAR NOT NULL,
     kind INTEGER NOT NULL,
     start_ns UBIGINT NOT NULL,
@@ -47,7 +47,7 @@ CREATE TABLE facts.spans (
 CREATE TABLE facts.logs (
     trace_key BIGINT NOT NULL,
     digest UBIGINT NOT NULL,
-    span_id VARCHAR USING COMPRESSION zstd,
+    span_id VARCHAR,
     time_ns UBIGINT NOT NULL,
     observed_ns UBIGINT NOT NULL,
     ordinal INTEGER NOT NULL,
@@ -82,9 +82,9 @@ CREATE TABLE derived.segments (
     trace_key BIGINT NOT NULL,
     segment_key BIGINT NOT NULL,
     turn_digest UBIGINT NOT NULL,
-    turn_id VARCHAR NOT NULL USING COMPRESSION zstd,
-    trace_id VARCHAR NOT NULL USING COMPRESSION zstd,
-    span_id VARCHAR NOT NULL USING COMPRESSION zstd,
+    turn_id VARCHAR NOT NULL,
+    trace_id VARCHAR NOT NULL,
+    span_id VARCHAR NOT NULL,
     started_at TIMESTAMPTZ NOT NULL,
     ended_at TIMESTAMPTZ NOT NULL,
     status VARCHAR NOT NULL,
@@ -108,7 +108,7 @@ CREATE TABLE derived.segments (
     tool_call_count INTEGER NOT NULL,
     error_count INTEGER NOT NULL,
     -- What linking reads.
-    stated_conversation_id VARCHAR USING COMPRESSION zstd,
+    stated_conversation_id VARCHAR,
     imported BOOLEAN NOT NULL,
     message_count INTEGER NOT NULL,
     step_count INTEGER NOT NULL,
@@ -132,8 +132,8 @@ CREATE TABLE derived.messages (
     position INTEGER NOT NULL,
     depth INTEGER NOT NULL,
     agent_name VARCHAR,
-    run_span_id VARCHAR USING COMPRESSION zstd,
-    span_id VARCHAR NOT NULL USING COMPRESSION zstd,
+    run_span_id VARCHAR,
+    span_id VARCHAR NOT NULL,
     body_key BIGINT NOT NULL
 );
 
@@ -146,10 +146,10 @@ CREATE TABLE derived.steps (
     message_position INTEGER NOT NULL,
     depth INTEGER NOT NULL,
     agent_name VARCHAR,
-    run_span_id VARCHAR USING COMPRESSION zstd,
-    cause_span_id VARCHAR USING COMPRESSION zstd,
-    span_id VARCHAR NOT NULL USING COMPRESSION zstd,
-    parent_span_id VARCHAR USING COMPRESSION zstd,
+    run_span_id VARCHAR,
+    cause_span_id VARCHAR,
+    span_id VARCHAR NOT NULL,
+    parent_span_id VARCHAR,
     started_at TIMESTAMPTZ NOT NULL,
     ended_at TIMESTAMPTZ NOT NULL,
     error VARCHAR,
@@ -157,7 +157,7 @@ CREATE TABLE derived.steps (
     agent_version VARCHAR,
     provider VARCHAR,
     model VARCHAR,
-    response_id VARCHAR USING COMPRESSION zstd,
+    response_id VARCHAR,
     finish_reason VARCHAR,
     time_to_first_chunk_ms DOUBLE,
     instructions_key BIGINT,
@@ -169,9 +169,9 @@ CREATE TABLE derived.steps (
     cache_write_tokens BIGINT,
     reasoning_tokens BIGINT,
     cost_usd DOUBLE,
-    tool_call_id VARCHAR USING COMPRESSION zstd,
+    tool_call_id VARCHAR,
     tool_name VARCHAR,
-    arguments VARCHAR USING COMPRESSION zstd,
+    arguments VARCHAR,
     result VARCHAR USING COMPRESSION zstd,
     outcome VARCHAR
 );
