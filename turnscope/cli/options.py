@@ -22,9 +22,7 @@ Url = Annotated[
     str | None,
     option("--url", "Read from the receiver at this address, with the token in TURNSCOPE_TOKEN.", metavar="URL"),
 ]
-Host = Annotated[str, option("--host", "The address to listen on.", metavar="HOST")]
-HttpPort = Annotated[int, option("--http-port", "The port for OTLP over HTTP.", min=0, max=65535, metavar="PORT")]
-GrpcPort = Annotated[int, option("--grpc-port", "The port for OTLP over gRPC.", min=0, max=65535, metavar="PORT")]
+ClickHouse = Annotated[str | None, option("--clickhouse", "Read from this ClickHouse database.", metavar="URL")]
 
 
 def token() -> str | None:
@@ -32,11 +30,15 @@ def token() -> str | None:
     return os.environ.get("TURNSCOPE_TOKEN", "").strip() or None
 
 
-def reader_for(database: Path | None, url: str | None) -> Reader:
+def reader_for(database: Path | None, url: str | None, clickhouse: str | None = None) -> Reader:
     if url:
         from turnscope_collector.access.remote import RemoteReader
 
         return RemoteReader(url, token() or "")
+    if clickhouse:
+        from turnscope_collector.clickhouse.reader import ClickHouseReader
+
+        return ClickHouseReader(clickhouse)
     from turnscope_collector.access.shared import PathReader
 
     return PathReader(database or default_database())

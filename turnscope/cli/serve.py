@@ -6,23 +6,18 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from turnscope.cli import options
 from turnscope.cli.output import tell
-from turnscope.locations import default_database
-from turnscope_collector.receiver.settings import GRPC_PORT, HTTP_PORT, LOOPBACK, Settings
+from turnscope.cli.receiver_options import with_receiver_options
+from turnscope_collector.receiver.settings import Settings
 
 if TYPE_CHECKING:
     from turnscope_collector.store.store import Store
 
 
-def serve(
-    db: options.Database = None,
-    host: options.Host = LOOPBACK,
-    http_port: options.HttpPort = HTTP_PORT,
-    grpc_port: options.GrpcPort = GRPC_PORT,
-) -> None:
+@with_receiver_options
+def serve(settings: Settings) -> None:
     """Receive telemetry, with no viewer."""
-    serve_until_stopped(Settings(db or default_database(), host, http_port, grpc_port, options.token()))
+    serve_until_stopped(settings)
 
 
 def serve_until_stopped(settings: Settings, prepare: Callable[["Store"], None] | None = None) -> None:

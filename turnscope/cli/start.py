@@ -9,10 +9,10 @@ import typer
 
 from turnscope.cli import options
 from turnscope.cli.output import has_terminal, tell
+from turnscope.cli.receiver_options import with_receiver_options
 from turnscope.cli.serve import serve_until_stopped
 from turnscope.cli.view import run_viewer
-from turnscope.locations import default_database
-from turnscope_collector.receiver.settings import GRPC_PORT, HTTP_PORT, LOOPBACK, Settings
+from turnscope_collector.receiver.settings import Settings
 from turnscope_schemas.errors import StartupError
 
 
@@ -24,13 +24,11 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+@with_receiver_options
 def start(
     context: typer.Context,
+    settings: Settings,
     demo: Annotated[bool, options.option("--demo", "Open sample conversations, in a throwaway database.")] = False,
-    db: options.Database = None,
-    host: options.Host = LOOPBACK,
-    http_port: options.HttpPort = HTTP_PORT,
-    grpc_port: options.GrpcPort = GRPC_PORT,
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
     ] = False,
@@ -42,7 +40,6 @@ def start(
     if context.invoked_subcommand:
         _refuse_misplaced_options(context)
         return
-    settings = Settings(db or default_database(), host, http_port, grpc_port, options.token())
     if not has_terminal():
         tell("There is no terminal for the viewer, so this runs as `turnscope serve`.")
     if demo:
@@ -82,7 +79,9 @@ def _demo(settings: Settings) -> None:
     from turnscope_collector.receiver.running import receiving
 
     with ExitStack() as stack:
-        settings = replace(settings, database=stack.enter_context(throwaway_database()))
+        # Whatever the environment says, the samples are neither too old to keep nor shipped to a real cluster.
+        database = stack.enter_context(throwaway_database())
+        settings = replace(settings, database=database, retention=None, max_size=None, clickhouse=None)
         if not has_terminal():
             serve_until_stopped(settings, add_samples)
             return

@@ -45,7 +45,7 @@ class _RequireToken:
         await self._app(scope, receive, send)
 
 
-def mount(reader: Reader, token: str) -> Mount:
+def mount(reader: Reader, token: str, more: list[Route]) -> Mount:
     async def sql(request: Request) -> Response:
         try:
             query = msgspec.json.decode(await read_body(request), type=_Query)
@@ -62,7 +62,7 @@ def mount(reader: Reader, token: str) -> Mount:
         endpoints = reader.endpoints()
         return JSONResponse({"revision": reader.revision(), "grpc_url": endpoints and endpoints.grpc_url})
 
-    routes = [Route("/sql", sql, methods=["POST"]), Route("/revision", revision)]
+    routes = [Route("/sql", sql, methods=["POST"]), Route("/revision", revision), *more]
     return Mount("/api", routes=routes, middleware=[Middleware(_RequireToken, token)])
 
 

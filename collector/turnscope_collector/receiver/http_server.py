@@ -22,9 +22,9 @@ GRACE_SECONDS = 10
 """How long requests in flight get to finish at shutdown."""
 
 
-def application(intake: Intake, reader: Reader, token: str) -> Starlette:
+def application(intake: Intake, reader: Reader, token: str, more: list[Route]) -> Starlette:
     return Starlette(
-        routes=[*otlp_http.routes(intake), Route("/healthz", _health), api.mount(reader, token)],
+        routes=[*otlp_http.routes(intake), Route("/healthz", _health), api.mount(reader, token, more)],
         exception_handlers={HTTPException: _refuse, TurnscopeError: _refuse, ClientDisconnect: _refuse},
     )
 

@@ -17,6 +17,9 @@ class Intake:
     def __init__(self, store: Store) -> None:
         self._store = store
 
+    def refusals(self) -> dict[str, int]:
+        return {}
+
     def export(self, decode: Callable[[], Iterable[Batch]], size: int) -> Message:
         """Returns the reply once the data is on disk. Raises only `TurnscopeError`s.
 

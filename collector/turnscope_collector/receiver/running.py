@@ -4,8 +4,12 @@ import gc
 import os
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from typing import NamedTuple
+
+from starlette.routing import Route
 
 from turnscope_collector.access.local import StoreReader
 from turnscope_collector.access.ownership import Owner, Ownership
@@ -14,6 +18,7 @@ from turnscope_collector.receiver.http_server import HttpServer, application
 from turnscope_collector.receiver.intake import Intake
 from turnscope_collector.receiver.ports import listen, url_of
 from turnscope_collector.receiver.settings import Settings
+from turnscope_collector.store.rules import Rules
 from turnscope_collector.store.store import Store
 from turnscope_schemas.reader import Endpoints
 
@@ -42,10 +47,12 @@ def receiving(settings: Settings, prepare: Callable[[Store], None] | None = None
         addresses = [each.getsockname()[0] for each in grpc_sockets]
         endpoints = Endpoints(url_of(settings.host, http_port), url_of(settings.host, grpc_port))
 
-        store = Store(ownership.database)
+        store = Store(ownership.database, Rules(conversation_attribute=settings.conversation_attribute))
         stack.callback(store.close)
         if prepare:
             prepare(store)
+        for chore in _chores(store, settings):
+            stack.enter_context(chore)
         intake, reader = Intake(store), StoreReader(store, endpoints)
         token = settings.token or secrets.token_urlsafe(32)
 
@@ -53,6 +60,29 @@ def receiving(settings: Settings, prepare: Callable[[Store], None] | None = None
             each.close()
         stack.callback(GrpcServer(intake, addresses, grpc_port).stop)
         ownership.announce(Owner(os.getpid(), *endpoints, token))
-        stack.callback(HttpServer(application(intake, reader, token), http_sockets).stop)
+        stack.callback(
+            HttpServer(application(intake, reader, token, _writing_routes(store, intake)), http_sockets).stop
+        )
         stack.callback(ownership.withdraw)
         yield Receiver(store, reader, endpoints, token)
+
+
+def _chores(store: Store, settings: Settings) -> Iterator[AbstractContextManager[object]]:
+    # Shipping comes first: it turns on the outbox, which keeps retention from dropping what is not yet shipped.
+    if settings.clickhouse:
+        from turnscope_collector.clickhouse.shipping import shipping
+
+        yield shipping(store, settings.clickhouse)
+    if settings.retention or settings.max_size:
+        from turnscope_collector.care.retention import keeping, parse_duration, parse_size
+
+        older_than = parse_duration(settings.retention) if settings.retention else None
+        yield keeping(store, older_than, parse_size(settings.max_size) if settings.max_size else None)
+
+
+def _writing_routes(store: Store, intake: Intake) -> list[Route]:
+    routes = []
+    for name, more in (("import_routes", ()), ("care_routes", (intake.refusals,))):
+        if find_spec(module := f"{__package__}.{name}"):
+            routes += import_module(module).routes(store, *more)
+    return routes

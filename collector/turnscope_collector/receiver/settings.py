@@ -1,5 +1,6 @@
 """What a receiver can be told. Light to import, because the command line shows these defaults."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +11,8 @@ GRPC_PORT = 4317
 
 @dataclass(frozen=True)
 class Settings:
+    """As the user typed them. They are checked when the receiver starts."""
+
     database: Path
     host: str = LOOPBACK
     """`localhost` is the loopback address of both IPv4 and IPv6."""
@@ -18,3 +21,16 @@ class Settings:
     grpc_port: int = GRPC_PORT
     token: str | None = field(default=None, repr=False)
     """Admits readers to `/api/`. One is generated if this is blank."""
+    ingest_token: str | None = field(default=None, repr=False)
+    """Admits senders, and nobody else."""
+    allow_anonymous_ingest: bool = False
+    allowed_origins: Sequence[str] = ()
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    redact: Sequence[str] = ()
+    redact_secrets: bool = False
+    no_content: bool = False
+    conversation_attribute: str | None = None
+    retention: str | None = None
+    max_size: str | None = None
+    clickhouse: str | None = field(default=None, repr=False)
