@@ -1,16 +1,27 @@
-from pathlib import Path
-from tempfile import TemporaryDirectory
+import argparse
 
-from benchmarks.server import serving
-from benchmarks.traffic import decode_floor, reference
+from benchmarks import exporter, growth, ingest, report, rivals, scale
 
-traffic = reference(60_000)
-floor = decode_floor(traffic)
-print(f"Decode floor: {floor:,.0f} spans/s")
-for transport in ("HTTP", "gRPC"):
-    with TemporaryDirectory() as folder:
-        with serving(Path(folder, "bench.duckdb")) as server:
-            rate = traffic.spans / server.ingest_seconds(traffic, transport)
-        size = server.database.stat().st_size
-        print(f"{transport}: totals exact, {rate:,.0f} spans/s, 1/{floor / rate:.1f} of the floor")
-        print(f"{transport}: the database is 1/{traffic.wire_bytes / size:.1f} of the bytes on the wire")
+USUAL = ["ingest", "scale", "exporter", "growth"]
+
+parser = argparse.ArgumentParser("make bench ARGS=", description="With no part named, runs all but `rivals`.")
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"one of {', '.join(USUAL)}, rivals")
+parser.add_argument("--runs", type=int, default=3, help="how many ingest runs a median is taken of")
+parser.add_argument("--spans", type=int, default=1_000_000, help="how many spans `scale` stores")
+arguments = parser.parse_args()
+parts = arguments.parts or USUAL
+if unknown := set(parts) - {*USUAL, "rivals"}:
+    parser.error(f"there is no part called {unknown.pop()}")
+
+report.heading("What", "Measured", "Target", "")
+if "ingest" in parts:
+    ingest.measure(arguments.runs)
+if "rivals" in parts:
+    rivals.measure()
+if "scale" in parts:
+    scale.measure(arguments.spans, arguments.runs)
+if "exporter" in parts:
+    times = exporter.cost_ratio()
+    report.figure("Exporter's cost per span, against the bare SDK", f"{times:.2f} ×", "1.5 ×", times <= 1.5)
+if "growth" in parts:
+    growth.measure()

@@ -97,3 +97,16 @@ def serving(database: Path, *arguments: str) -> Iterator[Server]:
             yield Server(database, owner, time.perf_counter() - started)
         finally:
             process.terminate()
+
+
+def turnscope(*arguments: str) -> tuple[float, float]:
+    """Run a command to its end. Returns its seconds, and the peak megabytes of its largest process."""
+    # Through a small parent, because a child inherits the peak of the process that forked it.
+    measured = "import resource, subprocess, sys, time; t = time.perf_counter(); "
+    measured += "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+    measured += "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)"
+    run = subprocess.run([sys.executable, "-c", measured, *TURNSCOPE, *arguments], capture_output=True, text=True)
+    if run.returncode:
+        raise RuntimeError(f"turnscope {' '.join(arguments)} failed: {run.stderr}")
+    seconds, megabytes = map(float, run.stdout.split())
+    return seconds, megabytes

@@ -1,0 +1,100 @@
+"""Everything that is measured with a million spans stored."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from benchmarks import ingest, report
+from benchmarks.processes import cpu_seconds, peak_megabytes
+from benchmarks.server import Server, serving, turnscope
+from benchmarks.traffic import reference, send_all
+from benchmarks.viewing import terminal
+from benchmarks.workload import Workload
+
+_SAMPLE_SPANS = 30_000
+_YEAR_NS = 365 * 24 * 3600 * 10**9
+_IDLE_SECONDS = 10
+
+
+def measure(spans: int, runs: int) -> None:
+    with TemporaryDirectory() as folder:
+        database = Path(folder, "bench.duckdb")
+        now_ns = _fill(database, spans)
+        measure_reading(database)
+        measure_writing(database, now_ns, runs)
+
+
+def _fill(database: Path, spans: int) -> int:
+    workload, sizes = Workload(), []
+
+    def requests() -> Iterator[bytes]:
+        for body in workload.requests(spans):
+            sizes.append(len(body))
+            yield body
+
+    with serving(database) as server:
+        send_all(requests(), server.client)
+        peak = peak_megabytes(server.owner.pid)
+        if server.totals() != workload.totals:
+            raise RuntimeError(f"the totals are wrong: sent {workload.totals}, found {server.totals()}")
+    share = sum(sizes) / database.stat().st_size
+    report.figure(f"Database against the wire, {spans:,} spans", f"1/{share:.1f}", "1/15", share >= 15)
+    report.figure("Peak memory of the receiver and its workers", f"{peak:.0f} MB", "600 MB", peak <= 600)
+    return workload.now
+
+
+def measure_reading(database: Path) -> None:
+    starts = []
+    for _ in range(3):
+        with serving(database) as server:
+            starts.append(server.ready_seconds)
+    report.duration("`serve` ready", median(starts), 1.5)
+    report.duration("`--help`", median(turnscope("--help")[0] for _ in range(5)), 0.3)
+    with serving(database) as server:
+        count = ("sql", "SELECT count(*) FROM turns", "--db", str(database))
+        report.duration("`turnscope sql` on a running receiver", median(turnscope(*count)[0] for _ in range(5)), 0.5)
+        _measure_viewer(server)
+
+
+def _measure_viewer(server: Server) -> None:
+    newest = server.reader.sql("SELECT first_user_text FROM conversations ORDER BY ended_at DESC LIMIT 1")
+    title = newest[0][0].as_py()[:20]
+    first_lists = []
+    for _ in range(3):
+        with terminal("view", "--db", str(server.database)) as screen:
+            first_lists.append(screen.seconds_until(title))
+    report.duration("Viewer: from the command to the first list", median(first_lists), 1.5)
+    with terminal("view", "--db", str(server.database)) as screen:
+        screen.seconds_until(title)
+        screen.rest(2)
+        before = cpu_seconds(screen.pid) + cpu_seconds(server.owner.pid)
+        screen.rest(_IDLE_SECONDS)
+        idle = (cpu_seconds(screen.pid) + cpu_seconds(server.owner.pid) - before) / _IDLE_SECONDS
+        openings, searches = [], []
+        for _ in range(7):
+            screen.rest(0.6, "j")
+            openings.append(screen.seconds_until("instructions", "\r"))
+            screen.rest(0.6, "\x1b")
+        for word in Workload().words[5000:5003]:
+            screen.rest(0.5, "/\x15")
+            screen.rest(1.5)
+            searches.append(screen.seconds_until(" of ", f"{word}\r"))
+    report.duration("Viewer: open a conversation", median(openings), 0.1)
+    report.duration("Viewer: search all text", median(searches), 1)
+    report.figure("Idle receiver and viewer", f"{idle:.1%} of a core", "1%", idle < 0.01)
+
+
+def measure_writing(database: Path, now_ns: int, runs: int) -> None:
+    ratios = []
+    for run in range(1, runs + 1):
+        traffic = reference(_SAMPLE_SPANS, seed=now_ns + run, start_ns=now_ns + run * _YEAR_NS)
+        empty_rate, _ = ingest.one_run(traffic)
+        with serving(database) as server:
+            ratios.append(traffic.spans / server.ingest_seconds(traffic) / empty_rate)
+    report.figure("Ingest rate, against an empty database", f"{median(ratios):.0%}", "80%", median(ratios) >= 0.8)
+
+    singles = reference(200, seed=now_ns, batch=1, start_ns=now_ns + (runs + 1) * _YEAR_NS)
+    with serving(database) as server:
+        send, bodies = server.client(), iter(singles.requests)
+        report.duration("Reply to a one-span request", report.median_seconds(lambda: send(next(bodies)), 200), 0.025)
