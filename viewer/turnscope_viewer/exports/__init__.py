@@ -1,0 +1,30 @@
+"""A conversation as a file, for the command line and the viewer alike.
+
+The command line imports this for `--help`, so each format's code is loaded when it is used.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from turnscope_schemas.reader import Reader
+
+
+class ExportFormat(StrEnum):
+    OTLP = "otlp"
+
+    @property
+    def suffix(self) -> str:
+        return {"markdown": ".md", "json": ".json", "pydantic-ai": ".messages.json"}.get(self, f".{self}.jsonl")
+
+
+class Export(NamedTuple):
+    content: bytes
+    notes: tuple[str, ...] = ()
+    """What the user should be told: repairs, and what is missing. They may quote telemetry."""
+
+
+def export_conversation(reader: Reader, conversation_id: str, format: ExportFormat) -> Export:
+    """Raises a `TurnscopeError` if the conversation cannot be written in this format."""
+    from turnscope_viewer.otlp_export import conversation_as_otlp
+
+    return Export(conversation_as_otlp(reader, conversation_id))

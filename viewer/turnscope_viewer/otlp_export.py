@@ -1,0 +1,90 @@
+"""The spans and logs behind conversations, as OTLP's file format: one JSON request on each line.
+
+Importing them gives the same views. So a fork comes with the turns that it inherited, and a trace that several
+conversations share comes without the others' turns.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from turnscope_schemas.reader import Reader
+from turnscope_viewer.exports.loading import in_batches, load_lineages, rows_where
+from turnscope_viewer.exports.otlp_json import logs_line, spans_line
+
+Row = dict[str, Any]
+SpanKey = tuple[str, str]
+TurnKey = tuple[str, str]
+
+# Every LLM call repeats the history, so one trace of a long conversation holds megabytes.
+_TRACES_AT_ONCE = 50
+_TURNS_AT_ONCE = 1_000
+_STEP_VIEWS = ("turns", "agent_runs", "llm_calls", "tool_calls", "messages")
+_STEP_COLUMNS = "DISTINCT conversation_id, turn_id, trace_id, span_id"
+
+
+def conversation_as_otlp(reader: Reader, conversation_id: str) -> bytes:
+    return b"".join(otlp_lines(reader, [conversation_id]))
+
+
+def otlp_lines(reader: Reader, conversation_ids: Sequence[str]) -> Iterator[bytes]:
+    turns = dict.fromkeys(
+        (turn.conversation_id, turn.turn_id)
+        for lineage in load_lineages(reader, conversation_ids)
+        for turn in lineage.turns
+    )
+    traces_of: dict[TurnKey, dict[str, None]] = defaultdict(dict)
+    for turn, (trace_id, _) in _steps(reader, "conversation_id", dict.fromkeys(owner for owner, _ in turns)):
+        traces_of[turn][trace_id] = None
+    trace_ids = dict.fromkeys(trace_id for turn in turns for trace_id in traces_of[turn])
+    for many in in_batches(trace_ids, _TURNS_AT_ONCE):
+        wanted: dict[SpanKey, bool] = defaultdict(bool)
+        for turn, span in _steps(reader, "trace_id", many):
+            wanted[span] |= turn in turns
+        for few in in_batches(many, _TRACES_AT_ONCE):
+            yield from _span_lines(reader, few, wanted)
+        logs = rows_where(reader, "logs", "trace_id", many, order="ordinal, observed_ns, time_ns").to_pylist()
+        yield from map(logs_line, _requests([log for log in logs if wanted.get(_key(log), True)]))
+
+
+def _steps(reader: Reader, column: str, ids: Iterable[str]) -> Iterator[tuple[TurnKey, SpanKey]]:
+    for batch in in_batches(ids, _TURNS_AT_ONCE):
+        for view in _STEP_VIEWS:
+            for row in rows_where(reader, view, column, batch, _STEP_COLUMNS, "trace_id").to_pylist():
+                yield (row["conversation_id"], row["turn_id"]), _key(row)
+
+
+def _span_lines(reader: Reader, trace_ids: Sequence[str], wanted: dict[SpanKey, bool]) -> Iterator[bytes]:
+    """Notes in `wanted` what it decides, since a log record goes where its span does."""
+    by_trace: dict[str, list[Row]] = defaultdict(list)
+    for span in rows_where(reader, "spans", "trace_id", trace_ids, order="start_ns, span_id").to_pylist():
+        by_trace[span["trace_id"]].append(span)
+    for trace_id, spans in by_trace.items():
+        parents = {span["span_id"]: span["parent_span_id"] for span in spans}
+        for span_id in parents:
+            path: dict[str, None] = {}
+            while span_id in parents and span_id not in path and (trace_id, span_id) not in wanted:
+                path[span_id] = None
+                span_id = parents[span_id]
+            # A span that is in no turn, such as the HTTP request above them, belongs to them all.
+            wanted.update({(trace_id, each): wanted.get((trace_id, span_id), True) for each in path})
+        yield spans_line([span for span in spans if wanted[_key(span)]])
+
+
+def _requests(logs: list[Row]) -> list[list[Row]]:
+    """Deal records out so that each has its old place in a request. With gaps between them, keep their order."""
+    requests: list[list[Row]] = []
+    dealt: dict[int, int] = defaultdict(int)
+    for log in logs:
+        place = log["ordinal"]
+        if place == 0:
+            requests.append([])
+        elif dealt[place] >= dealt[place - 1]:
+            return [logs]
+        requests[dealt[place]].append(log)
+        dealt[place] += 1
+    return requests
+
+
+def _key(row: Row) -> SpanKey:
+    return row["trace_id"], row["span_id"]
