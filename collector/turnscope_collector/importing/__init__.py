@@ -1,0 +1,1 @@
+"""Reads OTLP files, as tools really write them, into the store."""

@@ -1,0 +1,80 @@
+"""Stores many entries in one commit. This runs in the process that owns the database, under its rules."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, structs
+
+from turnscope_collector import jsontext
+from turnscope_collector.decode.records import Batch, Log
+from turnscope_collector.importing.decoding import BrokenJsonError, decode_entry
+from turnscope_schemas.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from turnscope_collector.store.store import Receipt, Store
+
+
+class Fault(Struct):
+    index: int
+    """Of the entry in its bundle."""
+    message: str
+    lines_in: int = 0
+
+
+class Outcome(Struct):
+    new_spans: int
+    new_logs: int
+    faults: list[Fault]
+
+
+def store_bundle(store: "Store", bodies: list[bytes]) -> Outcome:
+    """Faults are rare and workers cannot report them one by one, so they are looked for only once one has shown."""
+    receipt = None
+    with suppress(InvalidInputError):
+        receipt = _receive(store, bodies)
+    if receipt and not receipt.rejected_spans:
+        return Outcome(receipt.added.spans, receipt.added.logs, [])
+    sound, faults = _sorted_out(bodies)
+    added = (receipt or _receive(store, sound)).added
+    return Outcome(added.spans, added.logs, faults)
+
+
+def _receive(store: "Store", bodies: list[bytes]) -> "Receipt":
+    return store.receive(partial(_decoded, bodies), sum(map(len, bodies)))
+
+
+def _sorted_out(bodies: list[bytes]) -> tuple[list[bytes], list[Fault]]:
+    sound, faults = [], []
+    for index, body in enumerate(bodies):
+        try:
+            rejected = decode_entry(body).rejected_spans
+        except InvalidInputError as error:
+            faults.append(Fault(index, str(error), error.lines_in if isinstance(error, BrokenJsonError) else 0))
+            continue
+        sound.append(body)
+        if rejected:
+            spans = "a span was" if rejected == 1 else f"{rejected:,} spans were"
+            faults.append(Fault(index, f"{spans} left out, for want of a valid trace id and span id"))
+    return sound, faults
+
+
+def _decoded(bodies: list[bytes]) -> Iterator[Batch]:
+    earlier: Counter[bytes] = Counter()
+    for body in bodies:
+        batch = decode_entry(body)
+        batch.logs = list(_not_resent(batch.logs, earlier))
+        yield batch
+
+
+def _not_resent(logs: list[Log], earlier: Counter[bytes]) -> Iterator[Log]:
+    """The store takes a bundle for one request, in which equal log records would count as distinct."""
+    here: Counter[bytes] = Counter()
+    for log in logs:
+        key = jsontext.encode(structs.replace(log, ordinal=0))
+        here[key] += 1
+        if here[key] > earlier[key]:
+            earlier[key] += 1
+            yield log

@@ -1,0 +1,32 @@
+"""What a file is cut into: requests that are still encoded, and stretches that could not be read."""
+
+from typing import NamedTuple
+
+from turnscope_collector.decode.body import MAX_REQUEST_BYTES
+
+# What is left over holds the few bytes that wrap an entry on its way to a receiver.
+MAX_ENTRY_BYTES = MAX_REQUEST_BYTES - 16
+TOO_LARGE = (
+    f"one request can hold {MAX_REQUEST_BYTES // 2**20} MiB, after decompression; write smaller ones, a line each"
+)
+OTHER_KIND = (
+    'expected OTLP (protobuf, or UTF-8 JSON with "resourceSpans" or "resourceLogs"; plain, gzip or zstd) '
+    "or a Pydantic AI message history"
+)
+
+
+class Place(NamedTuple):
+    """Neither number is set for a file as a whole."""
+
+    line: int = 0
+    frame: int = 0
+
+
+class Entry(NamedTuple):
+    place: Place
+    body: bytes
+
+
+class Problem(NamedTuple):
+    place: Place
+    message: str

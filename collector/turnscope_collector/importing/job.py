@@ -1,0 +1,96 @@
+"""One run of `turnscope import`: reads the sources, and keeps a few bundles on their way to the database."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from turnscope_collector.access.remote import RemoteReader
+from turnscope_collector.access.shared import reach
+from turnscope_collector.importing.bundles import Outcome, store_bundle
+from turnscope_collector.importing.entries import Entry, Problem
+from turnscope_collector.importing.sources import Source
+
+Bundle = list[tuple[Source, Entry]]
+Deliver = Callable[[list[bytes]], Outcome]
+
+_BUNDLE_BYTES = 4 * 2**20
+_BUNDLE_ENTRIES = 5000
+_IN_FLIGHT = 3
+
+
+class Import:
+    def __init__(self, sources: list[Source], database: Path, on_progress: Callable[["Import"], None]) -> None:
+        self.sources = sources
+        self.new_spans = 0
+        self.new_logs = 0
+        self._database = database
+        self._on_progress = on_progress
+        self._unread = self._bundles()
+        # A pipe cannot be read again, so these are kept for the next owner in case a receiver stops half-way.
+        self._unsettled: deque[Bundle] = deque()
+
+    def run(self) -> None:
+        # With nothing to store, no database is created.
+        if first := next(self._unread, None):
+            self._unsettled.append(first)
+            reach(self._database, self._as_owner, lambda remote: self._deliver_all(partial(_post, remote)))
+
+    def _as_owner(self, path: Path) -> None:
+        # Loading DuckDB takes longer than a small import through a receiver.
+        from turnscope_collector.store.store import Store
+
+        with closing(Store(path)) as store:
+            self._deliver_all(partial(store_bundle, store))
+            store.catch_up()
+
+    def _deliver_all(self, deliver: Deliver) -> None:
+        with ThreadPoolExecutor(_IN_FLIGHT, "turnscope-import") as pool:
+
+            def start(bundle: Bundle) -> Future[Outcome]:
+                return pool.submit(deliver, [entry.body for _, entry in bundle])
+
+            outcomes = deque(map(start, self._unsettled))
+            for bundle in self._unread:
+                self._unsettled.append(bundle)
+                outcomes.append(start(bundle))
+                if len(outcomes) > _IN_FLIGHT:
+                    self._settle(outcomes.popleft().result())
+            while outcomes:
+                self._settle(outcomes.popleft().result())
+
+    def _bundles(self) -> Iterator[Bundle]:
+        bundle: Bundle = []
+        size = 0
+        for source in self.sources:
+            for entry in source.read(self._database):
+                if bundle and (size + len(entry.body) > _BUNDLE_BYTES or len(bundle) == _BUNDLE_ENTRIES):
+                    yield bundle
+                    bundle, size = [], 0
+                bundle.append((source, entry))
+                size += len(entry.body)
+        if bundle:
+            yield bundle
+
+    def _settle(self, outcome: Outcome) -> None:
+        bundle = self._unsettled.popleft()
+        self.new_spans += outcome.new_spans
+        self.new_logs += outcome.new_logs
+        faults = {fault.index: fault for fault in outcome.faults}
+        for index, (source, (place, _)) in enumerate(bundle):
+            if fault := faults.get(index):
+                source.note(Problem(place._replace(line=place.line and place.line + fault.lines_in), fault.message))
+            else:
+                source.sound_entries += 1
+        self._on_progress(self)
+
+
+def _post(remote: RemoteReader, bodies: list[bytes]) -> Outcome:
+    reply = remote.request(
+        "POST", "/api/import", msgspec.msgpack.encode(bodies), {"Content-Type": "application/msgpack"}
+    )
+    return msgspec.json.decode(reply, type=Outcome)
