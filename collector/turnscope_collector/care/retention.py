@@ -1,0 +1,102 @@
+"""Keeps a receiver's database within an age and a size, for `serve --retention` and `--max-size`."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from turnscope_collector.care import pruning, space
+from turnscope_collector.care.quantities import ago, parse_duration, parse_size
+from turnscope_collector.care.tasks import Amount, Size
+from turnscope_collector.store.store import Store
+from turnscope_schemas.text import one_line
+
+__all__ = ["keeping", "parse_duration", "parse_size"]
+
+_SIZE_CHECK_SECONDS = 0.5
+_AGE_CHECK_SECONDS = 2
+# Looking for old data takes longer as the database grows, and gets no more than this share of the time.
+_AGE_CHECK_SHARE = 0.03
+_LONGEST_REST_SECONDS = 600
+
+# Of the limit: what trimming aims for, and how long the write-ahead log may get.
+_LOW_WATER = 0.75
+_WAL_SHARE = 0.25
+_LONGEST_QUERY_SECONDS = 30
+
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def keeping(store: Store, older_than: timedelta | None, max_bytes: int | None) -> Iterator[None]:
+    """Drop the oldest data, in the background, while the block runs."""
+    chores: list[Callable[[], float]] = []
+    if older_than is not None:
+        chores.append(AgeLimit(store, older_than).enforce)
+    if max_bytes is not None:
+        chores.append(SizeLimit(store, max_bytes).enforce)
+    stopped = threading.Event()
+    threads = [threading.Thread(target=_repeat, args=(chore, stopped), name="turnscope-retention") for chore in chores]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        for thread in threads:
+            thread.join()
+
+
+class AgeLimit:
+    def __init__(self, store: Store, older_than: timedelta) -> None:
+        self._store = store
+        self._older_than = older_than
+
+    def enforce(self) -> float:
+        """Returns the seconds until this is due again."""
+        started = time.monotonic()
+        pruning.trim_by_age(self._store, ago(self._older_than))
+        return min(max((time.monotonic() - started) / _AGE_CHECK_SHARE, _AGE_CHECK_SECONDS), _LONGEST_REST_SECONDS)
+
+
+class SizeLimit:
+    def __init__(self, store: Store, max_bytes: int) -> None:
+        self._store = store
+        self._max_bytes = max_bytes
+        self._patient_until = 0.0
+
+    def enforce(self) -> float:
+        """Returns the seconds until this is due again."""
+        store, size = self._store, self._size()
+        if size.wal_bytes > self._max_bytes * _WAL_SHARE or size.used_bytes > self._max_bytes:
+            store.run(space.checkpoint)
+        if self._size().used_bytes <= self._max_bytes:
+            return _SIZE_CHECK_SECONDS
+        # While a query holds on to what was dropped last, the size says nothing of what is left.
+        if time.monotonic() < self._patient_until and store.run(space.is_cluttered):
+            return _SIZE_CHECK_SECONDS
+        space.reclaim(store)
+        if (used := self._size().used_bytes) > self._max_bytes:
+            if pruning.trim_by_share(store, 1 - self._max_bytes * _LOW_WATER / used) == Amount():
+                # All that is left is waiting to be shipped.
+                return _LONGEST_QUERY_SECONDS
+            space.reclaim(store)
+        self._patient_until = time.monotonic() + _LONGEST_QUERY_SECONDS
+        return _SIZE_CHECK_SECONDS
+
+    def _size(self) -> Size:
+        return self._store.run(lambda tables: space.measure(tables, self._store.path))
+
+
+def _repeat(chore: Callable[[], float], stopped: threading.Event) -> None:
+    rest, complaint = 0.0, None
+    while not stopped.wait(rest):
+        try:
+            rest, complaint = chore(), None
+        except Exception as error:
+            # A full disk, say. It may pass, and dropping old data is then all the more needed.
+            if str(error) != complaint:
+                _log.warning("Old data could not be dropped: %s", one_line(str(error)))
+            rest, complaint = _AGE_CHECK_SECONDS, str(error)

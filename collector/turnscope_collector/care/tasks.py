@@ -1,0 +1,122 @@
+"""What a command can ask of a database's owner, and the replies. Both cross HTTP as JSON."""
+
+from datetime import datetime
+from typing import Annotated, ClassVar, Generic, TypeVar
+
+from msgspec import Meta, Struct
+
+Reply = TypeVar("Reply")
+
+
+class Amount(Struct, frozen=True):
+    conversations: int = 0
+    turns: int = 0
+    spans: int = 0
+    logs: int = 0
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(*[getattr(self, name) + getattr(other, name) for name in self.__struct_fields__])
+
+
+class Removal(Struct):
+    amount: Amount
+    unshipped: int = 0
+    """Conversations and other traces that are old enough, and stay until they have been shipped."""
+
+
+class Size(Struct):
+    file_bytes: int
+    used_bytes: int
+    wal_bytes: int
+
+
+class Producer(Struct):
+    producer: str | None
+    service_name: str | None
+    turns: int
+    last_seen_at: datetime
+
+
+class Hint(Struct):
+    hint: str
+    turns: int
+
+
+class Problem(Struct):
+    problem: str
+    traces: int
+
+
+class Shipping(Struct):
+    waiting_traces: int
+    last_error: str | None
+
+
+class Status(Struct, kw_only=True):
+    database: str
+    format_version: int
+    size: Size
+    conversations: int
+    turns: int
+    incomplete_turns: int
+    llm_calls: int
+    tool_calls: int
+    spans: int
+    spans_without_genai: int
+    """In traces that hold no turn."""
+    logs: int
+    first_at: datetime | None
+    last_at: datetime | None
+    producers: list[Producer]
+    hints: list[Hint]
+    problem_count: int
+    problems: list[Problem]
+    shipping: Shipping | None
+    receiver_url: str | None = None
+    refused: dict[str, int] = {}
+    """How often the receiver has refused something since it started, by reason."""
+
+
+class Task(Struct, Generic[Reply], forbid_unknown_fields=True):
+    name: ClassVar[str]
+    reply: ClassVar[type]
+
+    @classmethod
+    def route(cls) -> str:
+        return f"/care/{cls.name}"
+
+
+class Inspect(Task[Status]):
+    name, reply = "status", Status
+
+
+class Delete(Task[Removal]):
+    name, reply = "delete", Removal
+    conversation_id: str
+    dry_run: bool = False
+
+
+class Prune(Task[Removal]):
+    name, reply = "prune", Removal
+    before: Annotated[datetime, Meta(tz=True)]
+    dry_run: bool = False
+
+
+class Snapshot(Task[bool]):
+    name, reply = "snapshot", bool
+    folder: str
+
+
+class StartRebuild(Task[int]):
+    """The reply is the number of traces to derive."""
+
+    name, reply = "start-rebuild", int
+
+
+class ContinueRebuild(Task[int]):
+    """The reply is the number of traces that are left."""
+
+    name, reply = "continue-rebuild", int
+
+
+TASKS = (Inspect, Delete, Prune, Snapshot, StartRebuild, ContinueRebuild)
