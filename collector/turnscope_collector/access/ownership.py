@@ -25,13 +25,17 @@ class Owner(NamedTuple):
     http_url: str
     grpc_url: str
     token: str
+    certificate: str | None = None
+    """The SHA-256 of its TLS certificate, which need not name this machine or be signed by anyone."""
+
+    def __repr__(self) -> str:
+        return f"process {self.pid} on {self.http_url}"
 
 
 class AlreadyOwnedError(StartupError):
     def __init__(self, database: Path, owner: Owner) -> None:
         super().__init__(
-            f"turnscope is already receiving into {database}, as process {owner.pid} on {owner.http_url}; "
-            "stop it, or choose another database with --db"
+            f"turnscope is already receiving into {database}, as {owner}; stop it, or choose another database with --db"
         )
 
 
@@ -43,6 +47,7 @@ class Ownership:
 
     def try_acquire(self) -> bool:
         try:
+            self.database.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._lock.acquire(blocking=False)
             self._owner_file.unlink(missing_ok=True)
         except Timeout:
@@ -62,9 +67,12 @@ class Ownership:
             time.sleep(RETRY_SECONDS)
 
     def announce(self, owner: Owner) -> None:
-        descriptor = os.open(self._owner_file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-            json.dump(owner._asdict(), file)
+        try:
+            descriptor = os.open(self._owner_file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+                json.dump(owner._asdict(), file)
+        except OSError as error:
+            raise DatabaseError(f"{self._owner_file}: {error.strerror}") from None
 
     def withdraw(self) -> None:
         self._owner_file.unlink(missing_ok=True)
@@ -77,8 +85,8 @@ class Ownership:
         """The receiver that announced itself last. It may have died since."""
         try:
             fields = json.loads(self._owner_file.read_bytes())
-            return Owner(*[fields[name] for name in Owner._fields])
-        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            return Owner(**{name: fields[name] for name in Owner._fields if name in fields})
+        except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
             return None
         except OSError as error:
             raise DatabaseError(f"{self._owner_file}: {error.strerror}") from None

@@ -1,9 +1,12 @@
 """A database that this process owns."""
 
+import threading
 import uuid
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
+from weakref import WeakSet
 
 import duckdb
 
@@ -12,12 +15,13 @@ from turnscope_collector.store.database import Connection, Database
 from turnscope_collector.store.derived import DERIVATION
 from turnscope_collector.store.facts import Added
 from turnscope_collector.store.ingest import Ingest
+from turnscope_collector.store.private import make_private, private_umask
 from turnscope_collector.store.rules import NO_RULES, Rules
 from turnscope_collector.store.tables import Tables
 from turnscope_collector.store.workers import Workers
 from turnscope_collector.store.writer import Writer
 from turnscope_schemas import format
-from turnscope_schemas.errors import DatabaseError
+from turnscope_schemas.errors import DatabaseError, UnavailableError
 
 Result = TypeVar("Result")
 
@@ -32,16 +36,23 @@ class Store:
 
     def __init__(self, path: Path, rules: Rules = NO_RULES) -> None:
         self.path = path
-        self._database = Database(path)
-        tables = Tables(self._database.connect())
-        try:
-            rules = _bring_up_to_date(tables, rules)
-        except (DatabaseError, duckdb.Error) as error:
-            self._database.close()
-            raise DatabaseError(f"{path}: {error}") from None
-        self._ingest = Ingest(tables)
-        self._writer = Writer(self._ingest)
-        self._workers = Workers(rules)
+        self._handed_out: WeakSet[Connection] = WeakSet()
+        self._reopening = threading.Lock()
+        with ExitStack() as stack:
+            stack.enter_context(private_umask())
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._database = Database(path)
+            stack.callback(self._close_database)
+            tables = Tables(self._database.connect())
+            try:
+                self.rules = _bring_up_to_date(tables, rules)
+            except (DatabaseError, duckdb.Error) as error:
+                raise DatabaseError(f"{path}: {error}") from None
+            make_private(path)
+            self._ingest = Ingest(tables)
+            self._workers = stack.enter_context(closing(Workers()))
+            self._writer = stack.enter_context(closing(Writer(self._ingest, self._heal)))
+            self._closing = stack.pop_all()
         self._opening = uuid.uuid4().hex[:8]
 
     def add(self, batch: Batch) -> Added:
@@ -50,7 +61,7 @@ class Store:
 
     def receive(self, decode: Callable[[], Iterable[Batch]], size: int) -> Receipt:
         """Decode a request of `size` bytes and add it. A large one goes to another process, so `decode` must pickle."""
-        parcel, added = self._writer.write(lambda: self._workers.prepare(decode, size))
+        parcel, added = self._writer.write(lambda: self._workers.prepare(decode, size, self.rules))
         return Receipt(added, parcel.rejected_spans)
 
     def run(self, task: Callable[[Tables], Result]) -> Result:
@@ -71,8 +82,14 @@ class Store:
 
     def connect(self) -> Connection:
         """A connection that sees the turns of everything added so far."""
-        self.catch_up()
-        return self._database.connect()
+        # With a full disk nothing can be derived, and what is there can still be read.
+        with suppress(UnavailableError):
+            self.catch_up()
+        try:
+            return self._new_connection()
+        except duckdb.Error:
+            self._writer.run(lambda ingest: self._heal())
+            return self._new_connection()
 
     def catch_up(self) -> None:
         """Derive the traces that were put off, in steps between which other requests are written."""
@@ -83,9 +100,29 @@ class Store:
         return f"{self._opening}-{self._writer.changes}"
 
     def close(self) -> None:
-        self._writer.close()
-        self._workers.close()
-        self._ingest.tables.connection.close()
+        self._closing.close()
+
+    def _new_connection(self) -> Connection:
+        with self._reopening:
+            connection = self._database.connect()
+            self._handed_out.add(connection)
+            return connection
+
+    def _heal(self) -> None:
+        """DuckDB refuses all work after a checkpoint has failed. Its log has every commit, so reopening loses none."""
+        try:
+            self._ingest.tables.select("FROM meta.settings LIMIT 1")
+        except duckdb.Error:
+            with self._reopening:
+                self._close_database()
+                self._database = Database(self.path)
+                self._ingest.tables = Tables(self._database.connect())
+                self._ingest.forget()
+
+    def _close_database(self) -> None:
+        for connection in list(self._handed_out):
+            with suppress(duckdb.Error):
+                connection.interrupt()
         self._database.close()
 
 

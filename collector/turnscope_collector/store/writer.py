@@ -27,10 +27,13 @@ class _Job(NamedTuple):
 
 
 class Writer:
-    def __init__(self, ingest: Ingest) -> None:
+    def __init__(self, ingest: Ingest, heal: Callable[[], None]) -> None:
+        """`heal` makes the database usable again, if need be, before the first job after a failure."""
         self.changes = 0
         """Rises after every commit that a reader could notice."""
         self._ingest = ingest
+        self._heal = heal
+        self._has_failed = False
         self._jobs: deque[_Job] = deque()
         self._wakeup = threading.Condition()
         self._is_closing = False
@@ -94,8 +97,12 @@ class Writer:
 
     def _do(self, jobs: list[_Job]) -> None:
         try:
+            if self._has_failed:
+                self._heal()
+                self._has_failed = False
             results = self._results([job.work for job in jobs])
         except Exception as error:
+            self._has_failed = True
             if len(jobs) > 1 and not isinstance(error, STORAGE_ERRORS):
                 for job in jobs:
                     self._do([job])
