@@ -3,14 +3,16 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 from turnscope.cli import options
 from turnscope.cli.options import option
 from turnscope.locations import default_database
-from turnscope_collector.receiver.settings import GRPC_PORT, HTTP_PORT, LOOPBACK, Settings
+from turnscope_collector.receiver.settings import GRPC_PORT, HTTP_PORT, LOOPBACK, QUERY_TIMEOUT, Settings
 
 _PORT: dict[str, Any] = {"min": 0, "max": 65535, "metavar": "PORT"}
+_FILE: dict[str, Any] = {"readable": False, "metavar": "FILE"}
 
 
 def _settings(
@@ -18,6 +20,22 @@ def _settings(
     host: Annotated[str, option("--host", "The address to listen on.", metavar="HOST")] = LOOPBACK,
     http_port: Annotated[int, option("--http-port", "The port for OTLP over HTTP.", **_PORT)] = HTTP_PORT,
     grpc_port: Annotated[int, option("--grpc-port", "The port for OTLP over gRPC.", **_PORT)] = GRPC_PORT,
+    ingest_token: Annotated[
+        str | None, option("--ingest-token", "Senders must bear this token. It cannot read.", metavar="TOKEN")
+    ] = None,
+    allow_anonymous_ingest: Annotated[
+        bool, option("--allow-anonymous-ingest", "Let anyone who can reach --host send, with no token.")
+    ] = False,
+    allow_origin: Annotated[
+        list[str] | None, option("--allow-origin", "Let web pages at this origin send. Repeatable.", metavar="ORIGIN")
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, option("--tls-cert", "Serve both ports over TLS, with this PEM certificate.", **_FILE)
+    ] = None,
+    tls_key: Annotated[Path | None, option("--tls-key", "The certificate's private key.", **_FILE)] = None,
+    query_timeout: Annotated[
+        int, option("--query-timeout", "Stop a query from another process after this long.", min=1, metavar="SECONDS")
+    ] = QUERY_TIMEOUT,
     conversation_attribute: Annotated[
         str | None,
         option(
@@ -42,6 +60,12 @@ def _settings(
         http_port,
         grpc_port,
         options.token(),
+        ingest_token=ingest_token,
+        allow_anonymous_ingest=allow_anonymous_ingest,
+        allowed_origins=allow_origin or (),
+        tls_cert=tls_cert,
+        tls_key=tls_key,
+        query_timeout=query_timeout,
         conversation_attribute=conversation_attribute,
         retention=retention,
         max_size=max_size,

@@ -24,10 +24,16 @@ def serve_until_stopped(settings: Settings, prepare: Callable[["Store"], None] |
     from turnscope_collector.receiver.running import receiving
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    with receiving(settings, prepare) as receiver:
-        stopped = threading.Event()
+    stopped = threading.Event()
+
+    def get_ready(store: "Store") -> None:
+        if prepare:
+            prepare(store)
+        # Not sooner, so that Ctrl-C ends a wait for the database. Not later, or a first request could be cut short.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopped.set())
+
+    with receiving(settings, get_ready) as receiver:
         http_url, grpc_url = receiver.endpoints
         tell(f"Receiving OTLP at {http_url} (HTTP) and {grpc_url} (gRPC), into {receiver.store.path}")
         # With a timeout, because a signal that lands on another thread does not wake this one.

@@ -7,8 +7,10 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from turnscope_collector.access.results import ResultLimit
 from turnscope_collector.access.sandbox import run_query
 from turnscope_collector.store.database import Database
+from turnscope_collector.store.private import private_umask
 from turnscope_collector.store.store import Store, is_ready
 from turnscope_schemas.errors import DatabaseError
 from turnscope_schemas.reader import Endpoints
@@ -19,9 +21,16 @@ class StoreReader:
         self._store = store
         self._endpoints = endpoints
 
-    def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
+    def sql(
+        self,
+        query: str,
+        params: Sequence[object] = (),
+        *,
+        cancel: threading.Event | None = None,
+        limit: ResultLimit | None = None,
+    ) -> pa.Table:
         with self._store.connect() as connection:
-            return run_query(connection, query, params, cancel)
+            return run_query(connection, query, params, cancel, limit)
 
     def revision(self) -> str:
         return self._store.revision()
@@ -34,7 +43,7 @@ def query_once(path: Path, query: str, params: Sequence[object], cancel: threadi
     """Open the file for one query, and for writing only if it needs work. The caller holds the ownership lock."""
     database = Database(path, read_only=True)
     try:
-        with database.connect() as connection:
+        with private_umask(), database.connect() as connection:
             if is_ready(connection):
                 return run_query(connection, query, params, cancel)
     except (DatabaseError, duckdb.Error) as error:

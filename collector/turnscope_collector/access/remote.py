@@ -3,9 +3,11 @@
 import http.client
 import json
 import socket
+import ssl
 import threading
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from hashlib import sha256
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -24,7 +26,9 @@ class UnreachableError(UnavailableError):
 
 
 class RemoteReader:
-    def __init__(self, url: str, token: str) -> None:
+    def __init__(self, url: str, token: str, certificate: str | None = None) -> None:
+        """`certificate` is the SHA-256 of the only one to trust. Without it, the system's authorities decide."""
+        self._certificate = certificate
         self.url = url.rstrip("/")
         self._token = token
         try:
@@ -59,23 +63,38 @@ class RemoteReader:
         headers: dict[str, str] | None = None,
         cancel: threading.Event | None = None,
     ) -> bytes:
-        kind = http.client.HTTPSConnection if self._address.scheme == "https" else http.client.HTTPConnection
         headers = {**(headers or {}), "Authorization": f"Bearer {self._token}"}
         try:
-            with closing(kind(self._address.netloc, timeout=_CONNECT_SECONDS)) as connection:
+            with closing(self._connection()) as connection:
                 connection.connect()
                 wire = connection.sock
+                if self._certificate and sha256(wire.getpeercert(True)).hexdigest() != self._certificate:
+                    raise OSError("what listens there has another certificate")
                 if method != "GET":
                     wire.settimeout(None)
                 with interrupting(cancel, lambda: _hang_up(wire)):
                     connection.request(method, self._address.path + path, body, headers)
                     response = connection.getresponse()
                     reply = response.read()
+        except ssl.SSLCertVerificationError as error:
+            raise InvalidInputError(
+                f"{self.url} has a certificate that is not trusted ({error.verify_message}); "
+                "SSL_CERT_FILE can name the authority that signed it"
+            ) from None
         except (OSError, http.client.HTTPException) as error:
             raise UnreachableError(f"no receiver answers at {self.url}: {error}") from None
         if response.status != http.client.OK:
             raise self._refusal(response.status, reply)
         return reply
+
+    def _connection(self) -> http.client.HTTPConnection:
+        if self._address.scheme == "http":
+            return http.client.HTTPConnection(self._address.netloc, timeout=_CONNECT_SECONDS)
+        context = None
+        if self._certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return http.client.HTTPSConnection(self._address.netloc, timeout=_CONNECT_SECONDS, context=context)
 
     def _state(self) -> dict[str, str]:
         try:

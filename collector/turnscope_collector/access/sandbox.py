@@ -14,6 +14,7 @@ import duckdb
 import pyarrow as pa
 
 from turnscope_collector.access.cancelling import interrupting
+from turnscope_collector.access.results import ResultLimit
 from turnscope_collector.store.database import Connection
 from turnscope_schemas.errors import QueryError
 
@@ -26,18 +27,24 @@ TABLE_FUNCTIONS = frozenset(
 )
 # These bind SQL that is given to them as text, or leave something behind.
 _REFUSED_FUNCTIONS = frozenset({"json_serialize_plan", "write_log"})
+_ROWS_AT_ONCE = 2048
 _EXPLAIN = re.compile(r"\s*EXPLAIN(\s+ANALY[SZ]E)?\s", re.IGNORECASE)
 
 
 def run_query(
-    connection: Connection, query: str, params: Sequence[object] = (), cancel: threading.Event | None = None
+    connection: Connection,
+    query: str,
+    params: Sequence[object] = (),
+    cancel: threading.Event | None = None,
+    limit: ResultLimit | None = None,
 ) -> pa.Table:
     """Uses up the connection: it is left inside a read-only transaction."""
     try:
         with interrupting(cancel, connection.interrupt):
             connection.execute("BEGIN TRANSACTION READ ONLY")
             _check(connection, query)
-            return connection.sql(query, params=list(params) or None).to_arrow_table()
+            result = connection.sql(query, params=list(params) or None)
+            return limit.collect(result.to_arrow_reader(_ROWS_AT_ONCE)) if limit else result.to_arrow_table()
     except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
         raise QueryError(str(error)) from None
     except RecursionError:

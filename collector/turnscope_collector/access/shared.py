@@ -10,7 +10,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from turnscope_collector.access import cancelling
-from turnscope_collector.access.ownership import RETRY_SECONDS, Ownership
+from turnscope_collector.access.ownership import RETRY_SECONDS, Owner, Ownership
 from turnscope_collector.access.remote import RemoteReader, UnreachableError
 from turnscope_schemas.errors import DatabaseError, TurnscopeError
 from turnscope_schemas.reader import Endpoints
@@ -34,7 +34,7 @@ def reach(
             unowned_at = time.monotonic()
         else:
             try:
-                return through_owner(RemoteReader(owner.http_url, owner.token))
+                return through_owner(_remote(owner))
             except UnreachableError as error:
                 if time.monotonic() - unowned_at > _PATIENCE_SECONDS:
                     raise UnreachableError(f"process {owner.pid} owns {path}, but {error}") from None
@@ -77,7 +77,11 @@ class PathReader:
 
     def _remote(self) -> RemoteReader | None:
         owner = self._ownership.owner()
-        return RemoteReader(owner.http_url, owner.token) if owner else None
+        return _remote(owner) if owner else None
+
+
+def _remote(owner: Owner) -> RemoteReader:
+    return RemoteReader(owner.http_url, owner.token, owner.certificate)
 
 
 def _stamp(file: Path) -> str:

@@ -1,9 +1,8 @@
-"""The body of an export request, as HTTP brings it."""
+"""The body of an export request."""
 
-import gzip
 import io
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from turnscope_collector.decode.json import decode_json
 from turnscope_collector.decode.protobuf import protobuf_pieces
@@ -18,26 +17,40 @@ MAX_REQUEST_BYTES = 64 * 2**20
 """After decompression. The OTLP specification suggests this figure."""
 TOO_LARGE = f"a request can hold {MAX_REQUEST_BYTES // 2**20} MiB, after decompression; export smaller batches"
 
-
-def decode_body(body: bytes, compression: str, media_type: str, signal: Signal) -> Iterable[Batch]:
-    if signal == "metrics" or not body:
-        return []
-    if compression != "identity":
-        body = _decompressed(body, compression)
-    return [decode_json(body)] if media_type == JSON else protobuf_pieces(body, signal)
+_INFLATED_AT_ONCE = 4 * 2**20
+_MOST_GZIP_MEMBERS = 64
 
 
-def _decompressed(body: bytes, compression: str) -> bytes:
+def decode_body(body: bytes, media_type: str, signal: Signal) -> Iterable[Batch]:
+    return [decode_json(body)] if body and media_type == JSON else protobuf_pieces(body, signal)
+
+
+def inflated(body: bytes, compression: str, grown: Callable[[int], None] = lambda size: None) -> bytes:
+    """Stops at the limit, or when `grown` raises on being told the size so far."""
+    if compression == "identity" or not body:
+        return body
+    whole = io.BytesIO()
     try:
-        if compression == "gzip":
-            data = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)
-        else:
-            stream = zlib.decompressobj()
-            data = stream.decompress(body, MAX_REQUEST_BYTES + 1)
-            if not stream.eof and len(data) <= MAX_REQUEST_BYTES:
-                raise EOFError("it ends too early")
-    except (OSError, EOFError, zlib.error) as error:
+        for chunk in _chunks(body, zlib.MAX_WBITS + (16 if compression == "gzip" else 0)):
+            if (size := whole.tell() + len(chunk)) > MAX_REQUEST_BYTES:
+                raise TooLargeError(TOO_LARGE)
+            grown(size)
+            whole.write(chunk)
+    except zlib.error as error:
         raise InvalidInputError(f"the body is not valid {compression}: {error}") from None
-    if len(data) > MAX_REQUEST_BYTES:
-        raise TooLargeError(TOO_LARGE)
-    return data
+    return whole.getvalue()
+
+
+def _chunks(rest: bytes, wbits: int) -> Iterator[bytes]:
+    """In long strides without the GIL. The gzip module would take it back every 8 KB."""
+    for _ in range(_MOST_GZIP_MEMBERS):
+        stream = zlib.decompressobj(wbits)
+        while not stream.eof:
+            chunk = stream.decompress(rest, _INFLATED_AT_ONCE)
+            rest = stream.unconsumed_tail
+            if not (chunk or stream.eof):
+                raise zlib.error("it ends too early")
+            yield chunk
+        if not (rest := stream.unused_data):
+            return
+    raise TooLargeError(f"a compressed body can be made of {_MOST_GZIP_MEMBERS} streams")

@@ -23,6 +23,7 @@ _OLD_NAMES = {
     "instrumentationLibrary": "scope",
 }
 _NOT_MESSAGES = ("attributes", "body")
+_KIND_NAMES = {dict: "an object", list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 
 
 def decode_json(body: bytes | str) -> Batch:
@@ -101,7 +102,10 @@ def _values(container: Any) -> Any:
 
 def _checked(value: Any, kind: type) -> Any:
     if type(value) is not kind:
-        raise ValueError(f"an attribute has {jsontext.dumps(value)[:60]} where a {kind.__name__} belongs")
+        # Not the value itself: this is logged, and nothing has been redacted yet.
+        raise ValueError(
+            f"an attribute has {_KIND_NAMES.get(type(value), 'a number')} where {_KIND_NAMES[kind]} belongs"
+        )
     return value
 
 

@@ -8,11 +8,15 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Attributes, Batch, Event, Log, Origin, Span
+from turnscope_schemas.errors import TooLargeError
 
 _TRACE_ID_DIGITS = 32
 _SPAN_ID_DIGITS = 16
 _SPANS_AT_ONCE = 16
+# A resource is sent once and stored with each record, so a small request could become gigabytes.
+_MAX_ORIGINS_MIB = 128
 
 
 class Encoding(NamedTuple):
@@ -32,22 +36,18 @@ def double_value(number: float) -> float | Attributes:
 
 
 def span_batches(resources: Iterable[Any], encoding: Encoding) -> Iterator[Batch]:
-    for resource in resources:
-        for scope in resource.scope_spans:
-            origin = _origin(resource, scope, encoding)
-            for start in range(0, len(scope.spans), _SPANS_AT_ONCE):
-                read = [_span(message, origin, encoding) for message in scope.spans[start : start + _SPANS_AT_ONCE]]
-                spans = list(filter(None, read))
-                yield Batch(spans, rejected_spans=len(read) - len(spans))
+    for messages, origin in _scopes(resources, "scope_spans", "spans", encoding):
+        for start in range(0, len(messages), _SPANS_AT_ONCE):
+            read = [_span(message, origin, encoding) for message in messages[start : start + _SPANS_AT_ONCE]]
+            spans = list(filter(None, read))
+            yield Batch(spans, rejected_spans=len(read) - len(spans))
 
 
 def log_batch(resources: Iterable[Any], encoding: Encoding) -> Batch:
     logs: list[Log] = []
-    for resource in resources:
-        for scope in resource.scope_logs:
-            origin = _origin(resource, scope, encoding)
-            for message in scope.log_records:
-                logs.append(_log(message, len(logs), origin, encoding))
+    for messages, origin in _scopes(resources, "scope_logs", "log_records", encoding):
+        for message in messages:
+            logs.append(_log(message, len(logs), origin, encoding))
     return Batch(logs=logs)
 
 
@@ -59,19 +59,34 @@ def _where_set(**fields: Any) -> Attributes:
     return {name: value for name, value in fields.items() if value}
 
 
-def _origin(resource: Any, scope: Any, encoding: Encoding) -> Origin:
-    return Origin.of(
-        encoding.attributes(resource.resource.attributes),
-        _where_set(
-            name=scope.scope.name,
-            version=scope.scope.version,
-            attributes=encoding.attributes(scope.scope.attributes),
-            dropped_attributes_count=scope.scope.dropped_attributes_count,
-            schema_url=scope.schema_url,
+def _scopes(resources: Iterable[Any], scopes: str, records: str, encoding: Encoding) -> Iterator[tuple[Any, Origin]]:
+    repeated_bytes = 0
+    for resource in resources:
+        attributes = encoding.attributes(resource.resource.attributes)
+        as_json = jsontext.dumps(attributes)
+        of_resource = _where_set(
             resource_schema_url=resource.schema_url,
             resource_dropped_attributes_count=resource.resource.dropped_attributes_count,
-        ),
-    )
+        )
+        for scope in getattr(resource, scopes):
+            if not (messages := getattr(scope, records)):
+                continue
+            fields = _where_set(
+                name=scope.scope.name,
+                version=scope.scope.version,
+                attributes=encoding.attributes(scope.scope.attributes),
+                dropped_attributes_count=scope.scope.dropped_attributes_count,
+                schema_url=scope.schema_url,
+                **of_resource,
+            )
+            origin = Origin(attributes, fields, scope.scope.name, as_json, jsontext.dumps(fields))
+            repeated_bytes += len(messages) * (len(origin.resource_json) + len(origin.scope_json))
+            if repeated_bytes > _MAX_ORIGINS_MIB * 2**20:
+                raise TooLargeError(
+                    f"a request's resources and scopes, counted once for each record, can hold {_MAX_ORIGINS_MIB} MiB; "
+                    "export smaller batches"
+                )
+            yield messages, origin
 
 
 def _span(span: Any, origin: Origin, encoding: Encoding) -> Span | None:

@@ -1,27 +1,32 @@
-"""The routes under `/api/`, which read. Each needs the receiver's token."""
+"""The routes under `/api/` that read."""
 
 import asyncio
-import hmac
+import io
 import threading
-from http import HTTPStatus
+from collections.abc import AsyncIterator
+from concurrent.futures import Executor
 from typing import Any
 
 import msgspec
 import pyarrow as pa
-from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import Mount, Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
 
+from turnscope_collector.access.local import StoreReader
 from turnscope_collector.access.remote import ARROW
+from turnscope_collector.access.results import ResultLimit
 from turnscope_collector.decode.body import JSON
 from turnscope_collector.receiver.otlp_http import read_body
 from turnscope_schemas.cells import json_rows
-from turnscope_schemas.errors import InvalidInputError
-from turnscope_schemas.reader import Reader
+from turnscope_schemas.errors import InvalidInputError, QueryError, TooLargeError
+
+# JSON takes many times the memory of Arrow, which is how turnscope's own commands read.
+_JSON_LIMIT = ResultLimit(rows=100_000, mebibytes=64)
+_ARROW_LIMIT = ResultLimit(rows=10_000_000, mebibytes=512)
+_MAX_QUERY_MIB = 4
+_ROWS_AT_ONCE = 2048
+_BYTES_AT_ONCE = 2**20
 
 
 class _Query(msgspec.Struct):
@@ -29,54 +34,62 @@ class _Query(msgspec.Struct):
     params: list[Any] | None = None
 
 
-class _RequireToken:
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app = app
-        self._token = token.encode()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scheme, _, given = Request(scope).headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode("latin-1"), self._token):
-            raise HTTPException(
-                HTTPStatus.UNAUTHORIZED,
-                "send `Authorization: Bearer TOKEN`, with the token from TURNSCOPE_TOKEN or the database's .owner file",
-                {"WWW-Authenticate": "Bearer"},
-            )
-        await self._app(scope, receive, send)
-
-
-def mount(reader: Reader, token: str, more: list[Route]) -> Mount:
+def routes(reader: StoreReader, threads: Executor, timeout_seconds: float) -> list[Route]:
     async def sql(request: Request) -> Response:
         try:
-            query = msgspec.json.decode(await read_body(request), type=_Query)
+            query = msgspec.json.decode(await read_body(request, _check_size), type=_Query)
         except (ValueError, RecursionError) as error:
             raise InvalidInputError(f'the body must be JSON like {{"sql": "...", "params": []}}: {error}') from None
         cancel = threading.Event()
-        watcher = asyncio.create_task(_cancel_on_disconnect(request, cancel))
+        answer = _as_arrow if ARROW in request.headers.get("Accept", "") else _as_json
+        work = asyncio.get_running_loop().run_in_executor(threads, answer, reader, query, cancel)
+        # The body has been read, so the only message still to come is the disconnection.
+        hung_up = asyncio.ensure_future(request.receive())
         try:
-            return await run_in_threadpool(_answer, reader, query, ARROW in request.headers.get("Accept", ""), cancel)
+            await asyncio.wait([work, hung_up], timeout=timeout_seconds, return_when=asyncio.FIRST_COMPLETED)
+            if work.done():
+                return work.result()
+            raise QueryError(f"the query passed the time limit of {timeout_seconds:g} s (`serve --query-timeout`)")
         finally:
-            watcher.cancel()
+            cancel.set()
+            work.cancel()
+            hung_up.cancel()
 
     async def revision(request: Request) -> Response:
         endpoints = reader.endpoints()
         return JSONResponse({"revision": reader.revision(), "grpc_url": endpoints and endpoints.grpc_url})
 
-    routes = [Route("/sql", sql, methods=["POST"]), Route("/revision", revision), *more]
-    return Mount("/api", routes=routes, middleware=[Middleware(_RequireToken, token)])
+    return [Route("/sql", sql, methods=["POST"]), Route("/revision", revision)]
 
 
-async def _cancel_on_disconnect(request: Request, cancel: threading.Event) -> None:
-    # The body has been read, so the only message still to come is the disconnection.
-    await request.receive()
-    cancel.set()
+def _check_size(size: int) -> None:
+    if size > _MAX_QUERY_MIB * 2**20:
+        raise TooLargeError(f"a query and its parameters can hold {_MAX_QUERY_MIB} MiB")
 
 
-def _answer(reader: Reader, query: _Query, as_arrow: bool, cancel: threading.Event) -> Response:
-    table = reader.sql(query.sql, query.params or (), cancel=cancel)
-    if not as_arrow:
-        return Response(msgspec.json.encode({"columns": table.column_names, "rows": json_rows(table)}), media_type=JSON)
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as stream:
-        stream.write_table(table)
-    return Response(memoryview(sink.getvalue()), media_type=ARROW)
+def _as_json(reader: StoreReader, query: _Query, cancel: threading.Event) -> Response:
+    table = reader.sql(query.sql, query.params or (), cancel=cancel, limit=_JSON_LIMIT)
+    rows = [
+        msgspec.Raw(msgspec.json.encode(row))
+        for start in range(0, table.num_rows, _ROWS_AT_ONCE)
+        for row in json_rows(table.slice(start, _ROWS_AT_ONCE))
+    ]
+    return Response(msgspec.json.encode({"columns": table.column_names, "rows": rows}), media_type=JSON)
+
+
+def _as_arrow(reader: StoreReader, query: _Query, cancel: threading.Event) -> Response:
+    table = reader.sql(query.sql, query.params or (), cancel=cancel, limit=_ARROW_LIMIT)
+    return StreamingResponse(_arrow_stream(table.schema, table.to_batches()), media_type=ARROW)
+
+
+async def _arrow_stream(schema: pa.Schema, batches: list[pa.RecordBatch]) -> AsyncIterator[bytes]:
+    """A batch at a time, so that a large result is in memory once."""
+    sink = io.BytesIO()
+    with pa.ipc.new_stream(sink, schema) as stream:
+        for batch in batches:
+            stream.write_batch(batch)
+            if sink.tell() > _BYTES_AT_ONCE:
+                yield sink.getvalue()
+                sink.seek(0)
+                sink.truncate()
+    yield sink.getvalue()

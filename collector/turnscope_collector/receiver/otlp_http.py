@@ -1,5 +1,8 @@
 """The OTLP routes. A reply has its request's encoding, even when it is an error."""
 
+import asyncio
+import io
+from concurrent.futures import Executor
 from functools import partial
 from http import HTTPStatus
 from typing import get_args
@@ -7,55 +10,69 @@ from typing import get_args
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
-from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from turnscope_collector.decode.body import COMPRESSIONS, JSON, MAX_REQUEST_BYTES, PROTOBUF, TOO_LARGE, decode_body
+from turnscope_collector.decode.body import COMPRESSIONS, JSON, MAX_REQUEST_BYTES, PROTOBUF, TOO_LARGE, inflated
 from turnscope_collector.decode.records import Signal
-from turnscope_collector.receiver.failures import report
-from turnscope_collector.receiver.intake import Intake
-from turnscope_schemas.errors import TooLargeError, TurnscopeError
+from turnscope_collector.receiver.backlog import Hold
+from turnscope_collector.receiver.failures import StalledError, UnsupportedError
+from turnscope_collector.receiver.intake import STALL_SECONDS, Intake
+from turnscope_schemas.errors import TooLargeError
+
+PREFIX = "/v1/"
+
+_HEADERS: dict[int, dict[str, str]] = {
+    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    # Python's exporter drops the batch if this is longer than the time it has left.
+    HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
+}
 
 
-def routes(intake: Intake) -> list[Route]:
-    return [Route(f"/v1/{signal}", partial(_export, intake, signal), methods=["POST"]) for signal in get_args(Signal)]
+def routes(intake: Intake, threads: Executor) -> list[Route]:
+    """`threads` are for exports alone, so that nothing else can keep them waiting."""
+    return [
+        Route(PREFIX + signal, partial(_export, intake, threads, signal), methods=["POST"])
+        for signal in get_args(Signal)
+    ]
 
 
 def error_response(request: Request, status: int, message: str, headers: dict[str, str] | None = None) -> Response:
-    if status == HTTPStatus.SERVICE_UNAVAILABLE:
-        # Python's exporter drops the batch if this is longer than the time it has left.
-        headers = {"Retry-After": "1"}
-    return _response(request, Status(message=message.encode(errors="replace").decode()), status, headers)
+    status_message = Status(message=message.encode(errors="replace").decode())
+    return _response(request, status_message, status, headers or _HEADERS.get(status))
 
 
-async def read_body(request: Request) -> bytes:
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        size += len(chunk)
-        if size > MAX_REQUEST_BYTES:
-            raise TooLargeError(TOO_LARGE)
-        chunks.append(chunk)
-    return b"".join(chunks)
+async def read_body(request: Request, hold: Hold = lambda size: None) -> bytes:
+    if int(request.headers.get("Content-Length", 0)) > MAX_REQUEST_BYTES:
+        raise TooLargeError(TOO_LARGE)
+    body, clock = io.BytesIO(), asyncio.get_running_loop().time
+    try:
+        async with asyncio.timeout(STALL_SECONDS) as patience:
+            async for chunk in request.stream():
+                if (size := body.tell() + len(chunk)) > MAX_REQUEST_BYTES:
+                    raise TooLargeError(TOO_LARGE)
+                hold(size)
+                body.write(chunk)
+                patience.reschedule(clock() + STALL_SECONDS)
+    except TimeoutError:
+        raise StalledError(f"the rest of the request did not come within {STALL_SECONDS} seconds") from None
+    return body.getvalue()
 
 
-async def _export(intake: Intake, signal: Signal, request: Request) -> Response:
+async def _export(intake: Intake, threads: Executor, signal: Signal, request: Request) -> Response:
+    intake.admission.check_sender(request.headers.get("Authorization", ""))
     media_type = _media_type(request)
     compression = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
     if media_type not in (PROTOBUF, JSON):
-        raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Content-Type must be {PROTOBUF} or {JSON}")
+        raise UnsupportedError(f"Content-Type must be {PROTOBUF} or {JSON}")
     if compression not in COMPRESSIONS:
-        raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Content-Encoding must be gzip or deflate, or absent")
-    try:
-        body = await read_body(request)
-        reply = await run_in_threadpool(
-            intake.export, partial(decode_body, body, compression, media_type, signal), len(body)
+        raise UnsupportedError("Content-Encoding must be gzip or deflate, or absent")
+    with intake.backlog.place() as hold:
+        body = await read_body(request, hold)
+        reply = await asyncio.get_running_loop().run_in_executor(
+            threads, lambda: intake.export(inflated(body, compression, hold), media_type, signal)
         )
-    except TurnscopeError as error:
-        report(error)
-        raise
     return _response(request, reply)
 
 

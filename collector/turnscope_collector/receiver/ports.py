@@ -10,11 +10,21 @@ _NO_SUCH_ADDRESS = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def listen(host: str, port: int, flag: str) -> list[socket.socket]:
-    """Listen on one port at each address of `host`."""
+def addresses_of(host: str) -> list[str]:
+    if host == LOOPBACK:
+        return ["127.0.0.1", "::1"]
+    try:
+        found = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)
+    except (OSError, ValueError):
+        raise _foreign(host) from None
+    return list(dict.fromkeys(str(address[0]) for *_, address in found))
+
+
+def listen(addresses: list[str], port: int, flag: str) -> list[socket.socket]:
+    """Listen on one port at each address."""
     sockets: list[socket.socket] = []
     try:
-        for address in _addresses(host):
+        for address in addresses:
             family = socket.AF_INET6 if ":" in address else socket.AF_INET
             try:
                 sockets.append(socket.create_server((address, port), family=family, dualstack_ipv6=address == "::"))
@@ -28,13 +38,13 @@ def listen(host: str, port: int, flag: str) -> list[socket.socket]:
     except (OSError, ValueError) as error:
         for each in sockets:
             each.close()
-        raise _explained(error, host, port, flag) from None
+        raise _explained(error, address, port, flag) from None
     return sockets
 
 
-def url_of(host: str, port: int) -> str:
+def url_of(host: str, port: int, *, is_secure: bool = False) -> str:
     """Where a program on this machine reaches the port."""
-    return f"http://{joined(_EVERYWHERE.get(host, host), port)}"
+    return f"{'https' if is_secure else 'http'}://{joined(_EVERYWHERE.get(host, host), port)}"
 
 
 def joined(host: str, port: int) -> str:
@@ -45,16 +55,14 @@ def port_in_use(port: int, flag: str) -> StartupError:
     return StartupError(f"port {port} is in use; choose another with {flag}")
 
 
-def _addresses(host: str) -> list[str]:
-    if host == LOOPBACK:
-        return ["127.0.0.1", "::1"]
-    return list(dict.fromkeys(str(found[4][0]) for found in socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)))
-
-
 def _explained(error: Exception, host: str, port: int, flag: str) -> StartupError:
     code = getattr(error, "errno", None)
     if code == errno.EADDRINUSE:
         return port_in_use(port, flag)
     if code == errno.EACCES:
         return StartupError(f"this user may not listen on port {port}; choose another with {flag}")
+    return _foreign(host)
+
+
+def _foreign(host: str) -> StartupError:
     return StartupError(f"{host} is not an address of this machine; choose another with --host")

@@ -2,25 +2,31 @@
 
 import gc
 import os
-import secrets
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from importlib import import_module
-from importlib.util import find_spec
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import partial
 from typing import NamedTuple
-
-from starlette.routing import Route
 
 from turnscope_collector.access.local import StoreReader
 from turnscope_collector.access.ownership import Owner, Ownership
+from turnscope_collector.receiver import api, care_routes, import_routes
+from turnscope_collector.receiver.admission import Admission
 from turnscope_collector.receiver.grpc_server import GrpcServer
-from turnscope_collector.receiver.http_server import HttpServer, application
+from turnscope_collector.receiver.http_app import HttpApp
+from turnscope_collector.receiver.http_server import HttpServer
 from turnscope_collector.receiver.intake import Intake
-from turnscope_collector.receiver.ports import listen, url_of
+from turnscope_collector.receiver.ports import addresses_of, listen, url_of
 from turnscope_collector.receiver.settings import Settings
+from turnscope_collector.receiver.tls import Tls
 from turnscope_collector.store.rules import Rules
 from turnscope_collector.store.store import Store
 from turnscope_schemas.reader import Endpoints
+
+_EXPORT_THREADS = 32
+_QUERY_THREADS = 8
+
+_Chore = Callable[[Store], AbstractContextManager[object]]
 
 
 class Receiver(NamedTuple):
@@ -33,6 +39,10 @@ class Receiver(NamedTuple):
 @contextmanager
 def receiving(settings: Settings, prepare: Callable[[Store], None] | None = None) -> Iterator[Receiver]:
     """`prepare` runs before anyone is served. Leaving the block finishes the requests in flight."""
+    addresses = addresses_of(settings.host)
+    admission = Admission(settings, addresses)
+    tls = Tls.checked(settings.tls_cert, settings.tls_key)
+    chores = list(_chores(settings))
     # A request makes tens of thousands of containers and no cycles. Collecting every 700 took a sixth of the time.
     gc.set_threshold(50_000, 20, 20)
     with ExitStack() as stack:
@@ -40,49 +50,51 @@ def receiving(settings: Settings, prepare: Callable[[Store], None] | None = None
         ownership.acquire()
         stack.callback(ownership.release)
 
-        http_sockets = [stack.enter_context(each) for each in listen(settings.host, settings.http_port, "--http-port")]
+        http_sockets = [stack.enter_context(each) for each in listen(addresses, settings.http_port, "--http-port")]
         # gRPC binds its own sockets, and prints its own complaints when it cannot. So its port is tried first.
-        grpc_sockets = [stack.enter_context(each) for each in listen(settings.host, settings.grpc_port, "--grpc-port")]
+        grpc_sockets = [stack.enter_context(each) for each in listen(addresses, settings.grpc_port, "--grpc-port")]
         http_port, grpc_port = http_sockets[0].getsockname()[1], grpc_sockets[0].getsockname()[1]
         addresses = [each.getsockname()[0] for each in grpc_sockets]
-        endpoints = Endpoints(url_of(settings.host, http_port), url_of(settings.host, grpc_port))
+        endpoints = Endpoints(*[url_of(settings.host, port, is_secure=bool(tls)) for port in (http_port, grpc_port)])
 
-        store = Store(ownership.database, Rules(conversation_attribute=settings.conversation_attribute))
-        stack.callback(store.close)
+        rules = Rules(conversation_attribute=settings.conversation_attribute)
+        store = stack.enter_context(closing(Store(ownership.database, rules)))
         if prepare:
             prepare(store)
-        for chore in _chores(store, settings):
-            stack.enter_context(chore)
-        intake, reader = Intake(store), StoreReader(store, endpoints)
-        token = settings.token or secrets.token_urlsafe(32)
+        for chore in chores:
+            stack.enter_context(chore(store))
+        intake, reader = Intake(store, admission), StoreReader(store, endpoints)
+        app = _http_app(stack, store, intake, reader, settings)
 
         for each in grpc_sockets:
             each.close()
-        stack.callback(GrpcServer(intake, addresses, grpc_port).stop)
-        ownership.announce(Owner(os.getpid(), *endpoints, token))
-        stack.callback(
-            HttpServer(application(intake, reader, token, _writing_routes(store, intake)), http_sockets).stop
-        )
+        stack.callback(GrpcServer(intake, addresses, grpc_port, tls).stop)
+        ownership.announce(Owner(os.getpid(), *endpoints, admission.token, tls.fingerprint() if tls else None))
+        stack.callback(HttpServer(app, http_sockets, tls).stop)
         stack.callback(ownership.withdraw)
-        yield Receiver(store, reader, endpoints, token)
+        yield Receiver(store, reader, endpoints, admission.token)
 
 
-def _chores(store: Store, settings: Settings) -> Iterator[AbstractContextManager[object]]:
+def _http_app(stack: ExitStack, store: Store, intake: Intake, reader: StoreReader, settings: Settings) -> HttpApp:
+    export_threads = stack.enter_context(ThreadPoolExecutor(_EXPORT_THREADS, "turnscope-export"))
+    query_threads = stack.enter_context(ThreadPoolExecutor(_QUERY_THREADS, "turnscope-query"))
+    api_routes = [
+        *api.routes(reader, query_threads, settings.query_timeout),
+        *import_routes.routes(store),
+        *care_routes.routes(store, intake.refusals.counts),
+    ]
+    return HttpApp(intake, export_threads, api_routes)
+
+
+def _chores(settings: Settings) -> Iterator[_Chore]:
     # Shipping comes first: it turns on the outbox, which keeps retention from dropping what is not yet shipped.
-    if settings.clickhouse:
+    if url := settings.clickhouse:
         from turnscope_collector.clickhouse.shipping import shipping
 
-        yield shipping(store, settings.clickhouse)
+        yield lambda store: shipping(store, url)
     if settings.retention or settings.max_size:
         from turnscope_collector.care.retention import keeping, parse_duration, parse_size
 
         older_than = parse_duration(settings.retention) if settings.retention else None
-        yield keeping(store, older_than, parse_size(settings.max_size) if settings.max_size else None)
-
-
-def _writing_routes(store: Store, intake: Intake) -> list[Route]:
-    routes = []
-    for name, more in (("import_routes", ()), ("care_routes", (intake.refusals,))):
-        if find_spec(module := f"{__package__}.{name}"):
-            routes += import_module(module).routes(store, *more)
-    return routes
+        max_bytes = parse_size(settings.max_size) if settings.max_size else None
+        yield partial(keeping, older_than=older_than, max_bytes=max_bytes)

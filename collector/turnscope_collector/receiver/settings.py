@@ -7,6 +7,7 @@ from pathlib import Path
 LOOPBACK = "localhost"
 HTTP_PORT = 4318
 GRPC_PORT = 4317
+QUERY_TIMEOUT = 30
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Settings:
     allowed_origins: Sequence[str] = ()
     tls_cert: Path | None = None
     tls_key: Path | None = None
+    query_timeout: float = QUERY_TIMEOUT
+    """In seconds."""
     redact: Sequence[str] = ()
     redact_secrets: bool = False
     no_content: bool = False
