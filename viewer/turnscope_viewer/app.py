@@ -19,7 +19,8 @@ from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import printable
 from turnscope_viewer.formatting import plural
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.live.watcher import Link, LinkChanged, Watcher
+from turnscope_viewer.live.watcher import Link, LinkChanged, Watcher, poll
+from turnscope_viewer.otlp_export import conversation_as_otlp
 from turnscope_viewer.preferences import Preferences
 from turnscope_viewer.queries.lookups import Location, locate
 from turnscope_viewer.screens.base import LiveScreen
@@ -27,6 +28,7 @@ from turnscope_viewer.screens.comparison import ComparisonScreen
 from turnscope_viewer.screens.conversation import ConversationScreen
 from turnscope_viewer.screens.help import HelpScreen
 from turnscope_viewer.screens.main import TABS, MainScreen
+from turnscope_viewer.screens.save import SaveScreen
 from turnscope_viewer.theme import DARK, LIGHT
 
 
@@ -42,7 +44,7 @@ class TurnscopeApp(App[None]):
         Binding("q", "quit", "Quit", id="quit"),
     ]
 
-    link = var(Link())
+    link = var(Link(), always_update=True)
     is_following = var(False)
     marked: var[tuple[str, str] | None] = var(None)
     """The conversation and turn that the next one will be compared with."""
@@ -74,8 +76,8 @@ class TurnscopeApp(App[None]):
 
     async def on_mount(self) -> None:
         self.watch(self, "theme", self.preferences.remember_theme, init=False)
+        await self._read_from(self.reader)
         await self.push_screen(self._main)
-        self._watcher = Watcher(self.reader, self.post_message)
 
     def on_unmount(self) -> None:
         if self._watcher:
@@ -121,6 +123,13 @@ class TurnscopeApp(App[None]):
             self.copy_to_clipboard(text)
         self.notify(f"Copied the {what}, {plural(len(text), 'character')}." if text else "There is no text to copy.")
 
+    def export(self, conversation_id: str) -> None:
+        def content(reader: Reader, _path: Path) -> bytes:
+            return conversation_as_otlp(reader, conversation_id)
+
+        advice = "`turnscope import FILE` reads it back, on any machine."
+        self.push_screen(SaveScreen("Export the conversation", f"{conversation_id}.otlp.jsonl", content, advice))
+
     def report(self, error: TurnscopeError) -> None:
         if not (isinstance(error, UnavailableError) and self.link.failure):
             self.notify(printable(str(error)[:500]), title=error.title, severity="error", markup=False)
@@ -143,11 +152,8 @@ class TurnscopeApp(App[None]):
         """The samples have a database of their own, so they never mix with the user's."""
         if self._samples is None:
             self._samples = await asyncio.to_thread(lambda: self._resources.enter_context(self._open_samples()))
-        if self._watcher:
-            self._watcher.stop()
-        self.reader = self._own_reader if self.shows_samples else self._samples
-        self.had_receiver, self.marked, self.link = False, None, Link()
-        self._watcher = Watcher(self.reader, self.post_message)
+        await self._read_from(self._own_reader if self.shows_samples else self._samples)
+        self._main.data_changed()
         self.clear_notifications()
         if self.shows_samples:
             self.notify("Press o again to go back to your own data.", title="Sample conversations")
@@ -162,6 +168,13 @@ class TurnscopeApp(App[None]):
                     binding.tooltip or binding.description, f"Key: {self.get_key_display(binding)}", run
                 )
         yield SystemCommand("Choose a theme", "", self.search_themes)
+
+    async def _read_from(self, reader: Reader) -> None:
+        if self._watcher:
+            self._watcher.stop()
+        link = await asyncio.to_thread(poll, reader, Link())
+        self.reader, self.had_receiver, self.marked, self.link = reader, link.endpoints is not None, None, link
+        self._watcher = Watcher(reader, link, self.post_message)
 
     def _warn(self, message: str, title: str) -> None:
         self.notify(printable(message), title=title, severity="warning", markup=False)

@@ -1,7 +1,7 @@
 """Numbers, times and ids as people read them. Unknown is a dash, never 0."""
 
 import math
-from datetime import datetime
+from datetime import UTC, datetime
 
 from turnscope_schemas.text import one_line
 
@@ -28,9 +28,10 @@ def plural(number: int, noun: str) -> str:
 def cost(usd: float | None) -> str:
     if usd is None or not math.isfinite(usd):
         return UNKNOWN
-    if 0 < usd < 0.000005:
+    if 0 < usd < 0.000001:
         return "<$0.00001"
-    decimals = 2 if usd >= 1 or usd <= 0 else 3 if usd >= 0.01 else 4 if usd >= 0.001 else 5
+    # Two significant figures below a cent.
+    decimals = 2 if usd >= 1 or usd <= 0 else min(6, max(3, 1 - math.floor(math.log10(usd))))
     return f"${usd:,.{decimals}f}"
 
 
@@ -63,8 +64,12 @@ def usage(input_tokens: int | None, output_tokens: int | None) -> str | None:
     return f"{count(input_tokens)} in, {count(output_tokens)} out"
 
 
-def age(moment: datetime, now: datetime) -> str:
-    seconds = (now - moment).total_seconds()
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def age(moment: datetime) -> str:
+    seconds = (now() - moment).total_seconds()
     if not -60 < seconds < _LONGEST_AGE_SECONDS:
         return f"{moment.astimezone():%Y-%m-%d}"
     return next((f"{seconds // unit:.0f}{suffix} ago" for unit, suffix in _AGES if seconds >= unit), "just now")

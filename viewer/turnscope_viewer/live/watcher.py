@@ -28,8 +28,9 @@ class LinkChanged(Message):
 
 
 class Watcher:
-    def __init__(self, reader: Reader, post: Callable[[Message], object]) -> None:
+    def __init__(self, reader: Reader, link: Link, post: Callable[[Message], object]) -> None:
         self._reader = reader
+        self._link = link
         self._post = post
         self._stopped = threading.Event()
         # A daemon, because a receiver that has vanished can keep a poll waiting for seconds.
@@ -39,16 +40,15 @@ class Watcher:
         self._stopped.set()
 
     def _watch(self) -> None:
-        link = Link()
-        while not self._stopped.is_set():
-            if (latest := self._poll(link)) != link:
-                link = latest
+        while not self._stopped.wait(_POLL_SECONDS):
+            if (link := poll(self._reader, self._link)) != self._link:
+                self._link = link
                 self._post(LinkChanged(self._reader, link))
-            self._stopped.wait(_POLL_SECONDS)
 
-    def _poll(self, link: Link) -> Link:
-        try:
-            revision = self._reader.revision()
-            return link if revision == link.revision else Link(revision, self._reader.endpoints())
-        except TurnscopeError as error:
-            return Link(failure=str(error))
+
+def poll(reader: Reader, before: Link) -> Link:
+    try:
+        revision = reader.revision()
+        return before if revision == before.revision else Link(revision, reader.endpoints())
+    except TurnscopeError as error:
+        return Link(failure=str(error))

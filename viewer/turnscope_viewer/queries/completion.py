@@ -1,8 +1,9 @@
 """Finishes the filter that is being typed."""
 
+import re
 from collections.abc import Mapping, Sequence
 
-from turnscope_viewer.queries.filters import ATTRIBUTE, KEYS, TOKEN, spelled
+from turnscope_viewer.queries.filters import ATTRIBUTE, KEY_TAIL, KEYS, TOKEN, spelled
 
 Vocabulary = Mapping[str, Sequence[str]]
 """The values that the data holds for a filter's key, commonest first. Under `attr.` are the attributes' names."""
@@ -22,7 +23,7 @@ def completions(text: str, vocabulary: Vocabulary) -> tuple[int, list[str]]:
         begun = (token["bare"] or token["quoted"] or "").lower()
         return start, [spelled(key, value) for value in _values(key, vocabulary) if value.lower().startswith(begun)]
     if typed.startswith(ATTRIBUTE):
-        openings = [f"{ATTRIBUTE}{name}:" for name in vocabulary.get(ATTRIBUTE, ())]
+        openings = [f"{ATTRIBUTE}{name}:" for name in vocabulary.get(ATTRIBUTE, ()) if re.fullmatch(KEY_TAIL, name)]
     else:
         openings = [_opening(key) for key in KEYS]
     return start, [opening for opening in openings if opening.lower().startswith(typed)]

@@ -13,7 +13,10 @@ from turnscope_schemas.errors import InvalidInputError
 STATUSES = ("ok", "error", "incomplete")
 ATTRIBUTE = "attr."
 
-TOKEN = re.compile(r'(?:(?P<minus>-?)(?P<key>[A-Za-z][\w./-]*):(?!//))?(?:"(?P<quoted>(?:[^"]|"")*)"?|(?P<bare>\S*))')
+KEY_TAIL = r"[\w./-]*"
+TOKEN = re.compile(
+    rf'(?:(?P<minus>-?)(?P<key>[A-Za-z]{KEY_TAIL}):(?!//))?(?:"(?P<quoted>(?:[^"]|"")*)"?|(?P<bare>\S*))'
+)
 
 _COMPARISON = re.compile(r"(>=|<=|>|<|=|)\$?(\d[\d,_]*\.?\d*|\.\d+)([a-z]*)")
 _COUNT_UNITS = {"": 1.0, "k": 1e3, "m": 1e6}
@@ -91,6 +94,7 @@ class Key(NamedTuple):
 
 _count = partial(_comparison, _COUNT_UNITS)
 _duration = partial(_comparison, _MILLISECONDS)
+_KINDS = ("fork", "trimmed")
 _TIMES = "an age or a date"
 
 KEYS = {
@@ -108,7 +112,7 @@ KEYS = {
     "failed": Key(_name, "a tool's name", ("lookup_order",), "a call of this tool failed"),
     "repeated": Key(_name, "a tool's name", ("*",), "a turn called it twice with the same arguments"),
     "service": Key(_name, "a name", ("checkout",), "the service that sent it"),
-    "is": Key(partial(_choice, ("fork",)), "a kind", ("fork",), "the conversation is a fork"),
+    "is": Key(partial(_choice, _KINDS), "a kind", _KINDS, "it is a fork; is:trimmed, its history stopped growing"),
     ATTRIBUTE: Key(_name, "a value", ("42",), "an attribute of the turn, such as attr.user.id:42"),
 }
 
@@ -128,7 +132,8 @@ def parse_filter(text: str, now: datetime | None = None) -> Filter:
 
 
 def spelled(key: str, value: str) -> str:
-    """A condition as it would be typed."""
+    """A condition as it would be typed. What cannot be typed, or shown safely, becomes a wildcard."""
+    value = "".join(character if character.isprintable() else "*" for character in value)
     needs_quotes = re.search(r'[\s"]|^//', value)
     return '{}:"{}"'.format(key, value.replace('"', '""')) if needs_quotes else f"{key}:{value}"
 

@@ -33,15 +33,26 @@ _REQUESTS = """
     CASE WHEN role = 'assistant' AND contains(parts, '"tool_call"')
     THEN array_to_string(json_extract_string(parts, '$[*].name') || json_extract_string(parts, '$[*].arguments'), ' ')
     END"""
+# A snippet comes from the lowest tier that has a hit.
 _SEARCHABLE = f"""
-    SELECT conversation_id, turn_id, position, concat_ws(' ', text, reasoning, {_REQUESTS}) AS words FROM messages
+    SELECT conversation_id, turn_id, 1 AS tier, position, concat_ws(' ', text, reasoning, {_REQUESTS}) AS words
+    FROM messages
     UNION ALL
-    SELECT conversation_id, turn_id, message_position, concat_ws(' ', tool_name, arguments, error) FROM tool_calls
+    SELECT conversation_id, turn_id, 1, message_position, concat_ws(' ', tool_name, arguments, error) FROM tool_calls
     UNION ALL
-    SELECT conversation_id, turn_id, message_position, error FROM llm_calls WHERE error IS NOT NULL
+    SELECT conversation_id, turn_id, 1, message_position, error FROM llm_calls WHERE error IS NOT NULL
     UNION ALL
-    SELECT conversation_id, turn_id, message_position, error FROM agent_runs WHERE error IS NOT NULL"""
-_NAMES = "UNION ALL SELECT conversation_id, NULL, 0, name FROM conversations WHERE name IS NOT NULL"
+    SELECT conversation_id, turn_id, 2, message_position, concat_ws(' ', agent_name, error) FROM agent_runs"""
+_NAMES = "UNION ALL SELECT conversation_id, NULL, 2, 0, name FROM conversations WHERE name IS NOT NULL"
+# A history that is kept whole grows with every answered call.
+_TRIMMED_CALLS = """(
+    SELECT
+        conversation_id, turn_id, context_length,
+        lag(CASE WHEN status = 'ok' THEN context_length END)
+            OVER (PARTITION BY conversation_id, agent_name ORDER BY started_at, step_index) AS previous_length
+    FROM llm_calls
+    WHERE depth = 0 AND context_length > 0
+) calls"""
 # Providers answer with a dated name, such as gpt-5-2025-08-07.
 _RELEASE = r"([-@]\d{4}[-\d]*)?"
 
@@ -65,7 +76,7 @@ def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
             arg_min(substring(words, greatest(1, strpos(lower(words), lower({first})) - 40), 240), place) AS snippet,
             arg_min(turn_id, place) AS hit_turn_id
         FROM (
-            SELECT *, (NOT regexp_matches(words, {first_pattern}), turn_id, position, length(words)) AS place
+            SELECT *, (NOT regexp_matches(words, {first_pattern}), tier, turn_id, position, length(words)) AS place
             FROM ({searchable} {names}) searchable
             WHERE regexp_matches(words, {any_term})
         ) found
@@ -92,6 +103,8 @@ def _condition(level: Level, condition: Condition) -> Sql:
         test = Sql(f"{bound} CAST(? AS TIMESTAMPTZ)", (wanted.isoformat(),))
     elif key == "status":
         test = _status(level, wanted)
+    elif (key, wanted) == ("is", "trimmed"):
+        test = _anywhere(level, _TRIMMED_CALLS, Sql("context_length <= previous_length"))
     elif key == "is":
         test = _anywhere(CONVERSATIONS, "conversations", Sql("forked_from IS NOT NULL"))
     else:

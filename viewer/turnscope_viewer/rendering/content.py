@@ -1,5 +1,6 @@
 """Text, Markdown and JSON of any size. Long content is cut into blocks, so that only what is in view is drawn."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 
 from markdown_it import MarkdownIt
@@ -8,12 +9,12 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.highlighter import JSONHighlighter
 from rich.markdown import CodeBlock, Heading, Markdown
 from rich.padding import Padding
-from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
 from turnscope_schemas.text import printable
-from turnscope_viewer.rendering.canvas import Block, wrapped
+from turnscope_viewer.rendering.canvas import BLANK, Block, Line, wrapped
+from turnscope_viewer.rendering.code import highlighted
 from turnscope_viewer.transcript.values import as_text, pretty, structure
 
 NOT_RECORDED = Text("not recorded", "absent")
@@ -21,19 +22,18 @@ NOT_RECORDED = Text("not recorded", "absent")
 # Rich draws either of these in about 10 ms.
 _CHUNK = 3_000
 _CHUNK_LINES = 100
-LONGEST_MARKDOWN = 20_000
+_LONGEST_SECTION = 12_000
+_LONGEST_MARKDOWN = 500_000
 _LONGEST_FACT = 2_000
 
+_FENCE_OR_BREAK = re.compile(r"^ *(?P<fence>`{3,}|~{3,})|\n\n(?=\S)", re.MULTILINE)
 # Rich would drop HTML tags and link definitions, which in a model's output are usually words that it meant.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
 
 
 class _Code(CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        syntax = Syntax("", self.lexer_name, theme=self.theme)
-        code = syntax.highlight(str(self.text).rstrip())
-        code.rstrip()
-        yield Padding(code, (0, 1), style="code")
+        yield Padding(highlighted(str(self.text).rstrip(), self.lexer_name, console), (0, 1), style="code")
 
 
 class _Heading(Heading):
@@ -45,7 +45,7 @@ class _Markdown(Markdown):
     elements = {**Markdown.elements, "fence": _Code, "code_block": _Code, "heading_open": _Heading}  # noqa: RUF012
 
     def __init__(self, text: str) -> None:
-        super().__init__("", code_theme="ansi_dark", hyperlinks=False)
+        super().__init__("", hyperlinks=False)
         self.parsed = _PARSER.parse(text)
         for token in self.parsed:
             for child in token.children or ():
@@ -69,9 +69,9 @@ def data(value: JsonValue) -> list[Block]:
 
 def prose(text: str) -> list[Block]:
     """A model's answer."""
-    if len(text) > LONGEST_MARKDOWN or structure(text) is not None:
+    if len(text) > _LONGEST_MARKDOWN or structure(text) is not None:
         return data(text)
-    return [Block(lambda canvas: canvas.lines(_Markdown(printable(text))), guess_height(text), text)]
+    return [block for section in _sections(text) for block in (BLANK, *_markdown(section))][1:]
 
 
 def facts(pairs: Mapping[str, str | None]) -> Block:
@@ -86,6 +86,29 @@ def facts(pairs: Mapping[str, str | None]) -> Block:
 
 def guess_height(text: str) -> int:
     return 1 + text.count("\n") + len(text) // 100
+
+
+def _markdown(text: str) -> list[Block]:
+    if len(text) > _LONGEST_SECTION:
+        return plain(text)
+    return [Block(lambda canvas: _trimmed(canvas.lines(_Markdown(printable(text)))), guess_height(text), text)]
+
+
+def _trimmed(lines: list[Line]) -> list[Line]:
+    """Rich puts an empty line above a list or table, even at the start."""
+    return lines[1:] if lines and not "".join(segment.text for segment in lines[0]).strip() else lines
+
+
+def _sections(text: str) -> Iterator[str]:
+    """Cut between paragraphs, where Markdown reads the same apart as together."""
+    start, fence = 0, ""
+    for found in _FENCE_OR_BREAK.finditer(text):
+        if mark := found["fence"]:
+            fence = "" if fence and mark.startswith(fence) else fence or mark
+        elif not fence and found.start() - start > _CHUNK // 2:
+            yield text[start : found.start()]
+            start = found.end()
+    yield text[start:]
 
 
 def _blocks(text: str, styled: Callable[[str], RenderableType]) -> list[Block]:

@@ -78,7 +78,7 @@ class Look:
         ]
 
     def _said(self, canvas: Canvas, said: entries.Said) -> list[Line]:
-        text = said.text[: content.LONGEST_MARKDOWN + 1]
+        text = said.text
         if not text:
             body = [Block(lambda inner: [inner.line(content.NOT_RECORDED if said.content is None else Text())])]
         elif said.role == "assistant" and not said.is_cut:
@@ -86,8 +86,7 @@ class Look:
         else:
             body = content.data(text) if said.role == "user" else content.plain(text, "muted")
         cut = [canvas.line(Text("  ✂ the sender cut this short", "warning"))] if said.is_cut else []
-        is_whole = len(text) == len(said.text)
-        return [*self._speaker(canvas, said.role), *self._text(canvas, body, _FOLDED_LINES, is_whole), *cut]
+        return [*self._speaker(canvas, said.role), *self._text(canvas, body, _FOLDED_LINES), *cut]
 
     def _speaker(self, canvas: Canvas, role: str) -> list[Line]:
         entry, after = self.entry, self.after
@@ -122,11 +121,14 @@ class Look:
         outcome = (use.result_text or use.error) if use.outcome == "retry" else (use.error or use.result_text)
         arguments = label(_signature(use))
         if outcome:
-            arguments.truncate(max(12, (canvas.width - head.cell_len) * 2 // 5), overflow="ellipsis")
+            room = canvas.width - head.cell_len - right.cell_len - len("() →  ")
+            arguments.truncate(max(12, room * 2 // 5, room - label(outcome).cell_len), overflow="ellipsis")
         head += Text.assemble(("(", "muted"), arguments, (")", "muted"))
         if outcome:
             style = glyph.style if use.error or use.outcome in ("retry", "denied") else "muted"
-            head += Text.assemble((" → ", "muted"), label(around_hit(outcome, self.pattern, 8), str(style)))
+            head += Text.assemble(
+                (" → ", "muted"), label(around_hit(outcome, self.pattern, canvas.width // 3), str(style))
+            )
         return [canvas.line(head, right)]
 
     def _sub_agent(self, canvas: Canvas, entry: entries.SubAgent) -> Line:
@@ -144,12 +146,11 @@ class Look:
             left += Text.assemble(("  ✗ ", "error"), label(entry.error or plural(entry.error_count, "error"), "error"))
         return canvas.line(left, Text(formatting.duration(entry.run.duration_ms), "muted"))
 
-    def _text(
-        self, canvas: Canvas, blocks: Iterable[Block], folded: int, is_whole: bool = True, margin: Text | None = None
-    ) -> list[Line]:
+    def _text(self, canvas: Canvas, blocks: Iterable[Block], folded: int, margin: Text | None = None) -> list[Line]:
         """As many lines as the fold allows, and a word on how to see the rest."""
         most = _UNFOLDED_LINES if self.is_unfolded else folded
         lines: list[Line] = []
+        is_whole = True
         for block in blocks:
             lines += canvas.indented("  ", block.draw)
             if len(lines) > most + 1:

@@ -1,12 +1,13 @@
 """An empty list says what to do next."""
 
-from rich.syntax import Syntax
+from rich.console import Console
 from rich.text import Text
 
 from turnscope_schemas.reader import Endpoints
 from turnscope_viewer.formatting import plural
 from turnscope_viewer.queries.lookups import Census
 from turnscope_viewer.rendering.canvas import label
+from turnscope_viewer.rendering.code import highlighted
 
 _EXAMPLE = """\
 from opentelemetry import trace
@@ -27,7 +28,9 @@ def example(endpoints: Endpoints) -> str:
     return _EXAMPLE.format(url=f"{endpoints.http_url}/v1/traces")
 
 
-def nothing_here(noun: str, is_filtered: bool, census: Census | None, endpoints: Endpoints | None) -> Text:
+def nothing_here(
+    noun: str, is_filtered: bool, census: Census | None, endpoints: Endpoints | None, console: Console
+) -> Text:
     if census is None:
         return Text()
     if is_filtered and census.conversations:
@@ -51,6 +54,6 @@ def nothing_here(noun: str, is_filtered: bool, census: Census | None, endpoints:
         "\n",
         label(f"or, for gRPC, {endpoints.grpc_url}", "muted"),
         ("\n\nFor example with Pydantic AI, which needs no API key for this:\n", "muted"),
-        Syntax("", "python", theme="ansi_dark").highlight(example(endpoints)),
-        *("\n", samples, "    ", ("y", "key"), " copies the example"),
+        highlighted(example(endpoints), "python", console),
+        *("\n\n", samples, "    ", ("y", "key"), " copies the example"),
     )

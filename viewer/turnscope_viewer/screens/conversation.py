@@ -3,7 +3,7 @@
 import re
 from typing import ClassVar
 
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -48,6 +48,7 @@ class ConversationScreen(InnerScreen):
         Binding("y", "copy", "Copy", tooltip="Copy the whole original text", id="copy"),
         Binding("Y", "copy_input", "Copy a tool's arguments, or the conversation's id", show=False, id="copy-input"),
         Binding("s", "save", "Save this attachment or text", show=False, id="save"),
+        Binding("x", "export", "Export the conversation to a file", show=False, id="export"),
     ]
 
     def __init__(self, location: Location, pattern: re.Pattern[str] | None = None, key: str | None = None) -> None:
@@ -55,6 +56,7 @@ class ConversationScreen(InnerScreen):
         super().__init__()
         self.location = location
         self._key = key
+        self._early_keys: list[str] | None = []
         self._transcript: Transcript | None = None
         self._outline, self._view, self._detail = Outline(), TranscriptView(), DetailPane()
         self._view.pattern = pattern
@@ -67,6 +69,13 @@ class ConversationScreen(InnerScreen):
 
     def on_mount(self) -> None:
         self._fetch.start(lambda reader: load_transcript(reader, self.location.conversation_id, self._transcript))
+        self.watch(self.app, "is_following", self._follow, init=False)
+
+    def on_key(self, event: events.Key) -> None:
+        """Keys that are typed ahead of the transcript wait for it."""
+        if self._early_keys is not None and event.key not in ("escape", "q"):
+            self._early_keys.append(event.key)
+            event.stop()
 
     def reload(self) -> None:
         self._fetch.again()
@@ -87,7 +96,11 @@ class ConversationScreen(InnerScreen):
         self._view.show_transcript(transcript)
         if is_first:
             self.call_after_refresh(self._arrive)
-        elif self.app.is_following:
+        else:
+            self._follow()
+
+    def _follow(self) -> None:
+        if self.app.is_following:
             self._view.action_last()
 
     def _fail(self, error: TurnscopeError) -> None:
@@ -113,6 +126,9 @@ class ConversationScreen(InnerScreen):
             self._view.action_last()
         elif entry := finding.opening(self._transcript, turn_id, pattern, self._key):
             self._go_to(entry)
+        keys, self._early_keys = self._early_keys or [], None
+        for key in keys:
+            self.app.simulate_key(key)
 
     def _go_to(self, entry: Entry) -> None:
         is_hidden_hit = finding.has_hit(entry, self._view.pattern) and not self._view.shows_hit(entry)
@@ -170,6 +186,8 @@ class ConversationScreen(InnerScreen):
 
     def action_next_pane(self) -> None:
         panes: list[Widget] = [self._view, self._outline, self._detail]
+        if self.has_class("-wide"):
+            panes[1:] = self._detail, self._outline
         self._show_pane(panes[(panes.index(self.focused) + 1) % 3] if self.focused in panes else self._view)
 
     def action_back(self) -> None:
@@ -225,6 +243,9 @@ class ConversationScreen(InnerScreen):
             self.app.copy("arguments", entry.arguments_text)
         else:
             self.app.copy("conversation id", self.location.conversation_id)
+
+    def action_export(self) -> None:
+        self.app.export(self.location.conversation_id)
 
     def action_save(self) -> None:
         if entry := self._view.current:

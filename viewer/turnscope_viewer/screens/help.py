@@ -26,7 +26,7 @@ _SECTIONS = {
         "s  S": "sort by the next column; reverse (or click a title)",
         "e  E": "next and previous row with an error",
         "d": "in Turns: mark a turn, then compare another with it",
-        "y": "copy the id",
+        "y  x": "copy the id; export the conversation",
         "!": "spans that could not be read",
         "o": "open or close the samples",
     },
@@ -42,6 +42,7 @@ _SECTIONS = {
         "d": "mark this turn, then compare another with it",
         "y  Y": "copy the whole text; copy a tool's arguments or the conversation's id",
         "s": "save this attachment or text",
+        "x": "export the conversation to a file that `turnscope import` reads",
     },
     "SQL": {
         "ctrl+r  f5": "run the query, or the selection",

@@ -59,14 +59,12 @@ class MainScreen(LiveScreen):
 
     async def on_mount(self) -> None:
         self._banner.display = False
+        self._fetch.start(census)
         await self.show_tab(0)
 
     def reload(self) -> None:
         self._tab.reload()
-        if self._fetch.is_running:
-            self._fetch.again()
-        else:
-            self._fetch.start(census)
+        self._fetch.again()
 
     async def show_tab(self, index: int) -> None:
         if index not in self._tabs:
@@ -85,7 +83,8 @@ class MainScreen(LiveScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("search", "clear"):
-            return self._tab.IS_FILTERED and (action == "search" or bool(self._box.text))
+            is_free = self._tab.IS_FILTERED and not self._box.has_focus_within
+            return is_free and (action == "search" or bool(self._box.text))
         return True
 
     def action_search(self) -> None:

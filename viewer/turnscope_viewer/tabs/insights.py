@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, VerticalScroll
 from textual.geometry import Size
 
@@ -50,6 +51,7 @@ def _groups(kind: str, counted: str, *more: Column[Group]) -> Grid[Group]:
 
 class InsightsTab(Tab):
     TITLE = "Insights"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "next_table", "Next table")]
 
     def __init__(self) -> None:
         super().__init__()
@@ -103,6 +105,9 @@ class InsightsTab(Tab):
 
     def take_focus(self) -> None:
         self.screen.set_focus(self._agents, scroll_visible=False)
+
+    def action_next_table(self) -> None:
+        self.screen.focus_next("InsightsTab Grid")
 
     def _show(self, found: Insights) -> None:
         if found == self._insights:

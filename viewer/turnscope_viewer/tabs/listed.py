@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import ClassVar, Generic, TypeVar
 
 from rich.text import Text
@@ -39,6 +38,7 @@ class ListedTab(Tab, Generic[Row]):
         Binding("e", "error(1)", "Error", tooltip="Go to the next row with an error", id="next-error"),
         Binding("E", "error(-1)", "Previous error", show=False, id="previous-error"),
         Binding("y", "copy", "Copy the id", show=False, id="copy"),
+        Binding("x", "export", "Export the conversation to a file", show=False, id="export"),
     ]
 
     def __init__(self, own_columns: Sequence[Column[Row]]) -> None:
@@ -58,6 +58,7 @@ class ListedTab(Tab, Generic[Row]):
         self._census: Census | None = None
         self._marks: dict[str, Sequence[StepMark]] = {}
         self._marked: set[str] = set()
+        self._opens_when_loaded = False
         self._fetch = Fetch(self, self._show)
         self._fetch_marks = Fetch(self, self._show_marks)
 
@@ -77,6 +78,8 @@ class ListedTab(Tab, Generic[Row]):
         self.set_interval(_AGE_REFRESH_SECONDS, self.grid.redraw)
         self._pause = self.set_interval(_SCROLLING_PAUSE_SECONDS, self._load_marks, pause=True)
         self.watch(self.app, "link", self._explain_emptiness)
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._explain_emptiness())
+        self.watch(self.app, "is_following", self._follow)
 
     @property
     def tally(self) -> str:
@@ -88,7 +91,7 @@ class ListedTab(Tab, Generic[Row]):
         return formatting.plural(count, self.NOUN)
 
     def apply(self, filter: Filter) -> None:
-        self._filter, order = filter, self._order
+        self._filter, order, self._opens_when_loaded = filter, self._order, False
         self._fetch.start(lambda reader: (filter, order, self.load(reader, filter, order)))
 
     def reload(self) -> None:
@@ -100,6 +103,9 @@ class ListedTab(Tab, Generic[Row]):
 
     def take_focus(self) -> None:
         self.screen.set_focus(self.grid)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action == "copy" or self._shown is None or len(self.grid.rows) > 0
 
     def action_sort(self) -> None:
         fields = [field for field in _SORTS if any(column.field == field for column in self._columns)]
@@ -120,13 +126,19 @@ class ListedTab(Tab, Generic[Row]):
         elif endpoints := self.app.link.endpoints:
             self.app.copy("example", welcome.example(endpoints))
 
+    def action_export(self) -> None:
+        if row := self.grid.current:
+            self.app.export(row.conversation_id)
+
     @on(Grid.TitleClicked)
     def _title_clicked(self, event: Grid.TitleClicked) -> None:
         self._sort_by(event.field)
 
     @on(Grid.Chosen)
     def _open(self) -> None:
-        if row := self.grid.current:
+        # Enter, straight after a search, means its first hit.
+        self._opens_when_loaded = self._shown is not None and self._shown[:2] != (self._filter, self._order)
+        if (row := self.grid.current) and not self._opens_when_loaded:
             self.app.open(self.location(row), self.grid.pattern)
 
     @on(Grid.Scrolled)
@@ -154,16 +166,24 @@ class ListedTab(Tab, Generic[Row]):
         ]
         self.grid.pattern, self.grid.note = filter.pattern, self._snippet if filter.terms else None
         self.grid.show(listing, cursor)
-        if self.app.is_following:
-            self.grid.move_to(listing.newest())
+        self._follow()
+        if before is None or bool(len(before[2])) != bool(len(listing)):
+            self.refresh_bindings()
         self._marked.clear()
         self._load_marks()
         self._explain_emptiness()
         self.post_message(self.Loaded())
+        if self._opens_when_loaded:
+            self._open()
+
+    def _follow(self) -> None:
+        if self.app.is_following and self._shown:
+            self.grid.move_to(self._shown[2].newest())
 
     def _explain_emptiness(self) -> None:
         if self._shown and not len(self.grid.rows):
-            placeholder = welcome.nothing_here(self.NOUN, bool(self._shown[0]), self._census, self.app.link.endpoints)
+            endpoints, console = self.app.link.endpoints, self.grid.canvas.console
+            placeholder = welcome.nothing_here(self.NOUN, bool(self._shown[0]), self._census, endpoints, console)
             if placeholder != self.grid.placeholder:
                 self.grid.placeholder = placeholder
                 self.grid.redraw()
@@ -190,4 +210,4 @@ class ListedTab(Tab, Generic[Row]):
 
 
 def _age(row: ConversationRow | TurnRow) -> Text:
-    return Text(formatting.age(row.last_at, datetime.now(UTC)), "muted")
+    return Text(formatting.age(row.last_at), "muted")

@@ -8,6 +8,7 @@ from functools import cached_property
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Conversation, LlmCall, Turn
+from turnscope_viewer.queries.sql import sql, values
 from turnscope_viewer.transcript.calls import Succession, successions
 from turnscope_viewer.transcript.entries import Entry, Fork, HistoryChange, ModelCall, TurnStart
 from turnscope_viewer.transcript.rows import Tables, TurnRows, by_turn, fetch_tables
@@ -45,7 +46,7 @@ class Transcript:
 def load_transcript(reader: Reader, conversation_id: str, known: Transcript | None = None) -> Transcript:
     """Returns `known` itself if nothing has changed since that was loaded."""
     lineage = _lineage(reader, conversation_id)
-    forks = _conversations(reader, "forked_from", conversation_id)
+    forks = _forks(reader, conversation_id)
     if known and known._source == (lineage, forks):
         return known
     turns = _turns(lineage)
@@ -90,7 +91,7 @@ def _history_change(call: ModelCall, description: str) -> HistoryChange:
 def _lineage(reader: Reader, conversation_id: str) -> Lineage:
     lineage: dict[str, tuple[Conversation, Tables]] = {}
     wanted: str | None = conversation_id
-    while wanted is not None and wanted not in lineage and (found := _conversations(reader, "conversation_id", wanted)):
+    while wanted is not None and wanted not in lineage and (found := _conversations(reader, [wanted])):
         lineage[wanted] = found[0], fetch_tables(reader, wanted)
         wanted = found[0].forked_from
     if not lineage:
@@ -107,6 +108,12 @@ def _turns(lineage: Lineage) -> list[TurnRows]:
     return turns
 
 
-def _conversations(reader: Reader, column: str, wanted: str) -> list[Conversation]:
-    query = f"SELECT * FROM conversations WHERE {column} = ? ORDER BY started_at, conversation_id"
-    return [Conversation.from_row(row) for row in reader.sql(query, [wanted]).to_pylist()]
+def _forks(reader: Reader, conversation_id: str) -> list[Conversation]:
+    """This has to sum up every conversation, which is ten times as fast when it asks for the id alone."""
+    found = reader.sql("SELECT conversation_id FROM conversations WHERE forked_from = ?", [conversation_id])
+    return _conversations(reader, found.column(0).to_pylist()) if len(found) else []
+
+
+def _conversations(reader: Reader, ids: list[str]) -> list[Conversation]:
+    query = "SELECT * FROM conversations WHERE conversation_id IN ({ids}) ORDER BY started_at, conversation_id"
+    return [Conversation.from_row(row) for row in sql(query, ids=values(ids)).run(reader).to_pylist()]

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from turnscope_schemas.reader import Reader
-from turnscope_viewer.queries.sql import sql, values
 
 Json = dict[str, Any]
 
@@ -32,12 +31,11 @@ class RaisedException(NamedTuple):
 
 def spans_beneath(reader: Reader, heads: Collection[tuple[str, str]]) -> list[TimedSpan]:
     """The spans with these trace and span ids and all beneath them, GenAI or not, as a tree in order of time."""
-    rows = sql(
-        "SELECT {columns} FROM spans WHERE trace_id IN ({traces}) ORDER BY start_ns, end_ns DESC, span_id",
-        columns=", ".join(TimedSpan._fields[:-1]),
-        traces=values({trace_id for trace_id, _ in heads}),
-    ).run(reader)
-    spans = [TimedSpan(**row) for row in rows.to_pylist()]
+    # DuckDB prunes this view by `= ?`, and not by IN.
+    query = f"SELECT {', '.join(TimedSpan._fields[:-1])} FROM spans WHERE trace_id = ?"
+    traces = {trace_id for trace_id, _ in heads}
+    spans = [TimedSpan(**row) for trace_id in traces for row in reader.sql(query, [trace_id]).to_pylist()]
+    spans.sort(key=lambda span: (span.start_ns, -span.end_ns, span.span_id))
     children = defaultdict(list)
     for span in spans:
         children[span.trace_id, span.parent_span_id].append(span)

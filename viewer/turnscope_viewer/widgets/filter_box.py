@@ -1,7 +1,9 @@
 """The one box for text, filters and ids."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from rich.text import Text
 from textual import events, on
@@ -20,6 +22,9 @@ from turnscope_viewer.queries.lookups import vocabulary
 from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.widgets.caption import Caption
 
+if TYPE_CHECKING:
+    from turnscope_viewer.app import TurnscopeApp
+
 _TYPING_PAUSE_SECONDS = 0.15
 
 
@@ -30,6 +35,7 @@ class _Field(Input):
 
 
 class FilterBox(Vertical):
+    app: TurnscopeApp
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "complete", "Complete"),
         Binding("escape,down", "leave", "To the list"),
@@ -55,6 +61,7 @@ class FilterBox(Vertical):
         self._advice = Caption(id="advice")
         self.tally = Caption(id="tally")
         self._vocabulary: Vocabulary = {}
+        self._learnt_at: str | None = None
         self._fetch = Fetch(self, self._learn)
         self._pause: Timer | None = None
         self._error: FilterError | None = None
@@ -80,7 +87,7 @@ class FilterBox(Vertical):
         """Pressing it again moves on to the next possibility."""
         if self.text not in self._cycle or len(self._cycle) == 1:
             start, found = completions(self.text, self._vocabulary)
-            self._cycle = [one_line(self.text[:start] + completion) for completion in found]
+            self._cycle = [self.text[:start] + completion for completion in found]
             if self._cycle:
                 self._put(self._cycle[0])
         else:
@@ -91,7 +98,9 @@ class FilterBox(Vertical):
         self.post_message(self.Left())
 
     def on_descendant_focus(self) -> None:
-        self._fetch.start(vocabulary)
+        if self._learnt_at != self.app.link.revision:
+            self._learnt_at = self.app.link.revision
+            self._fetch.start(vocabulary)
         self._advise()
 
     def on_descendant_blur(self) -> None:

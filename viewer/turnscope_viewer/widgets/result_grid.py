@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -58,9 +59,10 @@ def _cell(cells: pa.ChunkedArray, index: int) -> Text:
 
 
 def _text(value: Any) -> Text:
-    return (
-        Text("NULL", "absent") if value is None else label(f"{value:.10g}" if type(value) is float else as_text(value))
-    )
+    if type(value) is float and 1e-12 < abs(value) < 1e15:
+        # Costs are small, and 8.4e-05 is hard to compare at a glance.
+        return Text(f"{Decimal(f'{value:.12g}'):f}")
+    return Text("NULL", "absent") if value is None else label(as_text(value))
 
 
 def _value(cells: pa.ChunkedArray, index: int) -> Any:

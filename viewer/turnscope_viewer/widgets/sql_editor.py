@@ -3,21 +3,14 @@
 from functools import lru_cache
 
 from rich.console import Console
-from rich.syntax import ANSISyntaxTheme, Syntax
 from rich.text import Span, Text
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
 
 from turnscope_schemas.catalog import VIEWS
+from turnscope_viewer.rendering.code import highlighted
 from turnscope_viewer.theme import console_of
 
-_STYLES: dict[tuple[str, ...], str] = {
-    ("Keyword",): "key",
-    ("Name", "Builtin"): "model",
-    ("Literal", "String"): "success",
-    ("Literal", "Number"): "warning",
-    ("Comment",): "thought",
-}
 _VIEW = rf"(?i)(?<=FROM |JOIN )(?:{'|'.join(VIEWS)})\b"
 
 
@@ -42,7 +35,6 @@ class SqlEditor(TextArea):
 
 @lru_cache(maxsize=1)
 def _highlights(query: str, console: Console) -> list[list[Span]]:
-    theme = ANSISyntaxTheme({token: console.get_style(style) for token, style in _STYLES.items()})
-    text = Syntax("", "sql", theme=theme, tab_size=0).highlight(query)
+    text = highlighted(query, "sql", console)
     text.highlight_regex(_VIEW, console.get_style("tool"))
     return [line.spans for line in text.split("\n", allow_blank=True)]

@@ -21,7 +21,7 @@ _MARGIN_ROWS = 2
 
 class TranscriptView(Document):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "choose", "Open", id="open"),
+        Binding("enter", "choose", "Show it whole", show=False, id="open"),
         Binding("left,h", "fold", "Fold", show=False, id="fold"),
         Binding("right,l", "unfold", "Unfold", show=False, id="unfold"),
         Binding("space", "toggle_fold", "Fold or unfold", show=False, id="toggle-fold"),
