@@ -10,6 +10,10 @@ from turnscope_schemas.reader import Reader
 
 
 class ExportFormat(StrEnum):
+    MARKDOWN = "markdown"
+    JSON = "json"
+    OPENAI = "openai"
+    PYDANTIC_AI = "pydantic-ai"
     OTLP = "otlp"
 
     @property
@@ -25,6 +29,7 @@ class Export(NamedTuple):
 
 def export_conversation(reader: Reader, conversation_id: str, format: ExportFormat) -> Export:
     """Raises a `TurnscopeError` if the conversation cannot be written in this format."""
-    from turnscope_viewer.otlp_export import conversation_as_otlp
+    from turnscope_viewer.exports.writing import export_one
 
-    return Export(conversation_as_otlp(reader, conversation_id))
+    pieces = list(export_one(reader, conversation_id, format))
+    return Export(b"".join(piece.content for piece in pieces), tuple(note for piece in pieces for note in piece.notes))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby, islice
@@ -20,6 +21,12 @@ Item = TypeVar("Item")
 
 _CONVERSATIONS_AT_ONCE = 1_000
 _TURNS_AT_ONCE = 2_000
+# A longer run of digits is the end of an id.
+_TURN_NUMBER = re.compile(r"-?[0-9]{1,6}")
+
+
+class NotFoundError(InvalidInputError):
+    title = "Not found"
 
 
 class Lineage(NamedTuple):
@@ -55,27 +62,47 @@ def load_lineages(reader: Reader, conversation_ids: Iterable[str]) -> Iterator[L
             turns[row["conversation_id"]].append(Turn.from_row(row))
         for conversation_id in batch:
             if conversation_id not in family:
-                raise InvalidInputError(f"there is no conversation {conversation_id}")
+                raise NotFoundError(f"there is no conversation {conversation_id}")
             yield Lineage(family[conversation_id], _with_inherited(family, turns, conversation_id))
 
 
-def load_recorded(reader: Reader, conversation_ids: Iterable[str]) -> Iterator[Recorded]:
-    """Holds about two thousand turns at a time, or one conversation if that has more."""
+def load_recorded(reader: Reader, conversation_ids: Iterable[str]) -> Iterator[list[Recorded]]:
+    """In batches of about two thousand turns, or of one conversation if that has more."""
     waiting: list[Lineage] = []
     turn_count = 0
     for lineage in load_lineages(reader, conversation_ids):
         waiting.append(lineage)
         if (turn_count := turn_count + len(lineage.turns)) >= _TURNS_AT_ONCE:
-            yield from filled(reader, waiting)
+            yield list(_filled(reader, waiting))
             waiting, turn_count = [], 0
-    yield from filled(reader, waiting)
+    if waiting:
+        yield list(_filled(reader, waiting))
 
 
-def filled(reader: Reader, lineages: Collection[Lineage]) -> Iterator[Recorded]:
-    """The same turns, each with its messages and steps."""
+def load_one(reader: Reader, conversation_id: str) -> Recorded:
+    [[recorded]] = load_recorded(reader, [conversation_id])
+    return recorded
+
+
+def place_of(recorded: Recorded, turn: int | str) -> int:
+    """Where a turn is in `recorded.turns`, given its number, its id or the end of that. -1 is the last turn."""
+    conversation, wanted = recorded.conversation, str(turn).strip().removeprefix("…")
+    turns = [rows.turn for rows in recorded.turns]
+    own = [place for place, each in enumerate(turns) if each.conversation_id == conversation.conversation_id]
+    if _TURN_NUMBER.fullmatch(wanted):
+        number = int(wanted)
+        found = [own[number - (number > 0)]] if 0 < abs(number) <= len(own) else []
+    else:
+        found = [place for place, each in enumerate(turns) if wanted and each.turn_id.endswith(wanted)]
+        found = [place for place in found if turns[place].turn_id == wanted] or found
+    if len(found) != 1:
+        fault = f"{len(found)} turns whose ids end in {wanted}" if found else f"no turn {wanted}"
+        raise NotFoundError(f"{conversation.conversation_id} has {fault}; its turns are numbered 1 to {len(own)}")
+    return found[0]
+
+
+def _filled(reader: Reader, lineages: Collection[Lineage]) -> Iterator[Recorded]:
     ids = {turn.conversation_id for lineage in lineages for turn in lineage.turns}
-    if not ids:
-        return
     orders = {"turns": "turn_index", "messages": "turn_id, position"}
     tables = [
         rows_where(reader, view, "conversation_id", ids, order=f"conversation_id, {orders.get(view, 'step_index')}")

@@ -1,0 +1,145 @@
+"""`turnscope export`."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from turnscope.cli import options
+from turnscope.cli.output import tell
+from turnscope.cli.reading import NOTHING_FOUND, complete_id, exit_codes
+from turnscope_schemas.errors import InvalidInputError
+from turnscope_schemas.reader import Reader
+from turnscope_schemas.text import one_line
+from turnscope_viewer.exports import Export, ExportFormat
+
+
+class _WithBareFork(TyperGroup):
+    """Typer has no options whose value is optional."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        following = [*args[1:], "-"]
+        filled = [
+            "--fork=new" if word == "--fork" and after.startswith("-") else word
+            for word, after in zip(args, following, strict=False)
+        ]
+        return super().parse_args(ctx, filled)
+
+
+export = typer.Typer(cls=_WithBareFork, subcommand_metavar="", context_settings={"allow_interspersed_args": True})
+
+
+@export.callback(invoke_without_command=True)
+def _export(
+    ids: Annotated[
+        list[str] | None,
+        typer.Argument(help="Conversations' ids, or unique ends of them.", metavar="ID", autocompletion=complete_id),
+    ] = None,
+    format: Annotated[
+        ExportFormat | None,
+        options.option(
+            "--format", "What to write.", case_sensitive=False, show_default="by --output's suffix, else markdown"
+        ),
+    ] = None,
+    filter: Annotated[
+        str | None, options.option("--filter", "Export the conversations that pass this filter.", metavar="FILTER")
+    ] = None,
+    everything: Annotated[bool, options.option("--all", "Export every conversation.")] = False,
+    until: Annotated[
+        str | None, options.option("--until", "End with this turn: its number (-1 is the last) or id.", metavar="TURN")
+    ] = None,
+    turn: Annotated[str | None, options.option("--turn", "Only this turn's own messages.", metavar="TURN")] = None,
+    fork: Annotated[
+        str | None,
+        options.option("--fork", "Make a pydantic-ai history start a new conversation, with this id.", metavar="[ID]"),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="Write this file.", envvar="TURNSCOPE_OUTPUT", dir_okay=False, metavar="FILE"
+        ),
+    ] = None,
+    db: options.Database = None,
+    url: options.Url = None,
+    clickhouse: options.ClickHouse = None,
+) -> None:
+    """Write a transcript, a data set, OTLP or a history to resume."""
+    format = format or _suggested_by(output)
+    is_one = len(ids or ()) == 1
+    if [bool(ids), filter is not None, everything].count(True) != 1:
+        raise typer.BadParameter("give ids, --filter or --all, and only one of those")
+    if until is not None and turn is not None:
+        raise typer.BadParameter("give --until or --turn, not both")
+    if (until, turn) != (None, None) and (format is ExportFormat.OTLP or not is_one):
+        raise typer.BadParameter("--until and --turn take one conversation, in a format other than otlp")
+    if fork is not None and format is not ExportFormat.PYDANTIC_AI:
+        raise typer.BadParameter("--fork needs --format pydantic-ai")
+    if format is ExportFormat.PYDANTIC_AI and not is_one:
+        raise typer.BadParameter("a Pydantic AI history holds one conversation; give one id")
+
+    from turnscope.lookup import find
+    from turnscope_viewer.exports.writing import export_many, export_one
+
+    reader = options.reader_for(db, url, clickhouse)
+    with exit_codes():
+        found = [find(reader, each).conversation_id for each in ids] if ids else _passing(reader, filter or "")
+        if is_one:
+            _write(export_one(reader, found[0], format, until=until, turn=turn, fork=fork), output)
+        else:
+            _write(export_many(reader, list(dict.fromkeys(found)), format), output)
+
+
+def _suggested_by(output: Path | None) -> ExportFormat:
+    fitting = [format for format in ExportFormat if output and output.name.lower().endswith(format.suffix)]
+    return max(fitting, key=lambda format: len(format.suffix), default=ExportFormat.MARKDOWN)
+
+
+def _passing(reader: Reader, text: str) -> list[str]:
+    from turnscope_viewer.queries.filters import parse_filter
+    from turnscope_viewer.queries.listing import Order, list_conversations
+
+    ids: list[str] = list_conversations(reader, parse_filter(text), Order(is_descending=False)).table[0].to_pylist()
+    if not ids:
+        tell("Nothing passes that filter." if text else "Nothing has been recorded here yet.")
+        raise typer.Exit(NOTHING_FOUND)
+    return ids
+
+
+def _write(pieces: Iterable[Export], path: Path | None) -> None:
+    with _opened(path) as file:
+        size = 0
+        for content, notes in pieces:
+            size += file.write(content)
+            for note in notes:
+                tell(one_line(note))
+        file.flush()
+        if not size:
+            raise InvalidInputError("none of these conversations has content to write")
+
+
+@contextmanager
+def _opened(path: Path | None) -> Iterator[IO[bytes]]:
+    """A file is replaced only by a finished export."""
+    if path is None or path == Path("-"):
+        yield sys.stdout.buffer
+    elif path.exists() and not path.is_file():
+        with path.open("wb") as device:
+            yield device
+    else:
+        path = path.resolve()
+        draft = path.with_name(f".turnscope-{os.getpid()}.part")
+        try:
+            with draft.open("wb") as file:
+                if path.exists():
+                    draft.chmod(path.stat().st_mode)
+                yield file
+            draft.replace(path)
+        except OSError as error:
+            raise InvalidInputError(f"cannot write {path}: {error.strerror}") from None
+        finally:
+            draft.unlink(missing_ok=True)

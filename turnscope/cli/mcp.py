@@ -1,0 +1,10 @@
+"""`turnscope mcp`."""
+
+from turnscope.cli import options
+
+
+def mcp(db: options.Database = None, url: options.Url = None, clickhouse: options.ClickHouse = None) -> None:
+    """Let a coding assistant read conversations, over MCP on stdio."""
+    from turnscope.mcp_server import mcp_server
+
+    mcp_server(options.reader_for(db, url, clickhouse)).run("stdio")

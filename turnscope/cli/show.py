@@ -1,0 +1,46 @@
+"""`turnscope show`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from turnscope.cli import options
+from turnscope.cli.output import emit
+from turnscope.cli.reading import complete_id, exit_codes, print_lines
+
+
+class ShowFormat(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    JSON = "json"
+
+
+def show(
+    id: Annotated[
+        str,
+        typer.Argument(help="A conversation's id or a unique end of it, or a turn's id.", autocompletion=complete_id),
+    ],
+    turn: Annotated[
+        str | None, options.option("--turn", "Only this turn: its number (-1 is the last) or id.", metavar="TURN")
+    ] = None,
+    full: Annotated[bool, options.option("--full", "Do not shorten instructions, thinking and tool calls.")] = False,
+    format: Annotated[
+        ShowFormat, options.option("--format", "How to write it.", case_sensitive=False)
+    ] = ShowFormat.TEXT,
+    db: options.Database = None,
+    url: options.Url = None,
+    clickhouse: options.ClickHouse = None,
+) -> None:
+    """Print a conversation's transcript."""
+    from turnscope.lookup import find_recorded
+    from turnscope_viewer.exports import ExportFormat
+    from turnscope_viewer.exports.lines import as_lines
+    from turnscope_viewer.exports.writing import written
+
+    with exit_codes():
+        recorded = find_recorded(options.reader_for(db, url, clickhouse), id, turn)
+    if format is ShowFormat.TEXT:
+        print_lines(as_lines(recorded, is_whole=full))
+    else:
+        emit(written(recorded, ExportFormat(format)).content)

@@ -1,0 +1,128 @@
+"""Recorded conversations, from Python."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from turnscope.cli import options
+from turnscope.lookup import find
+from turnscope_collector.access.remote import RemoteReader
+from turnscope_schemas.errors import InvalidInputError
+from turnscope_schemas.reader import Reader
+from turnscope_schemas.records import Conversation, Message, Turn
+from turnscope_schemas.text import one_line
+from turnscope_viewer.exports.loading import load_lineages, load_one, place_of
+from turnscope_viewer.exports.pydantic_ai.history import NEW_ID, export_history
+from turnscope_viewer.queries.filters import parse_filter
+from turnscope_viewer.queries.selection import CONVERSATIONS, selected
+from turnscope_viewer.queries.sql import sql
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from pydantic_ai.messages import ModelMessage
+
+_LOG = logging.getLogger("turnscope")
+
+
+def connect(
+    source: str | os.PathLike[str] | None = None, *, token: str | None = None, clickhouse: str | None = None
+) -> Client:
+    """Read a database file, whether or not a receiver owns it, or the receiver at a URL.
+
+    With no arguments it reads what the command line would. `token` is for a URL, and defaults to TURNSCOPE_TOKEN.
+    """
+    if source is not None and clickhouse:
+        raise InvalidInputError("give a source or `clickhouse`, not both")
+    if source is None and not clickhouse:
+        url, clickhouse, path = (os.environ.get(f"TURNSCOPE_{name}") for name in ("URL", "CLICKHOUSE", "DB"))
+    elif isinstance(source, str) and "://" in source:
+        url, path = source, None
+    else:
+        url, path = None, source and os.fspath(source)
+    if url and token:
+        reader: Reader = RemoteReader(url, token)
+    else:
+        reader = options.reader_for(Path(path).expanduser() if path else None, url, clickhouse)
+    # A wrong path or address should fail here, where it was given.
+    reader.sql("SELECT 1")
+    return Client(reader)
+
+
+class Client:
+    """Read-only, and safe to share between threads. It holds nothing open between calls.
+
+    Wherever a conversation's id is asked for, a unique end of it will do. A turn is its number, its id or the end
+    of that; -1 is the last.
+    """
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+    def sql(self, query: str, params: Sequence[object] = ()) -> pa.Table:
+        """Run one read-only statement on the views, with a value in `params` for each `?`."""
+        if isinstance(params, str | bytes | Mapping):
+            raise InvalidInputError("`params` is a list, with one value for each ? in the query")
+        return self._reader.sql(query, params)
+
+    def conversations(self, filter: str = "", *, limit: int | None = None) -> list[Conversation]:
+        """Those that pass a filter, such as `refund status:error since:2h`, most recently active first."""
+        rows = sql(
+            "SELECT {columns} FROM {rows} ORDER BY ended_at DESC, conversation_id {limit}",
+            columns=", ".join(Conversation.model_fields),
+            rows=selected(CONVERSATIONS, parse_filter(filter)),
+            limit="" if limit is None else f"LIMIT {limit:d}",
+        ).run(self._reader)
+        return list(map(Conversation.from_row, rows.to_pylist()))
+
+    def conversation(self, conversation_id: str) -> Conversation:
+        [lineage] = load_lineages(self._reader, [self._whole(conversation_id)])
+        return lineage.conversation
+
+    def turns(self, conversation_id: str) -> list[Turn]:
+        """Its own turns, in order."""
+        query = "SELECT * FROM turns WHERE conversation_id = ? ORDER BY turn_index"
+        return list(map(Turn.from_row, self._reader.sql(query, [self._whole(conversation_id)]).to_pylist()))
+
+    def messages(self, conversation_id: str, turn: int | str | None = None) -> list[Message]:
+        """What was said in its own turns, or in one of them, with sub-agents' messages at a `depth` above 0."""
+        recorded = load_one(self._reader, whole := self._whole(conversation_id))
+        if turn is not None:
+            return recorded.turns[place_of(recorded, turn)].messages
+        return [message for rows in recorded.turns for message in rows.messages if message.conversation_id == whole]
+
+    def all_messages(
+        self, conversation_id: str, *, until: int | str = -1, fork: bool | str = False
+    ) -> list[ModelMessage]:
+        """The history at the end of a turn, for Pydantic AI's `message_history=`.
+
+        A run that is given it continues the conversation, or with `fork` (True, or an id) starts a new one.
+        """
+        new_id = NEW_ID if fork is True else None if fork is False else fork
+        return self._history(conversation_id, until, False, new_id)
+
+    def new_messages(self, conversation_id: str, turn: int | str = -1) -> list[ModelMessage]:
+        """The messages that one turn added to the history."""
+        return self._history(conversation_id, turn, True, None)
+
+    def _history(self, conversation_id: str, turn: int | str, only_new: bool, fork: str | None) -> list[ModelMessage]:
+        try:
+            from pydantic_ai.messages import ModelMessagesTypeAdapter
+        except ModuleNotFoundError as error:
+            raise ImportError("message histories need Pydantic AI: pip install 'turnscope[pydantic-ai]'") from error
+        content, notes = export_history(self._reader, self._whole(conversation_id), turn, only_new=only_new, fork=fork)
+        for note in notes:
+            _LOG.warning("%s", one_line(note))
+        return ModelMessagesTypeAdapter.validate_json(content)
+
+    def _whole(self, identifier: str) -> str:
+        return find(self._reader, identifier).conversation_id
