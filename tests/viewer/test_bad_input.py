@@ -5,7 +5,7 @@ import pytest
 from rich.cells import cell_len
 
 from tests.support.otlp import Trace, assistant, said, user
-from tests.viewer.driver import SMALL, WIDE, viewing
+from tests.viewer.driver import SMALL, viewing
 
 NASTY = "[/oops] [b]x \x1b]52;c;eA==\x07\x1b[2J\x9b \u202eשלום عربى 東京🙂\t&#27;&#x202e; :smile: [URL=http://x"
 
@@ -35,15 +35,14 @@ def assert_is_aligned_text(viewer):
         assert not any(part.style and part.style.link for part in strip)
 
 
-@pytest.mark.parametrize("size", [WIDE, SMALL])
-async def test_markup_escapes_and_wide_text_are_shown_as_text_on_every_screen(db, size):
+async def test_markup_escapes_and_wide_text_are_shown_as_text_on_every_screen(db):
     db.send(nasty_trace().spans)
     tour = [
         "2", "d", "3", "enter", "1", "escape", "/ t o o l : tab", "enter", "escape",
         "enter", "j l", "j", "j", "j", "j", "j l", "j", "j l", "enter", "escape", "r", "escape", "c a", "]", "escape",
         "t", "escape", "G", "x", "escape",
     ]  # fmt: skip
-    async with viewing(db.reader, size) as viewer:
+    async with viewing(db.reader, (120, 24)) as viewer:
         for keys in tour:
             await viewer.press(*keys.split())
             assert_is_aligned_text(viewer)

@@ -49,7 +49,7 @@ def ids(reader, text, now=None):
         ("time:>5s", ["helpdesk"]),
         ("turns:4 tokens:>500", ["forgetful"]),
         ("is:fork", ["joker", "joker"]),
-        ("is:trimmed turns:4", ["forgetful", "tutor"]),
+        ("is:trimmed turns:4", ["bank", "forgetful", "tutor"]),
         ("attr.agent_name:bank", ["bank"]),
     ],
 )

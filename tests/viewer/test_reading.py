@@ -136,8 +136,9 @@ async def test_the_timeline_shows_parallel_tools_and_plain_spans(db):
         starts = {name: line.index("━") for line in viewer.lines for name in ("chat", "left", "right") if name in line}
         assert starts["chat"] < starts["left"] == starts["right"]
         assert "tools 5.0s 50%" in viewer.text
-        await viewer.press("j", "j", "j", "enter")
-        assert "SELECT orders" in viewer.text
+        await viewer.click("SELECT orders")
+        await viewer.press("enter")
+        assert "Raw span" in viewer.text
         assert "slow query" in viewer.text
 
 

@@ -10,7 +10,7 @@ async def test_a_result_opens_its_turn_is_saved_and_is_remembered(samples, tmp_p
     query = "SELECT turn_id, '=1+1' AS formula FROM turns WHERE user_text = 'Apply it'"
     async with viewing(samples) as viewer:
         await viewer.press("4")
-        assert viewer.style_of("SELECT").color != viewer.style_of("agent_name").color
+        assert viewer.style_of("FROM").color != viewer.style_of("agent_name").color
         await write(viewer, query)
         await viewer.press("ctrl+r", "ctrl+s", "enter")
         assert (tmp_path / "result.csv").read_text().endswith(",'=1+1\n")

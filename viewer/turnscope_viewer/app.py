@@ -1,6 +1,7 @@
 """The viewer: which database it shows, and the ways from one screen to another."""
 
 import asyncio
+import gc
 import re
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
@@ -75,6 +76,9 @@ class TurnscopeApp(App[None]):
         return self.reader is not self._own_reader
 
     async def on_mount(self) -> None:
+        # Every repaint makes thousands of short-lived objects. At Python's default of 700, scrolling set off a full
+        # collection, of over 100 ms, every second.
+        gc.set_threshold(50_000, 20, 20)
         self.watch(self, "theme", self.preferences.remember_theme, init=False)
         await self._read_from(self.reader)
         await self.push_screen(self._main)

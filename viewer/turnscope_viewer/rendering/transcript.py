@@ -119,17 +119,19 @@ class Look:
             lines += self._text(canvas, content.data(use.result), 0, margin=Text("→ ", "muted"))
             return lines + self._text(canvas, content.plain(use.error or "", "error"), 0)
         outcome = (use.result_text or use.error) if use.outcome == "retry" else (use.error or use.result_text)
-        arguments = label(_signature(use))
-        if outcome:
-            room = canvas.width - head.cell_len - right.cell_len - len("() →  ")
-            arguments.truncate(max(12, room * 2 // 5, room - label(outcome).cell_len), overflow="ellipsis")
+        is_trouble = use.error or use.outcome in ("retry", "denied")
+        arguments, style = label(_signature(use)), str(glyph.style) if is_trouble else "muted"
+        shown = label(around_hit(outcome or "", self.pattern, canvas.width // 4), style)
+        room = canvas.width - head.cell_len - right.cell_len - len("() →  ")
+        # Why a call failed is worth a second line.
+        is_apart = is_trouble and arguments.cell_len + shown.cell_len > room
+        if outcome and not is_apart:
+            arguments.truncate(max(12, room // 2, room - shown.cell_len), overflow="ellipsis")
         head += Text.assemble(("(", "muted"), arguments, (")", "muted"))
-        if outcome:
-            style = glyph.style if use.error or use.outcome in ("retry", "denied") else "muted"
-            head += Text.assemble(
-                (" → ", "muted"), label(around_hit(outcome, self.pattern, canvas.width // 3), str(style))
-            )
-        return [canvas.line(head, right)]
+        tail = Text.assemble((" → ", "muted"), shown) if outcome else Text()
+        if is_apart:
+            return [canvas.line(head, right), canvas.line(Text(" ") + tail)]
+        return [canvas.line(head + tail, right)]
 
     def _sub_agent(self, canvas: Canvas, entry: entries.SubAgent) -> Line:
         summary = dotted(

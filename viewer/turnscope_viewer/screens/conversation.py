@@ -44,7 +44,7 @@ class ConversationScreen(InnerScreen):
         Binding("c", "context", "Context", tooltip="What this LLM call was given", id="context"),
         Binding("t", "timeline", "Timeline", tooltip="Where this turn's time went", id="timeline"),
         Binding("r", "raw", "Raw", tooltip="This span's attributes, events and logs", id="raw"),
-        Binding("d", "compare", "Compare", tooltip="Mark this turn, or compare it with the marked one", id="compare"),
+        Binding("d", "compare", "Diff", tooltip="Mark this turn, or compare it with the marked one", id="compare"),
         Binding("y", "copy", "Copy", tooltip="Copy the whole original text", id="copy"),
         Binding("Y", "copy_input", "Copy a tool's arguments, or the conversation's id", show=False, id="copy-input"),
         Binding("s", "save", "Save this attachment or text", show=False, id="save"),

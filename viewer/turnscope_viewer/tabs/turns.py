@@ -20,7 +20,7 @@ class TurnsTab(ListedTab[TurnRow]):
     NOUN = "turn"
     ID_FIELD = "turn_id"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("d", "compare", "Compare", tooltip="Mark this turn, or compare it with the marked one", id="compare"),
+        Binding("d", "compare", "Diff", tooltip="Mark this turn, or compare it with the marked one", id="compare"),
     ]
 
     def __init__(self) -> None:

@@ -30,7 +30,7 @@ def trimmed(reader: Reader, successions: Iterable[Succession]) -> dict[str, str]
             checked.append(succession)
             calls += [call, previous]
         elif call.context_length <= previous.context_length and between:
-            losses[call.span_id] = f"given {plural(call.context_length, 'message')}, after {previous.context_length:,}"
+            losses[call.span_id] = f"from {previous.context_length:,} to {plural(call.context_length, 'message')}"
     contexts = fetch_contexts(reader, calls)
     for succession in checked:
         if lost := compared(succession, contexts).losses:
