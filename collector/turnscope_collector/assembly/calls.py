@@ -56,7 +56,6 @@ def one_call(outer: Step, inner: Sequence[Step]) -> tuple[Step, Usage]:
         for name in _MERGED_FIELDS:
             if not getattr(call, name) and getattr(layer, name) is not None:
                 setattr(call, name, getattr(layer, name))
-        call.hints += layer.hints
     counted = _outermost_with_usage(call, layers)
     if len(counted) == 1:
         # Layers repeat one another's figures, but an inner one may know more of them.

@@ -1,8 +1,9 @@
 """Decides which steps make up which turn, and how they nest once plain spans are left out."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Mapping
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
@@ -11,6 +12,8 @@ from turnscope_collector.assembly.forest import Forest, in_time, plant
 from turnscope_collector.neutral.step import Kind, Step
 
 _RUNS = (Kind.AGENT, Kind.WRAPPER)
+# Each span copies what it inherits, so with no limit a long chain of spans would take quadratic time.
+_MAX_INHERITED_ATTRIBUTES = 256
 
 
 class Node(Struct, gc=False):
@@ -18,24 +21,29 @@ class Node(Struct, gc=False):
     children: list["Node"] = field(default_factory=list)
     is_missing: bool = False
     """Stands for an agent run whose span has not arrived."""
-    inner_calls: tuple[Step, ...] = ()
+    inner_calls: list[Step] = field(default_factory=list)
     """Model spans nested in this one, which are the same call."""
 
 
 class Above(NamedTuple):
     """What the spans from the root down to some span say. The outermost id wins."""
 
+    chosen_conversation_id: str | None = None
     conversation_id: str | None = None
     session_id: str | None = None
     conversation_name: str | None = None
     attributes: dict[str, Any] = {}  # noqa: RUF012
 
     def down_to(self, step: Step) -> "Above":
+        inherited = self.attributes
+        if len(inherited) > _MAX_INHERITED_ATTRIBUTES:
+            inherited = dict(islice(inherited.items(), _MAX_INHERITED_ATTRIBUTES))
         return Above(
+            self.chosen_conversation_id or step.chosen_conversation_id,
             self.conversation_id or step.conversation_id,
             self.session_id or step.session_id,
             self.conversation_name or step.conversation_name,
-            self.attributes | step.attributes if step.attributes else self.attributes,
+            inherited | step.attributes if step.attributes else inherited,
         )
 
 
@@ -49,7 +57,7 @@ class Tree(Struct, gc=False):
 
 
 def group(steps: Mapping[str, Step]) -> list[Tree]:
-    return _Grouping(plant(steps)).trees
+    return [tree for tree in _Grouping(plant(steps)).trees if tree.root.children or not tree.root.step.is_generic]
 
 
 class _Grouping:
@@ -60,10 +68,11 @@ class _Grouping:
         self._bare_calls: list[tuple[Step, Above]] = []
         self._strays: list[tuple[Step, str, Above]] = []
         self._missing: dict[tuple[str | None, ...], tuple[Tree, Node]] = {}
+        self._missing_by_conversation: dict[str | None, list[tuple[Tree, Node]]] = defaultdict(list)
         for root in forest.roots:
             self._find_turns(root, None, holds_orphans=False)
         # A trace has one root. If that is a turn, nothing in the trace can be outside it.
-        is_all_one_turn = len(forest.roots) == 1 and forest.roots[0].kind in _RUNS
+        is_all_one_turn = len(forest.roots) == 1 and self._kind(forest.roots[0]) in _RUNS
         for orphan in forest.orphans:
             self._find_turns(orphan, orphan.parent_span_id, holds_orphans=is_all_one_turn)
         if self._bare_calls:
@@ -71,16 +80,21 @@ class _Grouping:
         if self._strays:
             self._place_strays()
 
+    def _kind(self, step: Step) -> Kind:
+        children = self._children.get(step.span_id, ()) if step.may_hold_turns else ()
+        return Kind.OTHER if children and any(child.kind is Kind.WRAPPER for child in children) else step.kind
+
     def _find_turns(self, top: Step, missing_parent: str | None, holds_orphans: bool) -> None:
         pending = [(top, Above())]
         while pending:
             step, above = pending.pop()
             above = above.down_to(step)
-            if step.kind in _RUNS and not (missing_parent and (holds_orphans or step.outer_conversation_id)):
+            kind = self._kind(step)
+            if kind in _RUNS and not (missing_parent and (holds_orphans or step.outer_conversation_id)):
                 self._start_turn(step, above)
-            elif step.kind is not Kind.OTHER and missing_parent:
+            elif kind is not Kind.OTHER and missing_parent:
                 self._strays.append((step, missing_parent, above))
-            elif step.kind is not Kind.OTHER:
+            elif kind is not Kind.OTHER:
                 self._bare_calls.append((step, above))
             else:
                 pending.extend((child, above) for child in self._children.get(step.span_id, ()))
@@ -103,7 +117,7 @@ class _Grouping:
                 continue
             tree.inside.append(step)
             if step.kind is Kind.LLM and parent.step.kind is Kind.LLM:
-                parent.inner_calls += (step,)
+                parent.inner_calls.append(step)
             elif step.kind is not Kind.OTHER and step.kind is not Kind.WRAPPER:
                 parent.children.append(node := Node(step))
                 parent = node
@@ -144,11 +158,9 @@ class _Grouping:
     def _incomplete_turn(self, step: Step, missing_parent: str, above: Above) -> tuple[Tree, Node]:
         outer = step.outer_conversation_id
         conversation_id = outer or above.conversation_id
-        key = (None if outer else step.call_id, conversation_id, None if outer else above.session_id)
-        if outer:
-            waiting = [found for (_, theirs, _), found in self._missing.items() if theirs == outer]
-            if len(waiting) == 1:
-                return waiting[0]
+        key = (outer,) if outer else (step.call_id, conversation_id, above.session_id, above.chosen_conversation_id)
+        if outer and len(waiting := self._missing_by_conversation[outer]) == 1:
+            return waiting[0]
         if key not in self._missing:
             root = _missing_run(step, missing_parent)
             if outer:
@@ -157,6 +169,7 @@ class _Grouping:
             self.trees.append(tree)
             self._note_run(tree, root)
             self._missing[key] = tree, root
+            self._missing_by_conversation[conversation_id].append((tree, root))
         return self._missing[key]
 
 

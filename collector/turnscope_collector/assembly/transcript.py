@@ -1,5 +1,6 @@
 """Walks a turn's tree and writes down what was said and done, each thing once and in order."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from turnscope_collector.assembly import history
@@ -21,13 +22,19 @@ class Transcript:
         self.steps: list[PlacedStep] = []
         self.usages: list[Usage] = []
         self.error_count = 0
-        self.has_prompt = False
+        self.prompt: Message | None = None
+        self.main_messages: list[Message] = []
+        """What passed between the user and the agents that speak for the turn."""
+        self.main_calls: list[Step] = []
+        self.replies: dict[int, list[str]] = defaultdict(list)
+        """The text of each assistant message, by depth."""
         if root.step.kind in (Kind.AGENT, Kind.WRAPPER):
             outermost = _Run(
                 self, root.step, root.children, 0, is_agent=root.step.kind is Kind.AGENT and not root.is_missing
             )
         else:
             outermost = _Run(self, None, [root], 0)
+        self.outermost_place = outermost.place
         walks = [outermost.walk()]
         while walks:
             if inner := next(walks[-1], None):
@@ -48,25 +55,38 @@ class _Run:
         *,
         is_agent: bool = False,
         caller_span_id: str | None = None,
+        is_main: bool = False,
+        handed_over: ToolLedger | None = None,
     ) -> None:
+        """A main run speaks for the turn. `handed_over` is the ledger of the run that this one takes over from."""
         self._transcript = transcript
         self._run = run
         self._nodes = nodes if len(nodes) < 2 else sorted(nodes, key=lambda node: in_time(node.step))
         self._is_agent = is_agent
         self._caller_span_id = caller_span_id
-        self._place = Place(depth, (run or nodes[0].step).agent_name, run.span_id if run and is_agent else None)
+        self.place = Place(depth, (run or nodes[0].step).agent_name, run.span_id if run and is_agent else None)
         self._calls = {
             node.step.span_id: one_call(node.step, node.inner_calls)
             for node in self._nodes
             if node.step.kind is Kind.LLM
         }
-        self._tools = ToolLedger(run.decisions if run else None)
+        self._is_main = is_main or depth == 0
+        # A run that says nothing and only starts other agents, such as a pipeline, leaves the talking to them.
+        self._only_delegates = bool(is_agent and run and not (run.inputs or run.outputs or run.history)) and all(
+            node.step.kind is Kind.AGENT for node in nodes
+        )
+        self._is_handoff = handed_over is not None
+        self._tools = handed_over or ToolLedger()
+        if run and run.decisions:
+            self._tools.note_decisions(run.decisions)
+        self._successors: set[str | None] = set()
         self._previous_call: Step | None = None
         self._resumed_with: Sequence[Message] = ()
 
     def walk(self) -> Runs:
         transcript, run = self._transcript, self._run
         usages, errors, messages = len(transcript.usages), transcript.error_count, len(transcript.messages)
+        replies = len(transcript.replies[self.place.depth])
         if run and self._is_agent:
             self._place_step(run, self._caller_span_id)
         self._open()
@@ -78,50 +98,65 @@ class _Run:
             else:
                 yield self._agent(node, None)
         if run:
-            self._close(run, messages)
+            self._close(run, messages, replies)
             if len(transcript.usages) == usages and run.usage != NO_USAGE:
                 transcript.usages.append(billed(run))
             if run.error and transcript.error_count == errors:
                 transcript.error_count += 1
 
     def _open(self) -> None:
+        transcript, run = self._transcript, self._run
         first_call = next((call for call, _ in self._calls.values()), None)
         context = first_call.inputs if first_call else None
-        if self._place.depth == 0 and self._transcript.has_prompt:
-            return  # A handoff: the first agent took the prompt.
-        if self._run and self._run.kind is Kind.WRAPPER and self._nodes and self._nodes[0].step.kind is Kind.AGENT:
+        if self._is_handoff and (transcript.prompt or self.place.depth):
+            # The first agent took the prompt. What is new is the result of the tool that handed over.
+            self._resumed_with = list(filter(self._tools.awaits, history.since_last_reply(context or ())[1]))
+            return
+        if run and run.kind is Kind.WRAPPER and self._nodes and self._nodes[0].step.kind is Kind.AGENT:
             context = None
-        opening = history.opening(self._run, context)
+        opening = history.opening(run, context)
         if context and (reply := history.since_last_reply(context)[0]) and reply.calls_tools:
             self._tools.note_requests(reply, None)
+        source = run if self._is_agent else first_call or run
         if first_call and all(message.role == TOOL for message in opening):
             self._resumed_with = opening
-        else:
-            self._say_all(opening, (self._run if self._is_agent and self._run else first_call or self._run))
-        if self._place.depth == 0 and opening:
-            self._transcript.has_prompt = True
+        elif self._is_main and self.place.depth and source and transcript.prompt is None:
+            for message in opening:
+                self._say(message, source.span_id, transcript.outermost_place)
+        elif not (self._is_main and transcript.prompt and [each.text for each in opening] == [transcript.prompt.text]):
+            self._say_all(opening, source)
+        if self._is_main and opening:
+            transcript.prompt = transcript.prompt or opening[-1]
 
     def _agent(self, node: Node, caller_span_id: str | None) -> "_Run":
-        is_handoff = self._run is not None and self._run.kind is Kind.WRAPPER and caller_span_id is None
-        depth = self._place.depth + (0 if is_handoff else 1)
+        is_beside = self._run is not None and self._run.kind is Kind.WRAPPER and caller_span_id is None
+        is_handoff = is_beside or node.step.agent_name in self._successors
         return _Run(
             self._transcript,
             node.step,
             node.children,
-            depth,
+            self.place.depth + (0 if is_handoff else 1),
             is_agent=not node.is_missing,
             caller_span_id=caller_span_id,
+            is_main=self._is_main and (is_handoff or self._only_delegates),
+            handed_over=self._tools if is_handoff else None,
         )
 
     def _llm_call(self, node: Node) -> Runs:
         call, usage = self._calls[node.step.span_id]
         self._say_all(self._given_since(self._previous_call, call) if self._previous_call else self._resumed_with, call)
         self._say_unreported_results()
-        for child in node.children:
-            if child.step.kind is Kind.AGENT:
-                yield self._agent(child, call.span_id)
+        # Some producers keep the model's span open while its reply is acted on.
+        tools = [child for child in node.children if child.step.kind is Kind.TOOL]
+        agents = [child for child in node.children if child.step.kind is Kind.AGENT]
+        successors = {tool.step.hands_off_to for tool in tools if tool.step.hands_off_to}
+        for agent in agents:
+            if agent.step.agent_name not in successors:
+                yield self._agent(agent, call.span_id)
         placed = self._place_step(call)
         placed.usage = usage
+        if self._is_main:
+            self._transcript.main_calls.append(call)
         placed.instructions = call.instructions or _system_messages(call) or getattr(self._run, "instructions", None)
         if usage != NO_USAGE:
             self._transcript.usages.append(usage)
@@ -130,17 +165,21 @@ class _Run:
             if reply.calls_tools:
                 self._tools.note_requests(reply, call.span_id)
         self._previous_call = call
-        for child in node.children:
-            if child.step.kind is Kind.TOOL:
-                yield from self._tool_call(child)
+        for tool in tools:
+            yield from self._tool_call(tool)
+        for agent in agents:
+            if agent.step.agent_name in successors:
+                yield self._agent(agent, None)
 
     def _tool_call(self, node: Node) -> Runs:
         self._tools.note_call(self._place_step(node.step))
+        if node.step.hands_off_to:
+            self._successors.add(node.step.hands_off_to)
         if not node.children:
             return
         if direct := [child for child in node.children if child.step.kind is not Kind.AGENT]:
             # A model or tool that a tool calls is no part of this run's dialogue.
-            yield _Run(self._transcript, None, direct, self._place.depth + 1)
+            yield _Run(self._transcript, None, direct, self.place.depth + 1)
         for child in sorted(node.children, key=lambda child: in_time(child.step)):
             if child.step.kind is Kind.AGENT:
                 yield self._agent(child, node.step.span_id)
@@ -156,7 +195,7 @@ class _Run:
         # A prompt that does not answer the previous reply is the application's own, such as a classifier's.
         return given if continues else [message for message in given if message.role in (TOOL, RETRY)]
 
-    def _close(self, run: Step, first_message: int) -> None:
+    def _close(self, run: Step, first_message: int, first_reply: int) -> None:
         if run.history is not None:
             if self._calls or self._nodes:
                 self._say_all([m for m in history.since_last_reply(run.history)[1] if self._is_last_result(m)], run)
@@ -164,7 +203,7 @@ class _Run:
                 self._say_history(run, first_message)
         self._say_unreported_results()
         answer = next((output for output in reversed(run.outputs) if output.role == ASSISTANT and output.text), None)
-        if answer and not self._was_said(answer, first_message):
+        if answer and not self._was_said(answer, first_reply):
             self._say(answer, run.span_id)
 
     def _is_last_result(self, message: Message) -> bool:
@@ -177,14 +216,16 @@ class _Run:
             own = own[next((index for index, message in enumerate(own) if message.role == ASSISTANT), len(own)) :]
         self._say_all(own, run)
 
-    def _was_said(self, answer: Message, first_message: int) -> bool:
-        replies = [
-            placed.message.text
-            for placed in self._transcript.messages[first_message:]
-            if placed.place.depth == self._place.depth and placed.message.role == ASSISTANT and placed.message.text
-        ]
-        words = "".join((answer.text or "").split())
-        return bool(replies) and words in ("".join(replies[-1].split()), "".join("".join(replies).split()))
+    def _was_said(self, answer: Message, first_reply: int) -> bool:
+        """An agent's answer usually repeats its last reply, or its last few joined."""
+        replies = self._transcript.replies[self.place.depth]
+        unmatched = _unspaced(answer.text)
+        for index in range(len(replies) - 1, first_reply - 1, -1):
+            if not unmatched.endswith(reply := _unspaced(replies[index])):
+                return False
+            if not (unmatched := unmatched.removesuffix(reply)):
+                return True
+        return not unmatched
 
     def _say_unreported_results(self) -> None:
         # A call with no agent is a turn of its own, and the next such turn opens with the results.
@@ -197,17 +238,26 @@ class _Run:
             if source and (said := self._tools.report(message) if message.role == TOOL else message):
                 self._say(said, source.span_id)
 
-    def _say(self, message: Message, span_id: str) -> None:
-        self._transcript.messages.append(PlacedMessage(message, self._place, span_id))
-        if message.role == USER and self._place.depth == 0:
-            self._transcript.has_prompt = True
+    def _say(self, message: Message, span_id: str, place: Place | None = None) -> None:
+        transcript = self._transcript
+        transcript.messages.append(PlacedMessage(message, place or self.place, span_id))
+        if message.role == ASSISTANT and message.text:
+            transcript.replies[self.place.depth].append(message.text)
+        if self._is_main:
+            transcript.main_messages.append(message)
+            if message.role == USER:
+                transcript.prompt = transcript.prompt or message
 
     def _place_step(self, step: Step, cause_span_id: str | None = None) -> PlacedStep:
         transcript = self._transcript
-        transcript.steps.append(placed := PlacedStep(step, self._place, len(transcript.messages) + 1, cause_span_id))
+        transcript.steps.append(placed := PlacedStep(step, self.place, len(transcript.messages) + 1, cause_span_id))
         if step.error and step.kind is not Kind.AGENT:
             transcript.error_count += 1
         return placed
+
+
+def _unspaced(text: str | None) -> str:
+    return "".join((text or "").split())
 
 
 def _system_messages(call: Step) -> Message | None:

@@ -23,8 +23,7 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
     transcript = Transcript(tree.root)
     own = [placed.step for placed in transcript.steps if placed.place.depth == 0]
     agents = [step for step in own if step.kind is Kind.AGENT]
-    calls = [step for step in own if step.kind is Kind.LLM]
-    said = [placed.message for placed in transcript.messages if placed.place.depth == 0]
+    calls, said = transcript.main_calls, transcript.main_messages
     first, last = (agents[0], agents[-1]) if agents else (head, head)
     spans = [head, *tree.inside]
     # A run's span covers its steps. Without one, the turn lasts as long as they do.
@@ -34,6 +33,7 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
     error = None if tree.root.is_missing else head.error or last.error or (calls[-1].error if calls else None)
     status = "incomplete" if tree.root.is_missing else "error" if error else "ok"
     before = _history_before(first, calls)
+    conversation_id = _conversation_id(tree, own)
     return Segment(
         turn_id=call_id or head.span_id,
         turn_digest=xxh3_64_intdigest((call_id or f"{trace_id}/{head.span_id}").encode()),
@@ -42,14 +42,14 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
         end_ns=max([step.end_ns for step in timed]),
         status=status,
         error=error,
-        conversation_id=tree.above.conversation_id or tree.above.session_id or _id_inside(own, tree.inside),
+        conversation_id=conversation_id,
         conversation_name=tree.above.conversation_name or first.conversation_name,
         agent_name=first.agent_name,
         model=(calls[-1].model if calls else None) or last.model,
         service_name=head.service_name,
         producer=(own[0] if own else head).producer,
         is_imported=head.is_imported,
-        hints=list(dict.fromkeys([hint for step in spans for hint in step.hints])),
+        hints=_hints(spans, transcript, lacks_id=conversation_id is None and not tree.root.is_missing),
         attributes=tree.above.attributes,
         user_text=_prompt(said),
         assistant_text=_answer(said, last, is_finished=status == "ok"),
@@ -63,11 +63,32 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
     )
 
 
-def _id_inside(own: Sequence[Step], inside: Sequence[Step]) -> str | None:
-    for step in (*own, *inside):
+def _conversation_id(tree: Tree, own: Sequence[Step]) -> str | None:
+    above = tree.above
+    if above.chosen_conversation_id:
+        return above.chosen_conversation_id
+    for step in tree.inside:
+        if step.chosen_conversation_id:
+            return step.chosen_conversation_id
+    if stated := above.conversation_id or above.session_id:
+        return stated
+    for step in (*own, *tree.inside):
         if found := step.outer_conversation_id or step.conversation_id or step.session_id:
             return found
     return None
+
+
+def _hints(spans: Sequence[Step], transcript: Transcript, lacks_id: bool) -> list[str]:
+    hints = list(dict.fromkeys([hint for step in spans for hint in step.hints]))
+    if not hints and not any(placed.message.text for placed in transcript.messages):
+        answered = (
+            placed.step for placed in transcript.steps if placed.step.kind is Kind.LLM and not placed.step.error
+        )
+        if (call := next(answered, None)) and call.advice:
+            hints.append(call.advice.no_content)
+    if lacks_id and (advice := spans[0].advice) and not spans[0].is_imported:
+        hints.append(advice.no_conversation_id)
+    return hints
 
 
 def _prompt(said: Sequence[Message]) -> str | None:

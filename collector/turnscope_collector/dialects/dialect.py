@@ -1,16 +1,30 @@
 """What every dialect provides."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
-from turnscope_collector.decode.records import Log, Span
-from turnscope_collector.neutral.step import Step
+from turnscope_collector.decode.records import Span
+from turnscope_collector.neutral.step import Advice, Step
+
+_CONTENT = "No message content was recorded. Unless turnscope runs with --no-content, {}."
+_CONVERSATION = "Turns carry no conversation id, so only a replayed history or response id links them. To set one, {}."
+
+
+def advice(
+    content: str,
+    conversation: str = "put gen_ai.conversation.id on the agent's span or one above it, "
+    "or name an attribute of your own with --conversation-attribute",
+) -> Advice:
+    """Each argument ends a sentence that tells the user what to change."""
+    return Advice(_CONTENT.format(content), _CONVERSATION.format(conversation))
 
 
 class Dialect(NamedTuple):
     name: str
     claims: Callable[[Span], bool]
-    read: Callable[[Span, Sequence[Log]], Step]
-    """Reads a span with its log records, which are in order."""
+    """Asked of every span that no earlier dialect claims, so it only looks up a few names."""
+    read: Callable[[Span], Step]
+    """Content that the conventions' events and log records carried is already among the span's attributes."""
+    advice: Advice
     content_keys: tuple[str, ...] = ()
-    """Prefixes of the attributes that hold what was said."""
+    """The attributes that hold what was said. `a.b` also stands for `a.b.c`."""

@@ -7,6 +7,7 @@ from turnscope_collector.neutral.step import Kind
 DIALECT = Dialect(
     name="logfire",
     claims=lambda span: span.attributes.get("logfire.span_type") in ("log", "pending_span"),
-    read=lambda span, logs: standard.bare_step(span, Kind.OTHER),
-    content_keys=("logfire.json_schema", "logfire.scrubbed"),
+    read=lambda span: standard.bare_step(span, Kind.OTHER),
+    advice=standard.DIALECT.advice,
+    content_keys=("logfire.json_schema", "logfire.scrubbed", "request_data", "response_data"),
 )

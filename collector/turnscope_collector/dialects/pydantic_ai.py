@@ -1,28 +1,35 @@
-"""Pydantic AI, in instrumentation formats 2 to 6, sent directly or through Logfire."""
+"""Pydantic AI, in instrumentation formats 1 to 6, sent directly or through Logfire."""
 
-from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
+from msgspec.structs import replace
+
 from turnscope_collector import jsontext
-from turnscope_collector.decode.records import Log, Span
-from turnscope_collector.dialects import messages, standard, values
-from turnscope_collector.dialects.dialect import Dialect
+from turnscope_collector.decode.records import Attributes, Span
+from turnscope_collector.dialects import standard, values
+from turnscope_collector.dialects.common import events, messages
+from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.neutral.message import REASONING, RETRY, TEXT, TOOL_CALL, TOOL_RESULT, USER, Part
 from turnscope_collector.neutral.step import NO_USAGE, Kind, Step
 from turnscope_schemas import attributes as names
 
 _HISTORY = "pydantic_ai.all_messages"
+# Format 1 has lists of events in place of lists of messages.
+_CALL_EVENTS, _HISTORY_EVENTS = "events", "all_messages_events"
 _ATTEMPT = "pydantic_ai.model_request.attempt"
 _SCRUBBED = "[Scrubbed due to"
 _FEEDBACK_OPENINGS = ("Your previous response failed the application's validation", "Validation feedback:")
 _FEEDBACK_ENDING = "Fix the errors and try again."
 
 
-def _read(span: Span, logs: Sequence[Log]) -> Step:
+def _read(span: Span) -> Step:
     attributes = span.attributes
     is_attempt = _ATTEMPT in attributes
-    step = standard.read_as(span, Kind.LLM if is_attempt else standard.kind_of(span), _MESSAGES)
+    if _CALL_EVENTS in attributes:
+        span = replace(span, attributes=attributes | _from_events(attributes[_CALL_EVENTS]))
+    kind = Kind.LLM if is_attempt else standard.kind_of(span)
+    step = standard.read_as(span, _early_kind(span) if kind is Kind.OTHER else kind, _MESSAGES)
     step.outer_conversation_id = values.text(attributes.get("pydantic_ai.root_conversation_id"))
     if span.events:
         step.decisions = _decisions(span)
@@ -34,6 +41,20 @@ def _read(span: Span, logs: Sequence[Log]) -> Step:
     elif step.kind is Kind.AGENT:
         _read_agent(span, step)
     return step
+
+
+def _early_kind(span: Span) -> Kind:
+    """Version 1.0 names the operation of model calls only."""
+    if names.OPERATION in span.attributes:
+        return Kind.OTHER
+    if names.TOOL_NAME in span.attributes:
+        return Kind.TOOL
+    return Kind.AGENT if "agent_name" in span.attributes else Kind.OTHER
+
+
+def _from_events(value: Any) -> Attributes:
+    bodies = map(values.mapping, values.listed(jsontext.structured(value)))
+    return events.message_attributes((values.text(body.get(events.EVENT_NAME)), body) for body in bodies)
 
 
 def _read_usage(span: Span, step: Step) -> None:
@@ -70,6 +91,8 @@ def _read_agent(span: Span, step: Step) -> None:
         if names.AGENT_CALL_ID in span.attributes:
             # The index is left out when it is 0.
             step.history_start = sum(map(len, items[: values.count(get("pydantic_ai.new_message_index")) or 0]))
+    elif _HISTORY_EVENTS in span.attributes:
+        step.history = _MESSAGES.value(_from_events(get(_HISTORY_EVENTS)).get(names.INPUT_MESSAGES, [])) or None
     result = values.text(get("final_result"))
     if result and not result.startswith(_SCRUBBED) and not _is_a_pause(result):
         step.structured_output = result
@@ -125,5 +148,18 @@ DIALECT = Dialect(
     name="pydantic-ai",
     claims=lambda span: span.origin.scope_name == "pydantic-ai" or _HISTORY in span.attributes,
     read=_read,
-    content_keys=(_HISTORY, "final_result", "tool_arguments", "tool_response", "model_request_parameters"),
+    advice=advice(
+        "instrument the agent with InstrumentationSettings(include_content=True)",
+        "upgrade Pydantic AI, which then keeps one id along a message_history and takes conversation_id= in a run",
+    ),
+    content_keys=(
+        _HISTORY,
+        _CALL_EVENTS,
+        _HISTORY_EVENTS,
+        "pydantic_ai.instructions",
+        "final_result",
+        "tool_arguments",
+        "tool_response",
+        "model_request_parameters",
+    ),
 )

@@ -4,18 +4,45 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from turnscope_collector.decode.records import Log, Span
-from turnscope_collector.dialects import logfire, pydantic_ai, standard, weave
+from turnscope_collector.dialects import (
+    agent_framework,
+    google_adk,
+    logfire,
+    openinference,
+    openllmetry,
+    otel_openai,
+    pydantic_ai,
+    standard,
+    strands,
+    vercel,
+    weave,
+)
+from turnscope_collector.dialects.common import events, limits
+from turnscope_collector.dialects.values import text
 from turnscope_collector.neutral.step import Kind, Step
 
-DIALECTS = (logfire.DIALECT, pydantic_ai.DIALECT, weave.DIALECT, standard.DIALECT)
-"""The first that claims a span reads it. The last claims every span."""
+DIALECTS = (
+    logfire.DIALECT,
+    pydantic_ai.DIALECT,
+    weave.DIALECT,
+    vercel.DIALECT,
+    strands.DIALECT,
+    agent_framework.DIALECT,
+    otel_openai.DIALECT,
+    google_adk.DIALECT,
+    openinference.DIALECT,
+    openllmetry.DIALECT,
+    standard.DIALECT,
+)
+"""The first that claims a span reads it. Frameworks come before the instrumentations that may add to their spans."""
 
-_CONTENT_KEYS = tuple(prefix for dialect in DIALECTS for prefix in dialect.content_keys)
+_CONTENT_PREFIXES = tuple(f"{key}." for dialect in DIALECTS for key in dialect.content_keys)
 
 
 @lru_cache(4096)
 def is_content(key: str) -> bool:
-    return key.startswith(_CONTENT_KEYS)
+    """Whether an attribute of a span, an event or a log record holds what was said, in any dialect."""
+    return f"{key}.".startswith(_CONTENT_PREFIXES)
 
 
 def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str | None = None) -> Step:
@@ -24,11 +51,16 @@ def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str 
         for dialect in DIALECTS:
             if dialect.claims(span):
                 break
-        step = dialect.read(span, logs)
+        step = dialect.read(events.with_content(span, logs) if logs or span.events else span)
     except Exception as error:
         step = standard.bare_step(span, Kind.OTHER)
         step.problem = f"the {dialect.name} dialect could not read it: {type(error).__name__}: {error}"
-    step.producer = dialect.name
+    step.producer, step.advice = dialect.name, dialect.advice
+    if step.kind is not Kind.OTHER:
+        step.hints = limits.hints(span, step)
     if step.kind is not Kind.TOOL:
         step.attributes = {key: value for key, value in span.attributes.items() if not is_content(key)}
+    if conversation_attribute:
+        own = text(span.attributes.get(conversation_attribute))
+        step.chosen_conversation_id = own or text(span.origin.resource.get(conversation_attribute))
     return step

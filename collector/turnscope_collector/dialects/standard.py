@@ -1,10 +1,9 @@
 """The OpenTelemetry GenAI conventions, in their current and older spellings. Most other dialects start from here."""
 
-from collections.abc import Sequence
-
-from turnscope_collector.decode.records import STATUS_ERROR, Attributes, Log, Span
-from turnscope_collector.dialects import messages, values
-from turnscope_collector.dialects.dialect import Dialect
+from turnscope_collector.decode.records import STATUS_ERROR, Attributes, Span
+from turnscope_collector.dialects import values
+from turnscope_collector.dialects.common import events, messages
+from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import first_count, text
 from turnscope_collector.neutral.message import ASSISTANT
 from turnscope_collector.neutral.step import Kind, Step, Usage
@@ -26,9 +25,12 @@ _CACHE_WRITE_TOKENS = (
     names.CACHE_WRITE_TOKENS,
     "gen_ai.usage.cache_creation.input_tokens",
     "gen_ai.usage.cache_creation_input_tokens",
+    "gen_ai.usage.cache_write_input_tokens",
     "gen_ai.usage.cache_write_tokens",
 )
 _REASONING_TOKENS = (names.REASONING_TOKENS, "gen_ai.usage.reasoning_tokens")
+# Where messages were before version 1.28.
+_PROMPT, _COMPLETION = "gen_ai.prompt", "gen_ai.completion"
 
 _MESSAGES = messages.MessageReader()
 
@@ -80,6 +82,9 @@ def read_as(span: Span, kind: Kind, reader: messages.MessageReader = _MESSAGES) 
         step.usage = read_usage(span.attributes)
         step.inputs = reader.attribute(span, names.INPUT_MESSAGES)
         step.outputs = reader.attribute(span, names.OUTPUT_MESSAGES, ASSISTANT) or ()
+        if step.inputs is None and not step.outputs:
+            step.inputs = reader.attribute(span, _PROMPT)
+            step.outputs = reader.attribute(span, _COMPLETION, ASSISTANT) or ()
         (_read_llm if kind is Kind.LLM else _read_agent)(span, step)
     return step
 
@@ -95,7 +100,7 @@ def read_usage(attributes: Attributes) -> Usage:
     )
 
 
-def _read(span: Span, logs: Sequence[Log]) -> Step:
+def read(span: Span) -> Step:
     return read_as(span, kind_of(span))
 
 
@@ -134,20 +139,23 @@ def _subject(span: Span, operation: str) -> str | None:
 
 
 def _error(span: Span) -> str:
-    if span.status_message:
-        return span.status_message
+    if summary := span.status_message.partition("Traceback (most recent call last)")[0].strip():
+        return summary
     for event in reversed(span.events):
         if event.name == "exception":
             said = [text(event.attributes.get(f"exception.{field}")) for field in ("type", "message")]
             if any(said):
                 return ": ".join(filter(None, said))
-    return text(span.attributes.get(names.ERROR_TYPE)) or "failed"
+    return text(span.attributes.get(names.ERROR_TYPE)) or span.status_message or "failed"
 
 
 DIALECT = Dialect(
     name="genai",
     claims=lambda span: True,
-    read=_read,
+    read=read,
+    advice=advice(
+        "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, or your instrumentation's own switch"
+    ),
     content_keys=(
         names.INPUT_MESSAGES,
         names.OUTPUT_MESSAGES,
@@ -155,5 +163,11 @@ DIALECT = Dialect(
         names.TOOL_DEFINITIONS,
         names.TOOL_ARGUMENTS,
         names.TOOL_RESULT,
+        _PROMPT,
+        _COMPLETION,
+        "gen_ai.retrieval.query",
+        "gen_ai.retrieval.documents",
+        "gen_ai.evaluation.explanation",
+        *events.CONTENT_KEYS,
     ),
 )

@@ -7,6 +7,9 @@ from turnscope_collector import jsontext
 
 _MAX_COUNT = 2**40
 _MAX_AMOUNT = 1e12
+_SESSION_NAMES = tuple(
+    noun + ending for noun in ("conversation", "session", "thread", "chat") for ending in ("_id", "Id")
+)
 
 
 def text(value: Any) -> str | None:
@@ -48,3 +51,24 @@ def decoded(value: Any) -> Any:
         except ValueError:
             return value
     return jsontext.structured(value)
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    return value if type(value) is dict else {}
+
+
+def json_mapping(value: Any) -> dict[str, Any]:
+    """The object that a value is or spells, else an empty one."""
+    return mapping(jsontext.structured(value))
+
+
+def listed(value: Any) -> list[Any]:
+    return value if type(value) is list else [] if value is None else [value]
+
+
+def session_id(properties: dict[str, Any], prefix: str = "") -> str | None:
+    """The id among properties that the application chose itself, under any of the names that people give it."""
+    for name in _SESSION_NAMES:
+        if found := text(properties.get(prefix + name)):
+            return found
+    return None

@@ -32,6 +32,8 @@ class Message(Struct, frozen=True, eq=False, gc=False):
     dialogue_marks: tuple[int, ...]
     """The marks that are left when an application replays only prompts and answers."""
     finish_reason: str | None
+    is_cut: bool
+    """The sender cut it short, and its text is the raw JSON that was left."""
 
     @property
     def is_plain_text(self) -> bool:
@@ -70,6 +72,7 @@ def message(role: str, parts: list[Part], finish_reason: str | None = None) -> M
         None if withheld and role in (USER, ASSISTANT) else marks,
         () if calls else words,
         finish_reason,
+        withheld and "cut" in parts[0],
     )
 
 

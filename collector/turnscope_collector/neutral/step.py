@@ -31,6 +31,13 @@ class Usage(NamedTuple):
 NO_USAGE = Usage()
 
 
+class Advice(NamedTuple):
+    """What to tell a producer's user when a whole turn lacks something."""
+
+    no_content: str
+    no_conversation_id: str
+
+
 class Step(Struct, kw_only=True, gc=False):
     kind: Kind
     span_id: str
@@ -48,7 +55,15 @@ class Step(Struct, kw_only=True, gc=False):
     """The span's attributes without message content."""
     hints: tuple[str, ...] = ()
     """What the producer left out, and the setting that brings it back."""
+    advice: Advice | None = None
 
+    is_generic: bool = False
+    """A wrapper that is also put round work with no model in it. It is a turn only if it holds a step."""
+    may_hold_turns: bool = False
+    """A wrapper that is no turn if it has wrappers for children, since each of those is one."""
+
+    chosen_conversation_id: str | None = None
+    """From the attribute that the user named, which beats every other id."""
     conversation_id: str | None = None
     session_id: str | None = None
     """A session or thread, which stands in for a missing conversation id."""
@@ -88,5 +103,7 @@ class Step(Struct, kw_only=True, gc=False):
     arguments: Any = None
     result: Any = None
     outcome: str | None = None
+    hands_off_to: str | None = None
+    """The agent that takes over from the one that called this tool, even if its span is nested in the caller's."""
     decisions: dict[str, str] | None = None
     """`approved` or `denied`, by tool call id."""

@@ -3,14 +3,17 @@
 Every LLM call repeats the history, so each distinct message is parsed once and then recognised by its hash.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import chain, groupby
 from typing import Any
 
+from xxhash import xxh3_64_intdigest
+
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Span
 from turnscope_collector.dialects import values
+from turnscope_collector.dialects.common import providers
 from turnscope_collector.neutral.message import (
     ASSISTANT,
     REASONING,
@@ -32,6 +35,7 @@ from turnscope_collector.recent import Recent
 Messages = tuple[Message, ...]
 
 _CACHED_BYTES = 2 << 20
+_STRUCTURED_SEED = 1
 _ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "developer": SYSTEM, "function": TOOL}
 _TEXT_FIELDS = {
     TEXT: ("content",),
@@ -40,6 +44,7 @@ _TEXT_FIELDS = {
     TOOL_RESULT: ("id", "name"),
     **dict.fromkeys(("blob", "uri", "file"), ("modality", "mime_type", "content", "uri", "file_id")),
 }
+_BLOCK_TYPES = (TEXT, REASONING, *providers.PART_TYPES)
 # turnscope gives these fields a meaning, so a producer's own use of them is set aside.
 _RESERVED_FIELDS = ("outcome", "cut")
 
@@ -47,7 +52,10 @@ _RESERVED_FIELDS = ("outcome", "cut")
 def standard_part(raw: Any) -> Part:
     if type(raw) is not dict:
         return {"type": TEXT, "content": jsontext.as_text(raw)}
-    kind = values.text(raw.get("type")) or (TEXT if "text" in raw else "unknown")
+    kind = values.text(raw.get("type"))
+    if kind not in _TEXT_FIELDS:
+        raw = providers.conventional_part(raw)
+        kind = values.text(raw.get("type")) or "unknown"
     part = {key: value for key, value in raw.items() if value is not None} if None in raw.values() else raw.copy()
     part["type"] = kind
     if kind == TOOL_CALL:
@@ -72,13 +80,20 @@ def standard_role(role: str, part: Part) -> str:
 
 
 class MessageReader:
-    """A dialect passes its own `read_part` or `role_of` where its producer departs from the conventions."""
+    """A dialect says where its producer departs from the conventions.
+
+    `respell` sees each message first. `placeholder` is the text that the producer sends in place of withheld words.
+    """
 
     def __init__(
         self,
         read_part: Callable[[Any], Part] = standard_part,
         role_of: Callable[[str, Part], str] = standard_role,
+        respell: Callable[[providers.Raw], providers.Raw] | None = None,
+        placeholder: str | None = None,
     ) -> None:
+        self._respell = respell
+        self._placeholder = placeholder
         self._read_part = read_part
         self._role_of = role_of
         self._parsed: Recent[int, Messages] = Recent(_CACHED_BYTES)
@@ -105,12 +120,21 @@ class MessageReader:
 
     def item(self, raw: Any, role: str = USER) -> Messages:
         if type(raw) is not dict:
-            return (text_message(role, jsontext.as_text(raw)),)
+            raw = {"parts": [raw]}
+        elif self._respell:
+            raw = self._respell(raw)
+        if "parts" not in raw:
+            raw = providers.conventional_message(raw)
         if "role" in raw:
             role = (values.text(raw["role"]) or role).lower()
             role = _ROLES.get(role, role)
         finish_reason = values.text(raw.get("finish_reason"))
-        parts = [self._read_part(part) for part in _raw_parts(raw)]
+        parts = [self._read_part(part) for part in values.listed(raw["parts"])]
+        if self._placeholder:
+            parts = [
+                {key: value for key, value in part.items() if key == "type" or value != self._placeholder}
+                for part in parts
+            ]
         if len(parts) == 1:
             return (message(self._role_of(role, parts[0]), parts, finish_reason),)
         runs = groupby(parts, lambda part: self._role_of(role, part))
@@ -133,14 +157,22 @@ class MessageReader:
             return [(message(role, [{"type": TEXT, "content": parsed, "cut": True}]),)]
         if parsed == "":
             return []
-        return [self.item(raw, role) for raw in (parsed if type(parsed) is list else [parsed])]
+        return [self._structured_item(raw, role) for raw in values.listed(parsed) if raw is not None]
+
+    def _structured_item(self, raw: Any, role: str) -> Messages:
+        encoded = jsontext.encode((role, raw))
+        if (messages := self._parsed.get(digest := xxh3_64_intdigest(encoded, _STRUCTURED_SEED))) is None:
+            self._parsed.put(digest, messages := self.item(raw, role), len(encoded))
+        return messages
 
 
-def _raw_parts(raw: dict[str, Any]) -> Iterable[Any]:
-    if "parts" not in raw and "role" not in raw and "content" not in raw:
-        return [jsontext.dumps(raw)]
-    content = raw.get("parts", raw.get("content"))
-    return content if type(content) is list else [] if content is None else [content]
+def content_blocks(content: Any) -> Any:
+    """A message's content, as the list of typed blocks that it spells if it is the JSON text of one."""
+    blocks = jsontext.structured(content)
+    is_typed = (
+        type(blocks) is list and blocks and all(values.mapping(block).get("type") in _BLOCK_TYPES for block in blocks)
+    )
+    return blocks if is_typed else content
 
 
 def one_reply(outputs: Messages | None) -> Messages:

@@ -1,0 +1,57 @@
+"""Content that travels beside a span, in its events or in log records, put where the conventions have it on a span."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from turnscope_collector.decode.records import Attributes, Log, Span
+from turnscope_collector.dialects.values import json_mapping, text
+from turnscope_collector.neutral.message import ASSISTANT
+from turnscope_schemas import attributes as names
+
+EVENT_NAME = "event.name"
+CHOICE = "gen_ai.choice"
+_JSON_BODY = "gen_ai.event.content"
+CONTENT_KEYS = (_JSON_BODY, "content", "message", "tool_calls")
+
+# These hold attributes that might as well be on the span. The last two are from before version 1.28.
+_ATTRIBUTE_EVENTS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
+_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "developer", "user", "assistant", "tool")}
+
+
+def with_content(span: Span, logs: Sequence[Log]) -> Span:
+    """The span's own attributes win, since an event may only repeat them."""
+    records = [(event.name, event.attributes, None) for event in span.events]
+    records += [(_name(log), log.attributes, log.body) for log in logs]
+    added: Attributes = {}
+    bodies = []
+    for name, attributes, body in records:
+        if name in _ATTRIBUTE_EVENTS:
+            added |= json_mapping(body) | attributes
+        elif name in _ROLES or name == CHOICE:
+            bodies.append((name, json_mapping(body or attributes.get(_JSON_BODY)) or _loose_body(attributes, body)))
+    added = message_attributes(bodies) | added
+    return replace(span, attributes=added | span.attributes) if added else span
+
+
+def message_attributes(events: Iterable[tuple[str | None, dict[str, Any]]]) -> Attributes:
+    """Gathers events that hold one message each, given by name and body."""
+    gathered: Attributes = {}
+    for name, body in events:
+        if name == CHOICE:
+            said = body.get("message")
+            reply = said if type(said) is dict else {"content": body.get("content", said)}
+            reason = body.get("finish_reason")
+            gathered.setdefault(names.OUTPUT_MESSAGES, []).append({"role": ASSISTANT, "finish_reason": reason, **reply})
+        elif name in _ROLES:
+            gathered.setdefault(names.INPUT_MESSAGES, []).append({"role": _ROLES[name], **body})
+    return gathered
+
+
+def _name(log: Log) -> str:
+    return text(log.attributes.get(EVENT_NAME)) or log.event_name
+
+
+def _loose_body(attributes: Attributes, body: Any) -> dict[str, Any]:
+    return {"content": body} if body and type(body) is str and body != "{}" else attributes

@@ -1,0 +1,24 @@
+"""Notices that a span ran into a limit of the OpenTelemetry SDK that sent it."""
+
+from turnscope_collector.decode.records import Span
+from turnscope_collector.neutral.step import Step
+
+_DROPPED = {
+    "dropped_attributes_count": "The sender dropped attributes from spans that had too many, so messages or token "
+    "counts may be missing. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT, for instance to 100000.",
+    "dropped_events_count": "The sender dropped events from spans that had too many, so messages may be missing. "
+    "Raise OTEL_SPAN_EVENT_COUNT_LIMIT, for instance to 100000.",
+}
+_CUT = (
+    "The sender cut long attribute values short, so messages are shown as the raw text that was left. "
+    "Raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT."
+)
+
+
+def hints(span: Span, step: Step) -> tuple[str, ...]:
+    found: tuple[str, ...] = ()
+    if not span.details.keys().isdisjoint(_DROPPED):
+        found = tuple(hint for field, hint in _DROPPED.items() if field in span.details)
+    if (step.inputs and step.inputs[-1].is_cut) or (step.outputs and step.outputs[-1].is_cut):
+        found += (_CUT,)
+    return found

@@ -1,0 +1,207 @@
+"""OpenInference, Arize's conventions, with what is particular to its OpenAI Agents SDK and LangChain instrumentors."""
+
+from typing import Any
+
+from turnscope_collector import jsontext
+from turnscope_collector.decode.records import Attributes, Span
+from turnscope_collector.dialects import standard, values
+from turnscope_collector.dialects.common import flattened, langchain, messages, providers
+from turnscope_collector.dialects.dialect import Dialect, advice
+from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
+from turnscope_collector.neutral.message import ASSISTANT, SYSTEM
+from turnscope_collector.neutral.step import NO_USAGE, Kind, Step, Usage
+
+_KIND = "openinference.span.kind"
+_INPUT, _OUTPUT = "input.value", "output.value"
+_HIDDEN = "__REDACTED__"
+_MESSAGES = messages.MessageReader(placeholder=_HIDDEN)
+
+
+def _read(span: Span) -> Step:
+    metadata = json_mapping(span.attributes.get("metadata"))
+    step = standard.read_as(span, _kind_of(span, metadata), _MESSAGES)
+    step.session_id = step.session_id or values.session_id(metadata)
+    if step.kind is Kind.LLM:
+        step.agent_name = step.agent_name or text(metadata.get("lc_agent_name"))
+        _read_llm(span, step)
+    elif step.kind is Kind.TOOL:
+        _read_tool(span, step)
+    elif step.kind is not Kind.OTHER:
+        _read_run(span, step)
+    return step
+
+
+def _kind_of(span: Span, metadata: Attributes) -> Kind:
+    attributes = span.attributes
+    kind = (text(attributes.get(_KIND)) or "").upper()
+    if kind == "LLM" or (not kind and flattened.items(attributes, "llm.input_messages.")):
+        return Kind.LLM
+    if kind == "TOOL":
+        is_handoff = _is_from(span, "openai_agents") and "tool.name" not in attributes
+        return Kind.OTHER if is_handoff and span.name.startswith("handoff") else Kind.TOOL
+    if kind not in ("AGENT", "CHAIN"):
+        return Kind.OTHER
+    if _is_from(span, "openai_agents"):
+        if "agent.name" in attributes or "graph.node.id" in attributes:
+            return Kind.AGENT
+        # The SDK's "turn" is one step of an agent's loop.
+        return Kind.OTHER if span.name == "turn" else Kind.WRAPPER
+    if _is_from(span, "langchain"):
+        # Anything with "agent" in its name is said to be one, even a tool.
+        return Kind.TOOL if "tool.name" in attributes else langchain.kind_of_chain(span.name, metadata)
+    return Kind.AGENT if kind == "AGENT" else Kind.WRAPPER
+
+
+def _is_from(span: Span, instrumentor: str) -> bool:
+    return span.origin.scope_name.replace("-", "_").endswith(instrumentor)
+
+
+def _read_run(span: Span, step: Step) -> None:
+    step.agent_name = text(span.attributes.get("agent.name")) or step.agent_name or span.name or None
+    step.inputs = step.inputs or langchain.asked(_value(span, _INPUT))
+    step.outputs = step.outputs or langchain.answered(_value(span, _OUTPUT))
+    step.usage = _usage(span.attributes, step.usage)
+    step.is_generic = step.kind is Kind.WRAPPER
+    # The SDK's trace can be opened round several runs, and each of them then has a span of its own beneath it.
+    step.may_hold_turns = _is_from(span, "openai_agents") and span.attributes.get(_KIND) == "AGENT"
+
+
+def _read_tool(span: Span, step: Step) -> None:
+    get = span.attributes.get
+    call_id, result = langchain.tool_output(_value(span, _OUTPUT))
+    step.tool_name = text(get("tool.name")) or step.tool_name or span.name or None
+    step.tool_call_id = step.tool_call_id or text(get("tool.id") or get("tool_call.id")) or call_id
+    if step.arguments is None:
+        step.arguments = _value(span, _INPUT)
+    if step.result is None:
+        step.result = result
+
+
+def _read_llm(span: Span, step: Step) -> None:
+    attributes = span.attributes
+    get = attributes.get
+    response = _response(span)
+    step.provider = text(get("llm.provider") or get("llm.system")) or step.provider
+    step.model = text(get("llm.model_name") or response.get("model")) or step.model or _requested_model(span)
+    step.finish_reason = text(get("llm.finish_reason")) or step.finish_reason
+    step.response_id = text(response.get("id")) or step.response_id
+    step.previous_response_id = text(response.get("previous_response_id")) or step.previous_response_id
+    step.usage = _usage(attributes, step.usage)
+    if tools := [
+        jsontext.structured(tool.get("tool.json_schema")) for tool in flattened.items(attributes, "llm.tools.")
+    ]:
+        step.tool_definitions = messages.tool_definitions(tools)
+    step.inputs = _MESSAGES.value(_context(span, response)) or step.inputs
+    replies = _flat_messages(attributes, "llm.output_messages.") or _replies(span, response)
+    step.outputs = messages.one_reply(_MESSAGES.value(replies, ASSISTANT)) or step.outputs
+
+
+def _context(span: Span, response: Attributes) -> list[Any]:
+    flat = _flat_messages(span.attributes, "llm.input_messages.")
+    if any(message.get("role") != SYSTEM for message in flat) and not span.details.get("dropped_attributes_count"):
+        return flat
+    # Flattened messages that ran into the attribute limit have gaps, and an old prompt would pass for the new one.
+    request = _value(span, _INPUT)
+    if type(request) is dict:
+        request = request.get("messages") or request.get("input") or request.get("contents") or request.get("prompt")
+    given = listed(request) or listed(span.attributes.get("llm.prompts"))
+    if given and type(given[0]) is list:
+        given = [langchain.chat_message(raw) for raw in given[0]]
+    instructions = response.get("instructions")
+    return [{"role": SYSTEM, "content": instructions}, *given] if given and instructions else given
+
+
+def _response(span: Span) -> Attributes:
+    """The provider's own response, if the span has it. A streamed one comes as the only item of a list."""
+    responses = listed(_value(span, _OUTPUT))
+    return mapping(responses[0]) if len(responses) == 1 else {}
+
+
+def _replies(span: Span, response: Attributes) -> list[Any]:
+    if "choices" in response:
+        return [mapping(choice).get("message") or mapping(choice).get("text") for choice in listed(response["choices"])]
+    if "output" in response:
+        return listed(response["output"])
+    output = _value(span, _OUTPUT)
+    return listed(output) if type(output) is str or "role" in response else []
+
+
+def _flat_messages(attributes: Attributes, prefix: str) -> list[Attributes]:
+    return [
+        {
+            "role": item.get("message.role"),
+            "name": item.get("message.name"),
+            "tool_call_id": item.get("message.tool_call_id"),
+            "content": [*map(_flat_part, flattened.items(item, "message.contents."))] or item.get("message.content"),
+            "tool_calls": [*map(_flat_tool_call, flattened.items(item, "message.tool_calls."))],
+        }
+        for item in flattened.items(attributes, prefix)
+    ]
+
+
+def _flat_part(item: Attributes) -> Attributes:
+    if url := item.get("message_content.image.image.url"):
+        return providers.media(None if url == _HIDDEN else url, modality="image")
+    return {"type": item.get("message_content.type", "text"), "text": item.get("message_content.text")}
+
+
+def _flat_tool_call(item: Attributes) -> Attributes:
+    get = item.get
+    return providers.tool_call(get("tool_call.id"), get("tool_call.function.name"), get("tool_call.function.arguments"))
+
+
+def _usage(attributes: Attributes, otherwise: Usage) -> Usage:
+    fields = (
+        "prompt",
+        "completion",
+        "prompt_details.cache_read",
+        "prompt_details.cache_write",
+        "completion_details.reasoning",
+    )
+    given, produced, read, written, reasoned = (
+        values.count(attributes.get(f"llm.token_count.{field}")) for field in fields
+    )
+    usage = Usage(given, produced, read, written, reasoned, values.amount(attributes.get("llm.cost.total")))
+    return otherwise if usage == NO_USAGE else usage
+
+
+def _requested_model(span: Span) -> str | None:
+    return text(json_mapping(span.attributes.get("llm.invocation_parameters")).get("model"))
+
+
+def _value(span: Span, key: str) -> Any:
+    value = span.attributes.get(key)
+    return None if value == _HIDDEN else values.decoded(value)
+
+
+DIALECT = Dialect(
+    name="openinference",
+    claims=lambda span: _KIND in span.attributes or "openinference" in span.origin.scope_name,
+    read=_read,
+    advice=advice(
+        "unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_* variables, "
+        "and with the OpenAI Agents SDK leave trace_include_sensitive_data on",
+        "run inside openinference.instrumentation.using_session(id), or give LangGraph a configurable.thread_id",
+    ),
+    content_keys=(
+        _INPUT,
+        _OUTPUT,
+        "input.images",
+        "output.images",
+        "llm.input_messages",
+        "llm.output_messages",
+        "llm.prompts",
+        "llm.choices",
+        "llm.function_call",
+        "llm.prompt_template",
+        "llm.tools",
+        "llm.invocation_parameters",
+        "tool.parameters",
+        "tool_call.function.arguments",
+        "retrieval.documents",
+        "reranker.query",
+        "reranker.input_documents",
+        "reranker.output_documents",
+        "embedding.embeddings",
+    ),
+)
