@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -13,6 +14,11 @@ if TYPE_CHECKING:
 class Endpoints(NamedTuple):
     http_url: str
     grpc_url: str
+
+
+class Dialect(StrEnum):
+    DUCKDB = "DuckDB"
+    CLICKHOUSE = "ClickHouse"
 
 
 class Reader(Protocol):
@@ -29,3 +35,8 @@ class Reader(Protocol):
     def endpoints(self) -> Endpoints | None:
         """Where the receiver that feeds this database listens, or None if there is none."""
         ...
+
+
+def dialect_of(reader: Reader) -> Dialect:
+    """Whose SQL a reader takes: DuckDB's, unless its `dialect` says otherwise. Plain SQL is the same in both."""
+    return getattr(reader, "dialect", Dialect.DUCKDB)

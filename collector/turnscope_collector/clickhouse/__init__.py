@@ -1,0 +1,1 @@
+"""Ships what receivers assemble to ClickHouse, and reads it there."""

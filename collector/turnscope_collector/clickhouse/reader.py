@@ -1,0 +1,35 @@
+"""Reads the public views in ClickHouse."""
+
+import threading
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from turnscope_collector.clickhouse.literals import bound
+from turnscope_collector.clickhouse.marks import checked_marks
+from turnscope_collector.clickhouse.session import Session
+from turnscope_schemas.reader import Dialect, Endpoints
+
+
+class ClickHouseReader:
+    """A `Reader` whose SQL is ClickHouse's, with `?` for parameters. The server sees to it that it only reads."""
+
+    dialect = Dialect.CLICKHOUSE
+
+    def __init__(self, url: str) -> None:
+        self._session = Session(url)
+        self._is_checked = False
+
+    def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
+        if not self._is_checked:
+            self.revision()
+        guard = {} if self._session.profile.is_read_only else {"readonly": 1}
+        return self._session.select(bound(query, params), cancel, **guard)
+
+    def revision(self) -> str:
+        revision = checked_marks(self._session).revision
+        self._is_checked = True
+        return revision
+
+    def endpoints(self) -> Endpoints | None:
+        return None

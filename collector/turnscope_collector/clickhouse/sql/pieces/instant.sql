@@ -1,0 +1,1 @@
+fromUnixTimestamp64Micro($argument, 'UTC')

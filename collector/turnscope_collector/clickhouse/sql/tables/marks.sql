@@ -1,0 +1,3 @@
+(name String, value UInt64)
+ENGINE = ReplacingMergeTree(value) ORDER BY name
+SHARD BY cityHash64(name)

@@ -1,0 +1,21 @@
+SELECT
+    nullIf(owner, '') AS trace_id, span_id,
+    if(at_ns = 0, NULL, $instant(logged_us)) AS logged_at,
+    event_name, severity_number, severity_text, service_name,
+    nullIf($filled(body), '') AS body,
+    $filled(attributes) AS attributes,
+    resource, scope, details, time_ns, observed_ns, ordinal
+FROM (
+    SELECT
+        trace_id AS owner, span_id, at_ns, logged_us, event_name, severity_number, severity_text, service_name,
+        body_template, attributes_template, resource, scope, details, time_ns, observed_ns, ordinal,
+        arrayResize(fragments, gaps, '') AS attributes_fragments,
+        arrayFilter((each, place) -> place > gaps, fragments, arrayEnumerate(fragments)) AS body_fragments
+    FROM (
+        SELECT
+            *, toInt64(intDiv(at_ns, 1000)) AS logged_us, length(splitByChar('\x01', attributes_template)) - 1 AS gaps
+        FROM $db.stored_logs FINAL
+        WHERE deleted = 0
+    ) AS stored
+    ANY LEFT JOIN $fragments(logs)
+) AS gathered
