@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import re
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
@@ -42,7 +41,7 @@ class TurnscopeApp(App[None]):
         Binding("F", "follow", "Follow new data", show=False, id="follow"),
         Binding("T", "light_or_dark", "Switch between light and dark", show=False, id="light-or-dark"),
         Binding("question_mark", "help", "Help", id="help"),
-        Binding("q", "quit", "Quit", id="quit"),
+        Binding("q,ctrl+c", "quit", "Quit", id="quit"),
     ]
 
     link = var(Link(), always_update=True)
@@ -104,8 +103,8 @@ class TurnscopeApp(App[None]):
             if isinstance(screen, LiveScreen) and not link.failure:
                 screen.data_changed()
 
-    def open(self, location: Location, pattern: re.Pattern[str] | None = None) -> None:
-        self.push_screen(ConversationScreen(location, pattern))
+    def open(self, location: Location, terms: tuple[str, ...] = ()) -> None:
+        self.push_screen(ConversationScreen(location, terms))
 
     def find_id(self, identifier: str, then: Callable[[Location | None], object]) -> None:
         if self._locating:

@@ -91,7 +91,7 @@ def _tool(use: entries.ToolUse, failure: list[Block]) -> list[Block]:
     if use.outcome:
         blocks += content.plain(_OUTCOMES[use.outcome], "muted")
     blocks += [*heading("Arguments"), *(content.data(use.arguments) or missing)]
-    if use.result is not None or not (use.error or use.outcome == "deferred"):
+    if use.result is not None or not (use.error or use.outcome == "deferred" or use.continues_later):
         size = plural(len(use.result_text), "character") if len(use.result_text) > 1000 else ""
         blocks += [*heading("Result", size), *(missing if use.result is None else content.data(use.result))]
     if call and call.result and (structure(call.result) or call.result) != (structure(use.result) or use.result_text):

@@ -41,7 +41,7 @@ def tool_state(use: ToolUse) -> tuple[Text, str]:
         return Text("✗", "error"), use.outcome or ""
     if use.call or use.is_answered:
         return Text("✓", "success"), use.outcome or ""
-    return Text("◌", "muted"), "no result"
+    return Text("◌", "muted"), "result in a later turn" if use.continues_later else "no result"
 
 
 def media(part: MediaPart) -> str:

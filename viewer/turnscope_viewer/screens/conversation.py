@@ -1,6 +1,5 @@
 """One conversation: its turns, its transcript, and the entry under the cursor."""
 
-import re
 from typing import ClassVar
 
 from textual import events, on
@@ -12,6 +11,7 @@ from textual.widget import Widget
 from turnscope_schemas.errors import InvalidInputError, TurnscopeError
 from turnscope_viewer import formatting
 from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.queries.filters import Filter
 from turnscope_viewer.queries.lookups import Location
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.screens.context import ContextScreen
@@ -51,7 +51,7 @@ class ConversationScreen(InnerScreen):
         Binding("x", "export", "Export the conversation to a file", show=False, id="export"),
     ]
 
-    def __init__(self, location: Location, pattern: re.Pattern[str] | None = None, key: str | None = None) -> None:
+    def __init__(self, location: Location, terms: tuple[str, ...] = (), key: str | None = None) -> None:
         """It opens at the entry with that key, else at the first hit from the location's turn on, else at the turn."""
         super().__init__()
         self.location = location
@@ -59,8 +59,8 @@ class ConversationScreen(InnerScreen):
         self._early_keys: list[str] | None = []
         self._transcript: Transcript | None = None
         self._outline, self._view, self._detail = Outline(), TranscriptView(), DetailPane()
-        self._view.pattern = pattern
-        self._find_bar = FindBar()
+        self._view.pattern = Filter(terms).pattern
+        self._find_bar = FindBar(" ".join(terms))
         self._fetch = Fetch(self, self._show, self._fail)
 
     def compose_body(self) -> ComposeResult:
@@ -121,6 +121,9 @@ class ConversationScreen(InnerScreen):
     def _arrive(self) -> None:
         if self._transcript is None:
             return
+        if self._view.pattern and not self._view.following(self._has_hit, 1):
+            # The list matched its name or its agent's.
+            self._view.highlight(None)
         pattern, turn_id = self._view.pattern, self.location.turn_id
         if self.app.is_following and not (pattern or turn_id or self._key):
             self._view.action_last()
@@ -131,8 +134,11 @@ class ConversationScreen(InnerScreen):
             self.app.simulate_key(key)
 
     def _go_to(self, entry: Entry) -> None:
-        is_hidden_hit = finding.has_hit(entry, self._view.pattern) and not self._view.shows_hit(entry)
+        is_hidden_hit = self._has_hit(entry) and not self._view.shows_hit(entry)
         self._view.go_to(entry, unfold=is_hidden_hit, to_top=isinstance(entry, TurnStart))
+
+    def _has_hit(self, entry: Entry) -> bool:
+        return finding.has_hit(entry, self._view.pattern)
 
     def _seek(self, entry: Entry | None, otherwise: str) -> None:
         if entry:
@@ -201,9 +207,8 @@ class ConversationScreen(InnerScreen):
         self._find_bar.open()
 
     def action_hit(self, step: int) -> None:
-        pattern = self._view.pattern
-        found = self._view.following(lambda entry: finding.has_hit(entry, pattern), step)
-        self._seek(found, "Nothing here matches." if pattern else "Press / to search this conversation.")
+        otherwise = "Nothing here matches." if self._view.pattern else "Press / to search this conversation."
+        self._seek(self._view.following(self._has_hit, step), otherwise)
 
     def action_error(self, step: int) -> None:
         self._seek(self._view.following(finding.is_trouble, step), "Nothing failed in this conversation.")

@@ -137,7 +137,7 @@ class InsightsTab(Tab):
     def _open(self, event: Grid.Chosen) -> None:
         row, key = event.grid.current, event.grid.id or ""
         if isinstance(row, Repeat):
-            self.app.open(Location(row.conversation_id, row.turn_id), Filter((row.tool_name or "",)).pattern)
+            self.app.open(Location(row.conversation_id, row.turn_id), (row.tool_name,) if row.tool_name else ())
         elif isinstance(row, Group):
             self.post_message(self.Narrowed(spelled(key, row.name) if row.name else f"-{key}:*"))
 

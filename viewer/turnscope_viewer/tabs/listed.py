@@ -139,7 +139,7 @@ class ListedTab(Tab, Generic[Row]):
         # Enter, straight after a search, means its first hit.
         self._opens_when_loaded = self._shown is not None and self._shown[:2] != (self._filter, self._order)
         if (row := self.grid.current) and not self._opens_when_loaded:
-            self.app.open(self.location(row), self.grid.pattern)
+            self.app.open(self.location(row), self._filter.terms)
 
     @on(Grid.Scrolled)
     def _wait_for_rest(self) -> None:

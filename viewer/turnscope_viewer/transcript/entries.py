@@ -94,6 +94,8 @@ class ToolUse(Entry):
     arguments: JsonValue = None
     result: JsonValue = None
     is_answered: bool = False
+    continues_later: bool = False
+    """It ran, or was answered, in a later turn."""
     outcome: Outcome | None = None
     call: ToolCall | None = None
 

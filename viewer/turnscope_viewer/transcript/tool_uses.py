@@ -62,7 +62,7 @@ class ToolUses:
         if found:
             use.name, use.arguments, use.llm_call = name or found.name, found.arguments, found.llm_call
             self._waiting = [other for other in self._waiting if other is not found]
-            self._carried[call_id] = found
+            self._carried[call_id], found.continues_later = found, True
         self._waiting.append(use)
         return use
 

@@ -10,6 +10,7 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.widgets import Input
 
+from turnscope_schemas.text import one_line
 from turnscope_viewer.formatting import plural
 from turnscope_viewer.queries.filters import Filter
 from turnscope_viewer.transcript.entries import Entry
@@ -23,9 +24,9 @@ class FindBar(Horizontal):
     class Searched(Message):
         pattern: re.Pattern[str] | None
 
-    def __init__(self) -> None:
+    def __init__(self, text: str) -> None:
         super().__init__()
-        self._input = Input(placeholder="Find in this conversation", compact=True)
+        self._input = Input(one_line(text), placeholder="Find in this conversation", compact=True)
         self._input.cursor_blink = False
         self._tally = Caption(id="tally")
         self._searched: tuple[Transcript | None, re.Pattern[str] | None] = None, None
