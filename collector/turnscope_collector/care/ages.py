@@ -104,7 +104,8 @@ def _bundles(groups: Iterable[list[str]]) -> dict[str, str]:
 
     def leader(member: str) -> str:
         while (above := leaders.setdefault(member, member)) != member:
-            leaders[member] = member = leaders[above]
+            leaders[member] = leaders[above]
+            member = above
         return member
 
     for first, *others in groups:

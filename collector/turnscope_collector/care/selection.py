@@ -64,7 +64,7 @@ def of_conversations(tables: Tables, conversation_ids: Collection[str]) -> Selec
         GROUP BY trace_key""")
     shared = among([key for key, is_whole in traces if not is_whole])
     marks = tables.select(f"""
-        WITH turns AS (SELECT trace_key, segment_key, span_id, {is_chosen} AS goes FROM derived.segments WHERE trace_key {shared})
+        WITH turns AS (SELECT *, {is_chosen} AS goes FROM derived.segments WHERE trace_key {shared})
         SELECT trace_key, span_id, goes FROM turns
         UNION ALL
         SELECT turns.trace_key, steps.span_id, goes FROM derived.steps JOIN turns USING (segment_key)""")

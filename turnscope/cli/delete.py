@@ -1,0 +1,67 @@
+"""`turnscope delete`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from turnscope.cli import care, options
+from turnscope.cli.reading import complete_id, exit_codes
+from turnscope_schemas.errors import InvalidInputError
+from turnscope_schemas.reader import Reader
+
+if TYPE_CHECKING:
+    pass
+
+
+def delete(
+    identifier: Annotated[
+        str,
+        typer.Argument(
+            metavar="ID", help="A conversation's id, or its last 8 or more characters.", autocompletion=complete_id
+        ),
+    ],
+    yes: care.Yes = False,
+    db: options.Database = None,
+    url: care.Url = None,
+    clickhouse: care.ClickHouse = None,
+) -> None:
+    """Delete a conversation, with all the text that only it used."""
+    from turnscope_collector.care.tasks import Amount, Delete
+
+    remove: Callable[[str, bool], Amount]
+    if clickhouse and not url:
+        from turnscope_collector.clickhouse.forgetting import delete_conversation
+
+        place, remove = "ClickHouse", partial(delete_conversation, clickhouse)
+    else:
+        target = care.Target(db, url)
+        place, remove = str(target), lambda name, dry_run: target.perform(Delete(name, dry_run)).amount
+
+    with exit_codes():
+        conversation_id = _conversation_id(options.reader_for(db, url, clickhouse), identifier)
+    if not yes:
+        amount = remove(conversation_id, True)
+        care.confirm(f"Delete {conversation_id} from {place} for good ({care.described(amount)})?", yes)
+    care.say(f"Deleted {conversation_id}: {care.described(remove(conversation_id, False))}.")
+
+
+def _conversation_id(reader: Reader, identifier: str) -> str:
+    from turnscope_viewer.exports.loading import NotFoundError
+    from turnscope_viewer.queries.lookups import locate
+
+    if reader.sql("SELECT conversation_id FROM conversations WHERE conversation_id = ?", [identifier]).num_rows:
+        return identifier
+    found = locate(reader, identifier)
+    if not found:
+        raise NotFoundError(
+            f"no conversation has the id {identifier}, and it is not the end (8 characters or more) of just one id; "
+            "`turnscope list` shows them"
+        )
+    if found.turn_id:
+        raise InvalidInputError(
+            f"{identifier} names a turn or a trace, and only whole conversations can be deleted; "
+            f"it belongs to the conversation {found.conversation_id}"
+        )
+    return found.conversation_id

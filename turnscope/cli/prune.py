@@ -1,0 +1,88 @@
+"""`turnscope prune`."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+from turnscope.cli import care, options
+from turnscope.cli.output import tell
+from turnscope_schemas.errors import InvalidInputError
+from turnscope_viewer.formatting import local_time, size
+
+if TYPE_CHECKING:
+    from turnscope_collector.care.tasks import Removal
+
+
+def prune(
+    older_than: Annotated[
+        str | None,
+        options.option("--older-than", "Delete what ended longer ago than this, such as 30d or 12h.", metavar="AGE"),
+    ] = None,
+    purge: Annotated[
+        bool, options.option("--purge", "Rewrite the file without its deleted bytes. No receiver may be running.")
+    ] = False,
+    dry_run: Annotated[bool, options.option("--dry-run", "Say what would go, and change nothing.")] = False,
+    yes: care.Yes = False,
+    db: options.Database = None,
+    url: care.Url = None,
+    clickhouse: care.ClickHouse = None,
+) -> None:
+    """Delete old conversations, whole, and other old spans and logs."""
+    from turnscope_collector.care.quantities import ago, parse_duration
+    from turnscope_collector.care.tasks import Prune, Removal
+
+    if older_than is None and not purge:
+        raise InvalidInputError("say what should go: --older-than 30d, for example, or --purge")
+    if purge and (url or clickhouse):
+        raise InvalidInputError("--purge rewrites a file on this machine, so it cannot go with --url or --clickhouse")
+    before = None if older_than is None else ago(parse_duration(older_than))
+    if before and clickhouse and not url:
+        from turnscope_collector.clickhouse import forgetting
+
+        _prune(lambda dry: Removal(forgetting.prune(clickhouse, before, dry)), "ClickHouse", before, dry_run, yes)
+        return
+    target = care.Target(db, url)
+    if purge and not dry_run:
+        _alone(target.path, lambda path: None)
+    if before:
+        _prune(lambda dry: target.perform(Prune(before, dry)), str(target), before, dry_run, yes)
+    if purge and dry_run:
+        care.say(f"Would rewrite {target} without its deleted bytes.")
+    elif purge:
+        _alone(target.path, _purge)
+
+
+def _prune(remove: Callable[[bool], "Removal"], place: str, before: datetime, dry_run: bool, yes: bool) -> None:
+    from turnscope_collector.care.tasks import Amount
+
+    old = f"ended before {local_time(before)}"
+    removal = remove(dry_run or not yes)
+    if not (dry_run or yes or removal.amount == Amount()):
+        care.confirm(f"Delete {care.described(removal.amount)} that {old} from {place} for good?", yes)
+        removal = remove(False)
+    if removal.amount == Amount():
+        care.say(f"Nothing to delete that {old}.")
+    else:
+        care.say(f"{'Would delete' if dry_run else 'Deleted'} {care.described(removal.amount)} that {old}.")
+    if removal.unshipped:
+        tell(f"Old conversations or traces that stay until they are shipped to ClickHouse: {removal.unshipped:,}.")
+
+
+def _purge(path: Path) -> None:
+    from turnscope_collector.care import copying
+
+    was = path.stat().st_size
+    copying.purge(path)
+    care.say(f"Rewrote {path} without its deleted bytes: it was {size(was)} and is {size(path.stat().st_size)}.")
+
+
+def _alone(path: Path, work: Callable[[Path], None]) -> None:
+    from turnscope_collector.access.remote import RemoteReader
+    from turnscope_collector.access.shared import reach
+
+    def refuse(remote: RemoteReader) -> NoReturn:
+        remote.revision()  # A receiver that has died is no obstacle.
+        raise InvalidInputError(f"--purge replaces the file, so stop the receiver on {remote.url} first")
+
+    reach(path, work, refuse)

@@ -1,0 +1,60 @@
+"""`turnscope rebuild`."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+from turnscope.cli import care, options
+from turnscope.cli.output import tell
+from turnscope_viewer.formatting import duration, plural
+
+_LOG_LINE_SECONDS = 10
+_INTERRUPTED = 130
+
+
+def rebuild(db: options.Database = None, url: care.Url = None) -> None:
+    """Derive every turn again from the spans and logs that arrived. Safe to interrupt."""
+
+    started = time.monotonic()
+    try:
+        traces = care.Target(db, url).session(_rebuild)
+    except KeyboardInterrupt:
+        tell("Stopped. Nothing is lost: the rest is derived when the database is next read.")
+        raise typer.Exit(_INTERRUPTED) from None
+    care.say(f"Derived {plural(traces, 'trace')} again in {duration((time.monotonic() - started) * 1000)}.")
+
+
+def _rebuild(perform: care.Perform) -> int:
+    from turnscope_collector.care.tasks import ContinueRebuild, StartRebuild
+
+    total = perform(StartRebuild())
+    with _progress(total) as report:
+        while left := perform(ContinueRebuild()):
+            report(max(total - left, 0))
+    return total
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal, and a line now and then in a log."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    if console.is_terminal:
+        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True) as bar:
+            task = bar.add_task("Deriving traces", total=total)
+            yield lambda done: bar.update(task, completed=done)
+        return
+    due = 0.0
+
+    def log(done: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _LOG_LINE_SECONDS
+            tell(f"Deriving traces: {done:,} of {total:,}")
+
+    log(0)
+    yield log
