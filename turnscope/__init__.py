@@ -1,1 +1,89 @@
-"""Read what your LLM agents said and did, as conversations, in a terminal and through SQL."""
+"""Read what your LLM agents said and did, as conversations, in a terminal and through SQL.
+
+Each name loads its module when it is first used, because every command and every instrumented program imports this.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from turnscope import conversation
+    from turnscope.client import connect
+    from turnscope.conversation import (
+        LLM,
+        Conversation,
+        LogResult,
+        MediaAttachment,
+        Message,
+        SubAgent,
+        Tool,
+        Turn,
+        Usage,
+        end_conversation,
+        end_llm,
+        end_turn,
+        get_current_conversation,
+        get_current_llm,
+        get_current_turn,
+        log_conversation,
+        log_turn,
+        start_conversation,
+        start_llm,
+        start_subagent,
+        start_tool,
+        start_turn,
+    )
+    from turnscope.exporter.configuration import configure, flush
+    from turnscope_schemas.errors import TurnscopeError
+
+__all__ = [
+    "LLM",
+    "Conversation",
+    "LogResult",
+    "MediaAttachment",
+    "Message",
+    "SubAgent",
+    "Tool",
+    "Turn",
+    "TurnscopeError",
+    "Usage",
+    "configure",
+    "connect",
+    "conversation",
+    "end_conversation",
+    "end_llm",
+    "end_turn",
+    "flush",
+    "get_current_conversation",
+    "get_current_llm",
+    "get_current_turn",
+    "log_conversation",
+    "log_turn",
+    "start_conversation",
+    "start_llm",
+    "start_subagent",
+    "start_tool",
+    "start_turn",
+]
+
+_MODULES = {
+    **dict.fromkeys(__all__, "turnscope.conversation"),
+    "TurnscopeError": "turnscope_schemas.errors",
+    "configure": "turnscope.exporter.configuration",
+    "connect": "turnscope.client",
+    "flush": "turnscope.exporter.configuration",
+}
+
+# Hidden from type checkers, which would otherwise accept any name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = import_module(_MODULES[name])
+        globals()[name] = value = module if name == "conversation" else getattr(module, name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return __all__
