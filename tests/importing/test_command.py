@@ -1,7 +1,10 @@
 import gzip
+import json
 from contextlib import closing
 
 import pytest
+from pydantic_ai import Agent
+from pydantic_ai.models.test import TestModel
 from typer.testing import CliRunner
 
 from tests.importing.files import DOCUMENTS, JSON_LINES, LINES, LOG_REQUEST, SPAN_REQUESTS, as_json
@@ -12,6 +15,8 @@ from turnscope_collector.access.remote import UnreachableError
 from turnscope_collector.access.shared import PathReader
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.importing import job
+from turnscope_collector.receiver.running import receiving
+from turnscope_collector.receiver.settings import Settings
 
 ALL_NEW = "Imported 6 new spans and 3 new log records from 1 file.\n"
 
@@ -57,15 +62,37 @@ def test_a_running_receiver_takes_the_import_in_one_commit(file, receiver):
 def test_an_import_carries_on_where_a_receiver_left_off(file, receiver, monkeypatch):
     post, failures = job._post, [UnreachableError("gone")]
 
-    def post_or_fail(remote, bodies):
-        if bodies == [LINES[1]] and failures:
+    def post_or_fail(remote, bundle):
+        if bundle.bodies == [LINES[1]] and failures:
             raise failures.pop()
-        return post(remote, bodies)
+        return post(remote, bundle)
 
     monkeypatch.setattr(job, "_BUNDLE_ENTRIES", 1)
     monkeypatch.setattr(job, "_post", post_or_fail)
     assert run(file, "--db", receiver.store.path).exit_code == 0
     assert Reading(receiver.reader).value("SELECT count(*) FROM spans") == 6
+
+
+def test_an_import_obeys_both_its_own_privacy_options_and_the_receivers(file, tmp_path):
+    with receiving(Settings(tmp_path / "private.duckdb", http_port=0, grpc_port=0, redact=["say"])) as receiver:
+        assert run(file, "--db", receiver.store.path, "--redact", "done").exit_code == 0
+        stored = repr(Reading(receiver.reader).tuples("SELECT user_text, assistant_text FROM turns"))
+    assert ("é" in stored, "say" in stored, "done" in stored) == (True, False, False)
+
+
+def test_privacy_variables_hold_with_no_receiver(file, database, monkeypatch):
+    monkeypatch.setenv("TURNSCOPE_NO_CONTENT", "1")
+    run(file)
+    assert Reading(PathReader(database)).column("SELECT user_text FROM turns") == [None] * 3
+
+
+def test_a_message_history_is_imported_however_it_is_indented(file, database):
+    history = Agent(TestModel(custom_output_text="Hello.")).run_sync("Hi.").all_messages_json()
+    file.write_bytes(history)
+    assert run(file).stdout == "Imported 2 new spans from 1 file.\n"
+    file.write_bytes(as_json(json.loads(history), indent=2))
+    assert run(file).stdout == "Imported 0 new spans from 1 file.\n"
+    assert Reading(PathReader(database)).tuples("SELECT user_text, assistant_text FROM turns") == [("Hi.", "Hello.")]
 
 
 def test_bad_lines_are_named_and_the_rest_is_imported(file):

@@ -25,18 +25,24 @@ def import_(
         typer.Argument(help="Files or folders, or - for standard input.", metavar="FILE...", readable=False),
     ],
     db: options.Database = None,
+    redact: options.Redact = None,
+    redact_secrets: options.RedactSecrets = False,
+    no_content: options.NoContent = False,
 ) -> None:
     """Add OTLP files or Pydantic AI histories to the database.
 
     What is there already is not added twice. The exit code is 1 if anything could not be read.
     """
+    from turnscope_collector.importing.bundles import Secrecy
     from turnscope_collector.importing.entries import OTHER_KIND
     from turnscope_collector.importing.job import Import
     from turnscope_collector.importing.sources import find_sources
 
+    secrecy = Secrecy(options.patterns(redact), redact_secrets, no_content)
+    secrecy.privacy()  # A bad pattern is refused before anything is read.
     sources = find_sources(files)
     with _progress(sum(source.size for source in sources)) as on_progress:
-        job = Import(sources, db or default_database(), on_progress)
+        job = Import(sources, db or default_database(), secrecy, on_progress)
         job.run()
     complaints = [complaint for source in sources for complaint in source.complaints()]
     if not complaints and all(source.is_other_kind for source in sources):

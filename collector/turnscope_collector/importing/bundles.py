@@ -11,10 +11,27 @@ from msgspec import Struct, structs
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Batch, Log
 from turnscope_collector.importing.decoding import BrokenJsonError, decode_entry
+from turnscope_collector.privacy.policy import Privacy, Scrub
 from turnscope_schemas.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from turnscope_collector.store.store import Receipt, Store
+
+
+class Secrecy(Struct):
+    """The import's own privacy options, which add to those of a receiver."""
+
+    redact: list[str]
+    redact_secrets: bool
+    no_content: bool
+
+    def privacy(self) -> Privacy:
+        return Privacy(self.redact, self.redact_secrets, self.no_content)
+
+
+class Bundle(Struct):
+    bodies: list[bytes]
+    secrecy: Secrecy
 
 
 class Fault(Struct):
@@ -30,20 +47,21 @@ class Outcome(Struct):
     faults: list[Fault]
 
 
-def store_bundle(store: "Store", bodies: list[bytes]) -> Outcome:
+def store_bundle(store: "Store", bundle: Bundle) -> Outcome:
     """Faults are rare and workers cannot report them one by one, so they are looked for only once one has shown."""
+    scrub = bundle.secrecy.privacy().added_to(store.rules._replace(scrub=None)).scrub
+
+    def receive(bodies: list[bytes]) -> "Receipt":
+        return store.receive(partial(_decoded, bodies, scrub), sum(map(len, bodies)))
+
     receipt = None
     with suppress(InvalidInputError):
-        receipt = _receive(store, bodies)
+        receipt = receive(bundle.bodies)
     if receipt and not receipt.rejected_spans:
         return Outcome(receipt.added.spans, receipt.added.logs, [])
-    sound, faults = _sorted_out(bodies)
-    added = (receipt or _receive(store, sound)).added
+    sound, faults = _sorted_out(bundle.bodies)
+    added = (receipt or receive(sound)).added
     return Outcome(added.spans, added.logs, faults)
-
-
-def _receive(store: "Store", bodies: list[bytes]) -> "Receipt":
-    return store.receive(partial(_decoded, bodies), sum(map(len, bodies)))
 
 
 def _sorted_out(bodies: list[bytes]) -> tuple[list[bytes], list[Fault]]:
@@ -61,12 +79,12 @@ def _sorted_out(bodies: list[bytes]) -> tuple[list[bytes], list[Fault]]:
     return sound, faults
 
 
-def _decoded(bodies: list[bytes]) -> Iterator[Batch]:
+def _decoded(bodies: list[bytes], scrub: Scrub | None) -> Iterator[Batch]:
     earlier: Counter[bytes] = Counter()
     for body in bodies:
         batch = decode_entry(body)
         batch.logs = list(_not_resent(batch.logs, earlier))
-        yield batch
+        yield scrub(batch) if scrub else batch
 
 
 def _not_resent(logs: list[Log], earlier: Counter[bytes]) -> Iterator[Log]:

@@ -15,6 +15,7 @@ from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.decode.records import Batch, Signal
 from turnscope_collector.importing.entries import OTHER_KIND
 from turnscope_collector.importing.json_values import OPENING
+from turnscope_collector.importing.pydantic_ai import history_as_otlp, is_history
 from turnscope_schemas.errors import InvalidInputError
 
 _REQUEST_KEYS = {"resourceSpans", "resourceLogs", "resourceMetrics", "batches"}
@@ -39,6 +40,8 @@ def decode_entry(body: bytes) -> Batch:
         error = BrokenJsonError(f"this is not valid JSON: {_reason(cause)}")
         error.lines_in = getattr(cause, "lineno", 1) - 1
         raise error from None
+    if is_history(document):
+        return decode_protobuf(history_as_otlp(document), "traces")
     return Batch.joined(map(_request, document if type(document) is list else [document]))
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from turnscope_collector.decode.body import MAX_REQUEST_BYTES
 
-# What is left over holds the few bytes that wrap an entry on its way to a receiver.
-MAX_ENTRY_BYTES = MAX_REQUEST_BYTES - 16
+# What is left over holds the options that go with an entry to a receiver.
+MAX_ENTRY_BYTES = MAX_REQUEST_BYTES - 2**16
 TOO_LARGE = (
     f"one request can hold {MAX_REQUEST_BYTES // 2**20} MiB, after decompression; write smaller ones, a line each"
 )

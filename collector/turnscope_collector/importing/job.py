@@ -11,12 +11,12 @@ import msgspec
 
 from turnscope_collector.access.remote import RemoteReader
 from turnscope_collector.access.shared import reach
-from turnscope_collector.importing.bundles import Outcome, store_bundle
+from turnscope_collector.importing.bundles import Bundle, Outcome, Secrecy, store_bundle
 from turnscope_collector.importing.entries import Entry, Problem
 from turnscope_collector.importing.sources import Source
 
-Bundle = list[tuple[Source, Entry]]
-Deliver = Callable[[list[bytes]], Outcome]
+Entries = list[tuple[Source, Entry]]
+Deliver = Callable[[Bundle], Outcome]
 
 _BUNDLE_BYTES = 4 * 2**20
 _BUNDLE_ENTRIES = 5000
@@ -24,15 +24,18 @@ _IN_FLIGHT = 3
 
 
 class Import:
-    def __init__(self, sources: list[Source], database: Path, on_progress: Callable[["Import"], None]) -> None:
+    def __init__(
+        self, sources: list[Source], database: Path, secrecy: Secrecy, on_progress: Callable[["Import"], None]
+    ) -> None:
         self.sources = sources
         self.new_spans = 0
         self.new_logs = 0
         self._database = database
+        self._secrecy = secrecy
         self._on_progress = on_progress
         self._unread = self._bundles()
         # A pipe cannot be read again, so these are kept for the next owner in case a receiver stops half-way.
-        self._unsettled: deque[Bundle] = deque()
+        self._unsettled: deque[Entries] = deque()
 
     def run(self) -> None:
         # With nothing to store, no database is created.
@@ -51,8 +54,8 @@ class Import:
     def _deliver_all(self, deliver: Deliver) -> None:
         with ThreadPoolExecutor(_IN_FLIGHT, "turnscope-import") as pool:
 
-            def start(bundle: Bundle) -> Future[Outcome]:
-                return pool.submit(deliver, [entry.body for _, entry in bundle])
+            def start(bundle: Entries) -> Future[Outcome]:
+                return pool.submit(deliver, Bundle([entry.body for _, entry in bundle], self._secrecy))
 
             outcomes = deque(map(start, self._unsettled))
             for bundle in self._unread:
@@ -63,8 +66,8 @@ class Import:
             while outcomes:
                 self._settle(outcomes.popleft().result())
 
-    def _bundles(self) -> Iterator[Bundle]:
-        bundle: Bundle = []
+    def _bundles(self) -> Iterator[Entries]:
+        bundle: Entries = []
         size = 0
         for source in self.sources:
             for entry in source.read(self._database):
@@ -89,8 +92,8 @@ class Import:
         self._on_progress(self)
 
 
-def _post(remote: RemoteReader, bodies: list[bytes]) -> Outcome:
+def _post(remote: RemoteReader, bundle: Bundle) -> Outcome:
     reply = remote.request(
-        "POST", "/api/import", msgspec.msgpack.encode(bodies), {"Content-Type": "application/msgpack"}
+        "POST", "/api/import", msgspec.msgpack.encode(bundle), {"Content-Type": "application/msgpack"}
     )
     return msgspec.json.decode(reply, type=Outcome)

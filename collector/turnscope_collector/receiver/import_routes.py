@@ -7,7 +7,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from turnscope_collector.decode.body import JSON
-from turnscope_collector.importing.bundles import store_bundle
+from turnscope_collector.importing.bundles import Bundle, store_bundle
 from turnscope_collector.receiver.otlp_http import read_body
 from turnscope_collector.store.store import Store
 from turnscope_schemas.errors import InvalidInputError
@@ -16,9 +16,9 @@ from turnscope_schemas.errors import InvalidInputError
 def routes(store: Store) -> list[Route]:
     async def import_bundle(request: Request) -> Response:
         try:
-            bodies = msgspec.msgpack.decode(await read_body(request), type=list[bytes])
+            bundle = msgspec.msgpack.decode(await read_body(request), type=Bundle)
         except msgspec.DecodeError as error:
             raise InvalidInputError(f"this route is for `turnscope import`; send OTLP to /v1/traces: {error}") from None
-        return Response(msgspec.json.encode(await run_in_threadpool(store_bundle, store, bodies)), media_type=JSON)
+        return Response(msgspec.json.encode(await run_in_threadpool(store_bundle, store, bundle)), media_type=JSON)
 
     return [Route("/import", import_bundle, methods=["POST"])]
