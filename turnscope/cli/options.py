@@ -23,6 +23,18 @@ Url = Annotated[
     option("--url", "Read from the receiver at this address, with the token in TURNSCOPE_TOKEN.", metavar="URL"),
 ]
 ClickHouse = Annotated[str | None, option("--clickhouse", "Read from this ClickHouse database.", metavar="URL")]
+Redact = Annotated[
+    list[str] | None,
+    option("--redact", "Mask what this regular expression matches before storing. Repeatable.", metavar="REGEX"),
+]
+RedactSecrets = Annotated[bool, option("--redact-secrets", "Mask API keys, tokens and private keys before storing.")]
+NoContent = Annotated[bool, option("--no-content", "Store structure and usage only, and nothing that was said.")]
+
+
+def patterns(redact: list[str] | None) -> list[str]:
+    """The variable holds a pattern on each line. Typer would cut it at every space."""
+    variable = os.environ.get("TURNSCOPE_REDACT", "")
+    return list(filter(str.strip, variable.splitlines())) if redact == variable.split() else redact or []
 
 
 def token() -> str | None:

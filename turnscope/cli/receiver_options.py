@@ -36,6 +36,9 @@ def _settings(
     query_timeout: Annotated[
         int, option("--query-timeout", "Stop a query from another process after this long.", min=1, metavar="SECONDS")
     ] = QUERY_TIMEOUT,
+    redact: options.Redact = None,
+    redact_secrets: options.RedactSecrets = False,
+    no_content: options.NoContent = False,
     conversation_attribute: Annotated[
         str | None,
         option(
@@ -66,6 +69,9 @@ def _settings(
         tls_cert=tls_cert,
         tls_key=tls_key,
         query_timeout=query_timeout,
+        redact=options.patterns(redact),
+        redact_secrets=redact_secrets,
+        no_content=no_content,
         conversation_attribute=conversation_attribute,
         retention=retention,
         max_size=max_size,

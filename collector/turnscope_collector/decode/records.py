@@ -61,6 +61,9 @@ class Span(Struct, gc=False):
             self._items[key] = jsontext.split(self.attributes[key])
         return self._items[key]
 
+    def replace_attributes(self, attributes: Attributes) -> None:
+        self.attributes, self._items = attributes, {}
+
 
 class Log(Struct, gc=False):
     trace_id: str

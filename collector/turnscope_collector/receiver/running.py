@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from turnscope_collector.access.local import StoreReader
 from turnscope_collector.access.ownership import Owner, Ownership
+from turnscope_collector.privacy.policy import Privacy
 from turnscope_collector.receiver import api, care_routes, import_routes
 from turnscope_collector.receiver.admission import Admission
 from turnscope_collector.receiver.grpc_server import GrpcServer
@@ -42,6 +43,7 @@ def receiving(settings: Settings, prepare: Callable[[Store], None] | None = None
     addresses = addresses_of(settings.host)
     admission = Admission(settings, addresses)
     tls = Tls.checked(settings.tls_cert, settings.tls_key)
+    privacy = Privacy(settings.redact, settings.redact_secrets, settings.no_content)
     chores = list(_chores(settings))
     # A request makes tens of thousands of containers and no cycles. Collecting every 700 took a sixth of the time.
     gc.set_threshold(50_000, 20, 20)
@@ -59,6 +61,7 @@ def receiving(settings: Settings, prepare: Callable[[Store], None] | None = None
 
         rules = Rules(conversation_attribute=settings.conversation_attribute)
         store = stack.enter_context(closing(Store(ownership.database, rules)))
+        store.rules = privacy.added_to(store.rules)
         if prepare:
             prepare(store)
         for chore in chores:

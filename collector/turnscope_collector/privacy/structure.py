@@ -1,0 +1,104 @@
+"""`--no-content`: keeps what is known to be structure or usage, and drops everything else.
+
+An application can put private text under any key, so a list of what to drop would never be complete. Keys are judged
+by their words, which makes `tool.name`, `tool_name` and `toolName` alike.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from turnscope_collector import jsontext
+from turnscope_collector.decode.records import Attributes, Batch, Origin
+from turnscope_collector.dialects.registry import is_content
+from turnscope_collector.privacy.origins import rewrite_origins
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]+")
+
+_PAYLOAD = re.compile(r"\b(args|arguments|results?|inputs?|outputs?|prompts?|completions?|messages?|body|content)\b")
+_NAME_KEY = re.compile(
+    r"\b(agent|deferral|entity|environment|event|function|host|model|operation|provider|sdk|service|task|tool( call)?"
+    r"|workflow) name$|\b(function|node|node parent) id$|\bgraph node$"
+)
+_LABEL_KEY = re.compile(
+    r"\b(id|model|provider|version|checkpoint ns|retry cause|sdk language|request method|http route|(ai|llm) system)$"
+    r"|\b(error|exception|model|os|request|span|task|tool) (type|kind|status)$"
+)
+_REASON_KEY = re.compile(r"\b(finish|stop) reasons?$")
+_FLAG_KEY = re.compile(r"\b(approved|imported|nested|stream|streaming)$")
+_NUMBER_KEY = re.compile(
+    r"\b(tokens|token count|usage|cost|duration|latency|time to first)\b"
+    r"|\b(count|index|attempt|retries|step|status code|temperature|top [pk]|penalty|level num)$"
+)
+
+_NAME = re.compile(r".{0,128}")
+_LABEL = re.compile(r"\S{0,256}")
+_NUMBER = re.compile(r"\s*[\d.,eE+-]{1,24}\s*")
+
+
+@dataclass(frozen=True)
+class StructureOnly:
+    conversation_attribute: str | None = None
+
+    def __call__(self, batch: Batch) -> Batch:
+        for span in batch.spans:
+            # Errors often quote their input. Their types stay.
+            span.status_message = ""
+            span.replace_attributes(self._kept(span.attributes))
+            span.details = self._fields(span.details)
+            for event in span.events:
+                event.attributes = self._kept(event.attributes)
+        for log in batch.logs:
+            log.body, log.attributes = None, self._kept(log.attributes)
+        rewrite_origins(batch, lambda origin: Origin.of(self._kept(origin.resource), self._fields(origin.scope)))
+        return batch
+
+    def _fields(self, fields: Attributes) -> Attributes:
+        kept = {name: value for name, value in fields.items() if name != "trace_state"}
+        if "attributes" in kept:
+            kept["attributes"] = self._kept(kept["attributes"])
+        if "links" in kept:
+            kept["links"] = list(map(self._fields, kept["links"]))
+        return kept
+
+    def _kept(self, attributes: Attributes, prefix: str = "") -> Attributes:
+        values = ((key, self._value(prefix + key, value)) for key, value in attributes.items())
+        return {key: value for key, value in values if value is not None}
+
+    def _value(self, key: str, value: Any) -> Any:
+        if key == self.conversation_attribute and type(value) in (str, int):
+            return value
+        if is_content(key):
+            return None
+        if type(value) is dict:
+            return self._kept(value, f"{key}.") or None
+        if type(value) is str and _is_metadata(key) and type(parsed := jsontext.structured(value)) is dict:
+            return jsontext.dumps(kept) if (kept := self._kept(parsed, f"{key}.")) else None
+        return value if _test_for(key)(value) else None
+
+
+def _is_metadata(key: str) -> bool:
+    """Frameworks hand on the names of agents and the ids of threads in this one object."""
+    return key == "metadata"
+
+
+@lru_cache(4096)
+def _test_for(key: str) -> Callable[[Any], bool]:
+    words = " ".join(_WORD.findall(key)).lower()
+    if _REASON_KEY.search(words):
+        return lambda value: all(_is_like(_LABEL, each) for each in (value if type(value) is list else [value]))
+    if _NUMBER_KEY.search(words):
+        return lambda value: type(value) is float or _is_like(_NUMBER, value)
+    if _PAYLOAD.search(words):
+        return lambda value: False
+    if _NAME_KEY.search(words):
+        return lambda value: _is_like(_NAME, value)
+    if _LABEL_KEY.search(words):
+        return lambda value: _is_like(_LABEL, value)
+    return lambda value: type(value) is bool and bool(_FLAG_KEY.search(words))
+
+
+def _is_like(shape: re.Pattern[str], value: Any) -> bool:
+    return type(value) is int or (type(value) is str and bool(shape.fullmatch(value)))
