@@ -43,9 +43,9 @@ class AgentRun(Step):
         return subagent._place_under(self)._begin()
 
     # Weave's older names.
-    llm = start_llm
-    tool = start_tool
-    subagent = start_subagent
+    llm: ClassVar = start_llm
+    tool: ClassVar = start_tool
+    subagent: ClassVar = start_subagent
 
     def _place(self, conversation: "Conversation | None", parent: Step | None, context: Context) -> None:
         super()._place(conversation, parent, context)

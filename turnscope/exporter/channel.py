@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, set_value
@@ -52,33 +52,37 @@ class Channel:
                 return
             if self._thread is None:
                 self._start(None)
-            if len(self._queue) >= (self._queued_while_down if self._is_down else self._batching.queue_size):
+            is_full = len(self._queue) >= self._room
+            if is_full:
                 self._queue.popleft()
-                self._complain("they come faster than they can be sent, so the oldest are being dropped")
+                self._settle(1, is_accepted=False)
             self._queue.append(record)
+            self._given += 1
             if len(self._queue) in (1, self._batching.batch_size):
                 self._changed.notify_all()
+        if is_full:
+            self._complain("it is made faster than it can be sent, so the oldest is being dropped")
 
     def hurry(self) -> None:
         """Send what is waiting without the usual delay."""
         with self._changed:
-            self._is_hurried = bool(self._queue)
+            self._awaited = self._given
             self._changed.notify_all()
 
     def flush(self, since: float | None = None) -> bool:
-        """Wait for as long as the receiver keeps accepting. False if anything was left or lost."""
+        """Wait for what has been put so far, as long as the receiver keeps accepting. False if any was left or lost."""
         since = since or time.monotonic()
-        self.hurry()
         with self._changed:
-            while (self._queue or self._is_sending) and not self._is_stalled:
+            self.hurry()
+            awaited = self._awaited
+            while self._settled < awaited and not self._is_stalled:
                 remaining = max(since, self._accepted_at) + PATIENCE_SECONDS - time.monotonic()
-                if remaining <= 0:
-                    # No later flush waits for the same request again.
-                    self._is_stalled = self._is_sending
-                    self._complain("it does not answer")
-                    return False
+                self._is_stalled = remaining <= 0
                 self._changed.wait(remaining)
-            return not (self._is_stalled or self._is_down)
+            is_whole, self._has_lost = self._settled >= awaited and not self._has_lost, False
+        if self._is_stalled:
+            self._complain("it does not answer")
+        return is_whole
 
     def close(self, since: float | None = None) -> None:
         if self._is_closed:
@@ -89,17 +93,19 @@ class Channel:
             self._queue.clear()
             self._changed.notify_all()
 
-    @property
-    def _queued_while_down(self) -> int:
-        return min(_QUEUED_WHILE_DOWN, self._batching.queue_size)
-
     def _reset(self) -> None:
         """A forked child has none of its parent's threads, and must not share its connection or resend its queue."""
         self._changed = threading.Condition()
         self._queue: deque[Any] = deque()
+        self._room = self._batching.queue_size
         self._thread: threading.Thread | None = None
+        self._given = self._awaited = self._settled = 0
+        """Counts of records: those put, those that a flush is waiting for, and those accepted or lost."""
         self._accepted_at = 0.0
-        self._is_hurried = self._is_sending = self._is_stalled = self._is_down = self._has_complained = False
+        self._is_stalled: bool = False
+        """A flush gave up on the request in flight, so no other waits for it."""
+        self._has_lost: bool = False
+        self._has_complained = False
 
     def _start(self, exporter: Any) -> None:
         self._thread = threading.Thread(target=self._work, args=[exporter], name="turnscope-exporter", daemon=True)
@@ -109,38 +115,40 @@ class Channel:
         # Or an instrumented HTTP client would make a span of every export.
         attach(set_value(_SUPPRESS_INSTRUMENTATION_KEY, True))
         exporter = exporter or self._make_exporter()
-        while batch := self._next_batch():
-            for request in _requests(batch):
-                self._send(exporter, request)
-            del batch, request
+        while not self._is_closed:
+            self._send(exporter, self._next_batch())
         exporter.shutdown()
 
     def _next_batch(self) -> list[Any]:
-        """Empty once the channel is closed."""
         delay_seconds, size, _ = self._batching
         with self._changed:
-            self._is_sending = False
-            self._changed.notify_all()
             self._changed.wait_for(lambda: self._queue or self._is_closed)
             self._changed.wait_for(
-                lambda: len(self._queue) >= size or self._is_hurried or self._is_closed, delay_seconds
+                lambda: len(self._queue) >= size or self._settled < self._awaited or self._is_closed, delay_seconds
             )
-            batch = [self._queue.popleft() for _ in range(min(size, len(self._queue)))]
-            self._is_sending = bool(batch)
-            self._is_hurried &= bool(self._queue)
-            return batch
+            return [self._queue.popleft() for _ in range(min(size, len(self._queue)))]
 
-    def _send(self, exporter: Any, records: Sequence[Any]) -> None:
-        try:
-            is_accepted = exporter.export(records).name == "SUCCESS"
-        except Exception as error:
-            is_accepted = False
-            self._complain(repr(error))
-        with self._changed:
-            self._is_down, self._is_stalled = not is_accepted, False
-            if is_accepted:
-                self._accepted_at = time.monotonic()
-                self._has_complained &= bool(self._queue)
+    def _send(self, exporter: Any, batch: list[Any]) -> None:
+        for records in _requests(batch):
+            try:
+                is_accepted = exporter.export(records).name == "SUCCESS"
+            except Exception as error:
+                is_accepted = False
+                self._complain(repr(error))
+            with self._changed:
+                self._is_stalled = False
+                self._room = self._batching.queue_size if is_accepted else min(self._room, _QUEUED_WHILE_DOWN)
+                self._settle(len(records), is_accepted)
+                self._changed.notify_all()
+
+    def _settle(self, count: int, is_accepted: bool) -> None:
+        self._settled += count
+        if not is_accepted:
+            self._has_lost = True
+            return
+        self._accepted_at = time.monotonic()
+        if not self._queue:
+            self._has_complained = False
 
     def _is_from_elsewhere(self, record: logging.LogRecord) -> bool:
         """A logging filter, which puts one warning in the place of all that this channel's exporter has to say."""
@@ -163,7 +171,8 @@ def _requests(batch: list[Any]) -> Iterator[list[Any]]:
             yield batch[start:index]
             start, size = index, 0
         size += own
-    yield batch[start:]
+    if batch:
+        yield batch[start:]
 
 
 def _characters(record: Any) -> int:

@@ -54,9 +54,9 @@ def _json(items: list[Any]) -> str:
         return json.dumps(items, default=str)
 
 
-def _message(message: Message) -> dict[str, Any]:
+def _message(message: Message | dict[str, Any]) -> dict[str, Any]:
     """Runs for the whole history at every call, and a model's `__dict__` is much quicker than its attributes."""
-    fields = (Message.model_validate(message) if type(message) is dict else message).__dict__
+    fields = (Message.model_validate(message) if isinstance(message, dict) else message).__dict__
     role, content = fields["role"], fields["content"]
     if fields["parts"]:
         parts = list(map(_part, fields["parts"]))
