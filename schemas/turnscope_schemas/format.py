@@ -34,17 +34,19 @@ def write_setting(connection: DuckDBPyConnection, name: str, value: str) -> None
 
 def format_version(connection: DuckDBPyConnection, migrations: Sequence[str] = MIGRATIONS) -> int:
     """The format of an open database, 0 if it is empty. Refuses one that this release must not touch."""
-    tables = connection.execute(
-        "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = current_database()"
-    ).fetchall()
-    if not tables:
+    columns = connection.execute("""
+        SELECT schema_name, table_name, column_name FROM duckdb_columns()
+        WHERE database_name = current_database() AND NOT internal""").fetchall()
+    if not columns:
         return 0
-    version = read_setting(connection, "format_version") if ("meta", "settings") in tables else None
-    if version is None:
+    has_settings = {("meta", "settings", "name"), ("meta", "settings", "value")}.issubset(columns)
+    version = read_setting(connection, "format_version") if has_settings else None
+    if not (isinstance(version, str) and version.isdecimal()):
         raise DatabaseError("it is a DuckDB file, but not turnscope's; choose another path with --db")
     if int(version) > len(migrations):
         raise DatabaseError(
-            f"it has format {version} and this release reads up to format {len(migrations)}; upgrade turnscope"
+            f"a newer release wrote it, in format {version}, and this one reads up to format {len(migrations)}; "
+            "upgrade turnscope"
         )
     return int(version)
 

@@ -57,7 +57,9 @@ class Target:
         def as_owner(path: Path) -> Result:
             from turnscope_collector.care.caretaker import Caretaker
             from turnscope_collector.store.store import Store
+            from turnscope_schemas.fitness import check_file
 
+            check_file(path)
             with closing(Store(path)) as store:
                 return work(Caretaker(store).perform)
 

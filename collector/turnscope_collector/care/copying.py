@@ -1,6 +1,5 @@
 """Backups and purges. Both write the rows to a new file, which therefore holds no deleted bytes."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -14,6 +13,7 @@ from turnscope_collector.care import removal
 from turnscope_collector.store.database import _LAYOUT, CATALOG
 from turnscope_collector.store.store import Store
 from turnscope_schemas.errors import DatabaseError, InvalidInputError
+from turnscope_schemas.fitness import check_file
 
 _SNAPSHOT = "turnscope.snapshot"
 _WORKSHOP = ".turnscope-"
@@ -44,7 +44,7 @@ def snapshot(store: Store, folder: Path) -> None:
     It fills an empty file that `back_up` made, so holding the token is not enough to write to this machine.
     """
     copy = folder / _SNAPSHOT
-    if not (folder.is_absolute() and os.path.isfile(copy) and copy.stat().st_size == 0):  # noqa: PTH113
+    if not _is_empty_file(copy):
         raise InvalidInputError("run `turnscope backup` on the receiver's machine, as the receiver's user")
     store.catch_up()
     command = [sys.executable, "-I", "-S", "-c", _COPY, store.path, copy]
@@ -55,6 +55,7 @@ def snapshot(store: Store, folder: Path) -> None:
 
 def purge(path: Path) -> None:
     """Replace the file with a fresh one. The caller holds the ownership lock, and has no store open."""
+    check_file(path)
     with closing(Store(path)) as store:
         store.catch_up()
         store.change(lambda ingest: removal.sweep(ingest.tables))
@@ -73,19 +74,25 @@ def _workshop(destination: Path) -> Iterator[Path]:
     except OSError as error:
         raise DatabaseError(f"{destination} could not be written: {error.strerror}") from None
     except duckdb.Error as error:
-        raise DatabaseError(f"{destination} could not be written: {error}") from None
+        raise DatabaseError(f"the copy failed, and {destination} was not written: {error}") from None
 
 
 def _rewrite(source: Path, destination: Path, folder: Path) -> None:
     fresh = folder / "fresh"
-    config = {"autoinstall_known_extensions": "false", "temp_directory": str(folder / "spill")}
-    with closing(duckdb.connect(config={**config})) as connection:
+    with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": f"{fresh}.tmp"}) as connection:
         connection.execute(f"ATTACH {_literal(source)} AS source (TYPE duckdb, READ_ONLY)")
         connection.execute(f"ATTACH {_literal(fresh)} AS {CATALOG} (TYPE duckdb, {_LAYOUT})")
         connection.execute(f"COPY FROM DATABASE source TO {CATALOG}")
         connection.execute(f"CHECKPOINT {CATALOG}")
     fresh.chmod(0o600)
     fresh.replace(destination)
+
+
+def _is_empty_file(path: Path) -> bool:
+    try:
+        return path.is_file() and path.stat().st_size == 0
+    except OSError:
+        return False
 
 
 def _literal(path: Path) -> str:
