@@ -1,7 +1,6 @@
 """The viewer's lists, for the command line and for MCP."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -30,8 +29,8 @@ def listed(reader: Reader, filter: Filter, by_turn: bool, field: str = "last_at"
 
 def as_table(table: pa.Table, filter: Filter, width: int | None) -> Iterator[Text]:
     """With no `width` the lines are for a program, and ids and times are whole."""
-    rows, now = table.to_pylist(), datetime.now(UTC)
-    cells = [_cells(row, now if width else None) for row in rows]
+    rows = table.to_pylist()
+    cells = [_cells(row, is_brief=bool(width)) for row in rows]
     widths = {name: max(len(name), *(each[name].cell_len for each in cells)) for name in cells[0]}
     for name in _OPTIONAL:
         if width and sum(widths.values()) + 2 * len(widths) + _NARROWEST_TITLE > width:
@@ -52,16 +51,16 @@ def as_table(table: pa.Table, filter: Filter, width: int | None) -> Iterator[Tex
             yield _fitted(hit, width)
 
 
-def _cells(row: dict[str, Any], now: datetime | None) -> dict[str, Text]:
+def _cells(row: dict[str, Any], is_brief: bool) -> dict[str, Text]:
     identifier, agent = row["conversation_id"], label(row["agent_name"] or formatting.UNKNOWN, "agent")
-    if now:
+    if is_brief:
         agent.truncate(_WIDEST_AGENT, overflow="ellipsis")
     turns = {"Turn": row["turn_index"]} if "turn_index" in row else {"Turns": row["turn_count"]}
     return {
         " ": glyphs.status(row["status"], row["error_count"]),
-        "ID": Text(formatting.short_id(identifier) if now else one_line(identifier), "tool"),
+        "ID": Text(formatting.short_id(identifier) if is_brief else one_line(identifier), "tool"),
         **{name: Text(str(number)) for name, number in turns.items()},
-        "When": Text(formatting.age(row["last_at"], now) if now else formatting.local_time(row["last_at"]), "muted"),
+        "When": Text((formatting.age if is_brief else formatting.local_time)(row["last_at"]), "muted"),
         "Agent": agent,
         "Tokens": Text(formatting.count(row["tokens"])),
         "Cost": Text(formatting.cost(row["cost_usd"])),

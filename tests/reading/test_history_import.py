@@ -110,7 +110,13 @@ async def test_a_forked_history_is_two_conversations_however_little_is_replayed(
         (3, None, None),
         (1, origin.conversation_id, origin.run_id),
     ]
-    assert db.value("SELECT count(*) FROM messages") == 11
+    assert db.value("SELECT count(*) FROM messages") == 10
+
+
+def test_turns_that_had_no_call_id_are_not_doubled_by_a_round_trip(db):
+    db.replay("incident-with-sub-agents")
+    load(db, export_history(db.reader, "incident-77").content)
+    assert db.column("SELECT agent_name FROM turns") == ["oncall", "oncall"]
 
 
 def test_a_long_history_grows_no_faster_than_its_length(monkeypatch):

@@ -4,21 +4,24 @@ Importing them gives the same views. So a fork comes with the turns that it inhe
 conversations share comes without the others' turns.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from itertools import accumulate, groupby
+from operator import itemgetter
 
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.exports.loading import in_batches, load_lineages, rows_where
 from turnscope_viewer.exports.otlp_json import logs_line, spans_line
+from turnscope_viewer.exports.raw_rows import Row, of_traces
 
-Row = dict[str, Any]
 SpanKey = tuple[str, str]
 TurnKey = tuple[str, str]
 
 # Every LLM call repeats the history, so one trace of a long conversation holds megabytes.
-_TRACES_AT_ONCE = 50
+_REPLAYED_MESSAGES_AT_ONCE = 20_000
 _TURNS_AT_ONCE = 1_000
+# Reading one turn in this many, or more, is quicker by ranges of trace ids than a trace at a time.
+_DENSE = 4
 _STEP_VIEWS = ("turns", "agent_runs", "llm_calls", "tool_calls", "messages")
 _STEP_COLUMNS = "DISTINCT conversation_id, turn_id, trace_id, span_id"
 
@@ -36,15 +39,28 @@ def otlp_lines(reader: Reader, conversation_ids: Sequence[str]) -> Iterator[byte
     traces_of: dict[TurnKey, dict[str, None]] = defaultdict(dict)
     for turn, (trace_id, _) in _steps(reader, "conversation_id", dict.fromkeys(owner for owner, _ in turns)):
         traces_of[turn][trace_id] = None
-    trace_ids = dict.fromkeys(trace_id for turn in turns for trace_id in traces_of[turn])
-    for many in in_batches(trace_ids, _TURNS_AT_ONCE):
+    trace_ids = list(dict.fromkeys(trace_id for turn in turns for trace_id in traces_of[turn]))
+    is_dense = len(turns) * _DENSE >= reader.sql("SELECT count(*) FROM turns")[0][0].as_py()
+    for many in in_batches(sorted(trace_ids) if is_dense else trace_ids, _TURNS_AT_ONCE):
         wanted: dict[SpanKey, bool] = defaultdict(bool)
         for turn, span in _steps(reader, "trace_id", many):
             wanted[span] |= turn in turns
-        for few in in_batches(many, _TRACES_AT_ONCE):
-            yield from _span_lines(reader, few, wanted)
-        logs = rows_where(reader, "logs", "trace_id", many, order="ordinal, observed_ns, time_ns").to_pylist()
-        yield from map(logs_line, _requests([log for log in logs if wanted.get(_key(log), True)]))
+        for few in _portions(reader, many):
+            yield from _span_lines(of_traces(reader, "spans", few, are_neighbours=is_dense), wanted)
+        logged = rows_where(reader, "logs", "trace_id", many, "DISTINCT trace_id")[0].to_pylist()
+        logs = [
+            log for log in of_traces(reader, "logs", logged, are_neighbours=is_dense) if wanted.get(_key(log), True)
+        ]
+        yield from map(logs_line, _requests(sorted(logs, key=itemgetter("ordinal", "observed_ns", "time_ns"))))
+
+
+def _portions(reader: Reader, trace_ids: Sequence[str]) -> Iterator[list[str]]:
+    replayed: Counter[str] = Counter()
+    for call in rows_where(reader, "llm_calls", "trace_id", trace_ids, "trace_id, context_length").to_pylist():
+        replayed[call["trace_id"]] += call["context_length"] or 0
+    totals = zip(trace_ids, accumulate(map(replayed.__getitem__, trace_ids)), strict=True)
+    for _, portion in groupby(totals, lambda total: total[1] // _REPLAYED_MESSAGES_AT_ONCE):
+        yield [trace_id for trace_id, _ in portion]
 
 
 def _steps(reader: Reader, column: str, ids: Iterable[str]) -> Iterator[tuple[TurnKey, SpanKey]]:
@@ -54,10 +70,10 @@ def _steps(reader: Reader, column: str, ids: Iterable[str]) -> Iterator[tuple[Tu
                 yield (row["conversation_id"], row["turn_id"]), _key(row)
 
 
-def _span_lines(reader: Reader, trace_ids: Sequence[str], wanted: dict[SpanKey, bool]) -> Iterator[bytes]:
+def _span_lines(rows: list[Row], wanted: dict[SpanKey, bool]) -> Iterator[bytes]:
     """Notes in `wanted` what it decides, since a log record goes where its span does."""
     by_trace: dict[str, list[Row]] = defaultdict(list)
-    for span in rows_where(reader, "spans", "trace_id", trace_ids, order="start_ns, span_id").to_pylist():
+    for span in sorted(rows, key=itemgetter("start_ns", "span_id")):
         by_trace[span["trace_id"]].append(span)
     for trace_id, spans in by_trace.items():
         parents = {span["span_id"]: span["parent_span_id"] for span in spans}

@@ -66,15 +66,15 @@ def _feedback(part: Part) -> str:
 def _media(item: Any) -> Json | None:
     match item:
         case {"kind": "binary", "data": str(data), "media_type": str(media_type)}:
-            part, modality = {"type": "blob", "content": data.translate(_STANDARD_BASE64)}, media_type.partition("/")[0]
+            form, modality, source = "blob", media_type.partition("/")[0], {"content": data.translate(_STANDARD_BASE64)}
         case {"kind": "image-url" | "audio-url" | "video-url" | "document-url" as kind, "url": str(url)}:
-            part, modality = {"type": "uri", "uri": url}, kind.removesuffix("-url")
+            form, modality, source = "uri", kind.removesuffix("-url"), {"uri": url}
         case {"kind": "uploaded-file", "file_id": str(file_id)}:
-            part, modality = {"type": "file", "file_id": file_id}, ""
+            form, modality, source = "file", "", {"file_id": file_id}
         case _:
             return None
     named = {"modality": modality} if modality in ("image", "audio", "video") else {}
-    return part | named | {"mime_type": item.get("media_type")}
+    return {"type": form, "mime_type": item.get("media_type"), **named, **source}
 
 
 def _with_media(value: Any) -> Any:

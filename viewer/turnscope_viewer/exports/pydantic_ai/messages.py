@@ -9,16 +9,14 @@ from turnscope_schemas.parts import ToolResultPart
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import LlmCall, ToolCall, Turn
 from turnscope_viewer.exports.dialogue import Utterance, own_calls
-from turnscope_viewer.exports.loading import in_batches
 from turnscope_viewer.exports.pydantic_ai import parts
 from turnscope_viewer.exports.pydantic_ai.parts import Json, ToolRun
-from turnscope_viewer.queries.sql import sql, values
+from turnscope_viewer.exports.raw_rows import one_by_one
 from turnscope_viewer.transcript.rows import TurnRows
 
 _RETRY = "pydantic_ai.tool.retry."
 _FINISH_REASONS = {reason: reason for reason in ("stop", "length", "content_filter", "tool_call", "error")}
 _FINISH_REASONS |= {"end_turn": "stop", "max_tokens": "length", "tool_calls": "tool_call", "tool_use": "tool_call"}
-_SPANS_AT_ONCE = 1_000
 
 
 class Speller:
@@ -86,7 +84,11 @@ class Speller:
 
 
 def _ids(turn: Turn | None) -> Json:
-    return {"run_id": turn and turn.turn_id, "conversation_id": turn and turn.conversation_id}
+    if turn is None:
+        return {"run_id": None, "conversation_id": None}
+    # A span id is unique only in its trace. The collector knows a turn that has no call id by this same pair.
+    run_id = f"{turn.trace_id}/{turn.span_id}" if turn.turn_id == turn.span_id else turn.turn_id
+    return {"run_id": run_id, "conversation_id": turn.conversation_id}
 
 
 def _time(moment: datetime) -> str:
@@ -108,16 +110,13 @@ def _facts(call: LlmCall) -> Json:
 def _tool_runs(reader: Reader, turns: Sequence[TurnRows]) -> dict[tuple[str | None, str | None], ToolRun]:
     failed = [step for rows in turns for step in rows.steps if isinstance(step, ToolCall) and step.error]
     retries: dict[tuple[str, str], Json] = {}
-    for batch in in_batches((call for call in failed if call.outcome == "retry"), _SPANS_AT_ONCE):
-        spans = sql(
-            "SELECT trace_id, span_id, attributes FROM spans WHERE trace_id IN ({traces}) AND span_id IN ({spans})",
-            traces=values({call.trace_id for call in batch}),
-            spans=values({call.span_id for call in batch}),
-        ).run(reader)
-        for span in spans.to_pylist():
-            attributes = from_json(span["attributes"]).items()
-            retry = {key.removeprefix(_RETRY): value for key, value in attributes if key.startswith(_RETRY)}
-            retries[span["trace_id"], span["span_id"]] = retry
+    query = "SELECT trace_id, span_id, attributes FROM spans WHERE trace_id = ? AND span_id = ?"
+    for span in one_by_one(
+        reader, query, [(call.trace_id, call.span_id) for call in failed if call.outcome == "retry"]
+    ):
+        attributes = from_json(span["attributes"]).items()
+        retry = {key.removeprefix(_RETRY): value for key, value in attributes if key.startswith(_RETRY)}
+        retries[span["trace_id"], span["span_id"]] = retry
     return {
         (call.turn_id, call.tool_call_id): ToolRun(True, retries.get((call.trace_id, call.span_id)))
         for call in failed
