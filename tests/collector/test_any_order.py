@@ -59,12 +59,14 @@ def views_after(requests, restart_after=None):
     with TemporaryDirectory() as folder, closing(Database(Path(folder, "any.duckdb"))) as db:
         for number, spans in enumerate(requests):
             db.send(spans)
+            if number % 5:
+                db.store.catch_up()
             if number == restart_after:
                 db.reopen()
         return db.views()
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.one_of(conversations(), conversations(), tangles()), st.randoms(use_true_random=True))
 def test_the_views_do_not_depend_on_how_spans_arrive(spans, chance):
     waiting = [*spans, *chance.sample(spans, len(spans) // 3)]

@@ -119,3 +119,10 @@ def test_a_migration_applies_entirely_or_not_at_all():
         assert format.format_version(connection) == len(format.MIGRATIONS)
         format.upgrade(connection, good)
         assert format.format_version(connection, good) == len(good)
+
+
+def test_traces_that_were_put_off_are_derived_in_bulk_with_no_query(db):
+    for start in range(0, 300, 30):
+        db.send([span for number in range(start, start + 30) for span in turn(f"t{number}", number, [], "Hi", "Hello")])
+    derived = db.store.run(lambda tables: tables.select("SELECT count(*) FROM derived.segments"))
+    assert (derived, db.value("SELECT count(*) FROM turns")) == ([(250,)], 300)

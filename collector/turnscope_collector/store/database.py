@@ -1,5 +1,6 @@
 """Opens the DuckDB file, with every door to the rest of the machine shut."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -13,7 +14,10 @@ CATALOG = "turnscope"
 
 # Small row groups let a look-up of recent rows skip the old ones, and make checkpoints short. Each of their columns
 # starts a block, so small blocks waste less.
-_LAYOUT = "ROW_GROUP_SIZE 16384, BLOCK_SIZE 131072, STORAGE_VERSION 'v2.0.0'"
+LAYOUT = _LAYOUT = "ROW_GROUP_SIZE 16384, BLOCK_SIZE 131072, STORAGE_VERSION 'v2.0.0'"
+
+_MEMORY_LIMIT = "2GB"
+"""For all queries and writes together. Past it DuckDB spills to disk, or fails the query."""
 
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -21,6 +25,7 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "allow_community_extensions": False,
     # A checkpoint writes each table's unfinished row group again, so frequent ones cost time and leave holes.
     "checkpoint_threshold": "64MB",
+    "memory_limit": _MEMORY_LIMIT,
 }
 
 
@@ -35,6 +40,7 @@ class Database:
         try:
             self._root.execute(f"ATTACH '{quoted}' AS {CATALOG} (TYPE duckdb, {options})")
             self._root.execute("SET GLOBAL python_enable_replacements = false")
+            self._root.execute("SET allowed_configs = ['memory_limit']")
             self._root.execute("SET enable_external_access = false; SET lock_configuration = true")
         except duckdb.Error as error:
             self._root.close()
@@ -48,3 +54,17 @@ class Database:
 
     def close(self) -> None:
         self._root.close()
+
+
+def shed_cache(writer: Connection) -> None:
+    """DuckDB keeps each block that it writes until it meets its memory limit. Drop them, just after a checkpoint."""
+    # The two connections are the root and the writer. Anyone else is a reader, who needs the memory.
+    is_good_time = f"""
+        SELECT wal_size = '0 bytes' AND (FROM duckdb_connection_count()) <= 2
+        FROM pragma_database_size() WHERE database_name = '{CATALOG}'"""
+    with suppress(duckdb.Error):
+        if writer.execute(is_good_time).fetchall() == [(True,)]:
+            try:
+                writer.execute("SET memory_limit = '32MB'")
+            finally:
+                writer.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")

@@ -2,13 +2,12 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import pyarrow as pa
 
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.draft import Draft
-from turnscope_collector.store.facts import Outdated
 from turnscope_collector.store.keys import Keys, mentioned, of_traces
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.parcel import Parcel
@@ -34,14 +33,19 @@ class Derived:
         # From the clock, so that keys keep rising even after the newest rows were deleted.
         self._last_key = max(tables.last_key(SegmentRow.table, "segment_key"), time.time_ns() // 1000)
 
-    def replace(self, outdated: Outdated) -> None:
-        if not outdated:
-            return
-        draft = Draft(*map(pa.concat_tables, zip(*self._drafts(outdated), strict=True)))
-        removed = self._remove([trace.key for trace in outdated if trace.derived_spans])
-        self._insert(draft, Keys({trace.digest: trace.key for trace in outdated}), removed)
-        for trace in outdated:
-            trace.derived_spans = len(trace.span_ids)
+    def add_drafted(self, traces: Mapping[Trace, Parcel]) -> None:
+        """Add the turns of new traces, each of which one parcel holds whole."""
+        digests: dict[Parcel, list[int]] = defaultdict(list)
+        for trace, parcel in traces.items():
+            digests[parcel].append(trace.digest)
+        if drafts := [_only(parcel.draft, wanted) for parcel, wanted in digests.items() if parcel.draft]:
+            self._insert(Draft(*map(pa.concat_tables, zip(*drafts, strict=True))), traces, removed=())
+
+    def replace(self, traces: Sequence[Trace]) -> None:
+        """Derive these traces from their facts."""
+        if traces:
+            draft = Draft.of(recalled_steps(self._tables, traces, self._conversation_attribute))
+            self._insert(draft, traces, self._remove([trace.key for trace in traces]))
 
     def give_up(self, trace_key: int, problem: str) -> None:
         """Leave a trace with no turns, and say why."""
@@ -53,20 +57,6 @@ class Derived:
         note_changes(self._tables, trace_keys)
         relink(self._tables, as_table(SegmentRow, []), self._remove(trace_keys))
 
-    def _drafts(self, outdated: Outdated) -> list[Draft]:
-        """A parcel's draft serves for the traces that it holds whole. The rest are read back from the facts."""
-        whole: dict[Parcel, list[int]] = defaultdict(list)
-        pieced: list[Trace] = []
-        for trace, parcel in outdated.items():
-            if parcel and parcel.draft and not trace.has_logs:
-                whole[parcel].append(trace.digest)
-            else:
-                pieced.append(trace)
-        drafts = [_only(parcel.draft, digests) for parcel, digests in whole.items() if parcel.draft]
-        if pieced:
-            drafts.append(Draft.of(recalled_steps(self._tables, pieced, self._conversation_attribute)))
-        return drafts
-
     def _remove(self, trace_keys: Collection[int]) -> list[Linked]:
         if not trace_keys:
             return []
@@ -76,7 +66,8 @@ class Derived:
             self._tables.execute(f"DELETE FROM {kind.table} WHERE {condition}")
         return removed
 
-    def _insert(self, draft: Draft, traces: Keys, removed: Sequence[Linked]) -> None:
+    def _insert(self, draft: Draft, owners: Iterable[Trace], removed: Sequence[Linked]) -> None:
+        traces = Keys({trace.digest: trace.key for trace in owners})
         digests = draft.segments["segment_key"].to_pylist()
         segments = Keys({digest: key for key, digest in enumerate(digests, self._last_key + 1)})
         self._last_key += len(digests)

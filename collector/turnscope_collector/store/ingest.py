@@ -1,13 +1,15 @@
 """The transactions that add data. Only the writer's thread runs them."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from heapq import nsmallest
 
 import duckdb
 
 from turnscope_collector.store.columns import as_table
+from turnscope_collector.store.database import shed_cache
 from turnscope_collector.store.derived import Derived
 from turnscope_collector.store.facts import Added, Facts
 from turnscope_collector.store.outbox import note_changes
@@ -19,7 +21,7 @@ from turnscope_collector.store.traces import Trace, Traces
 STORAGE_ERRORS = (duckdb.OperationalError, duckdb.FatalException, OSError, MemoryError)
 """The machine's fault and not the data's: a full disk, say."""
 
-_SMALL_TRACE = 200
+_SMALL_TRACE = 500
 _TRACES_A_TRANSACTION = 250
 
 _log = logging.getLogger(__name__)
@@ -33,6 +35,8 @@ class Memory:
         self.facts = Facts(tables)
         self.derived = Derived(tables)
         self.stale = {key for (key,) in tables.select("FROM derived.stale_traces")}
+        self.large: set[int] = set()
+        """Stale traces that wait until somebody asks, since each small batch would otherwise cost all of one again."""
 
 
 class Ingest:
@@ -60,42 +64,50 @@ class Ingest:
             raise
         self.is_behind = bool(self.memory.stale)
 
-    def write(self, parcels: Sequence[Parcel], is_busy: bool) -> list[Added]:
-        """While requests are queuing, traces that came in pieces are put off, to be derived many at a time."""
-        if len(self.memory.stale) >= _TRACES_A_TRANSACTION:
-            self.catch_up()
+    def write(self, parcels: Sequence[Parcel], is_busy: bool = False) -> list[Added]:
+        """Store the facts, and the turns that came ready-made. The other traces are put off, to be derived in bulk."""
+        if len(small := self.memory.stale - self.memory.large) >= _TRACES_A_TRANSACTION:
+            self._derive(nsmallest(_TRACES_A_TRANSACTION, small))
         try:
-            return self._write(parcels, _is_whole if is_busy else _is_due)
+            added = self._write(parcels, use_drafts=True)
         except STORAGE_ERRORS:
             raise
         except Exception:
             # The facts come first. `catch_up` finds out which trace is to blame.
-            return self._write(parcels, lambda trace, parcel: False)
+            added = self._write(parcels, use_drafts=False)
+        if any(parcel.draft for parcel in parcels):
+            shed_cache(self.tables.connection)
+        return added
 
     def catch_up(self) -> None:
         """Derive some of the traces that were put off. Call it until `is_behind` is false."""
-        self._derive(sorted(self.memory.stale)[:_TRACES_A_TRANSACTION])
+        self._derive(nsmallest(_TRACES_A_TRANSACTION, self.memory.stale))
 
-    def _write(self, parcels: Sequence[Parcel], is_due: Callable[[Trace, Parcel | None], bool]) -> list[Added]:
+    def _write(self, parcels: Sequence[Parcel], use_drafts: bool) -> list[Added]:
         with self.transaction() as memory:
             traces = memory.traces.open(trace_id for parcel in parcels for trace_id in parcel.trace_ids)
             added, outdated = memory.facts.write(parcels, traces)
-            due = {trace: parcel for trace, parcel in outdated.items() if is_due(trace, parcel)}
-            memory.derived.replace(due)
-            self._mark_fresh(memory, [trace.key for trace in due])
-            newly_stale = {trace.key for trace in outdated} - {trace.key for trace in due} - memory.stale
-            self.tables.insert(StaleRow.table, as_table(StaleRow, [StaleRow(key) for key in newly_stale]))
-            memory.stale |= newly_stale
+            drafted = {
+                trace: parcel
+                for trace, parcel in outdated.items()
+                if use_drafts and parcel and parcel.draft and not trace.has_logs
+            }
+            memory.derived.add_drafted(drafted)
+            self._put_off(memory, [trace for trace in outdated if trace not in drafted])
             memory.traces.remember(traces.values())
             note_changes(self.tables, [trace.key for trace in traces.values()] if any(map(any, added)) else ())
         return added
 
+    def _put_off(self, memory: Memory, traces: Sequence[Trace]) -> None:
+        rows = [StaleRow(trace.key) for trace in traces if trace.key not in memory.stale]
+        self.tables.insert(StaleRow.table, as_table(StaleRow, rows))
+        memory.stale.update(trace.key for trace in traces)
+        memory.large.update(trace.key for trace in traces if len(trace.span_ids) > _SMALL_TRACE)
+
     def _derive(self, keys: Sequence[int]) -> None:
         try:
             with self.transaction() as memory:
-                traces = memory.traces.by_key(keys) if keys else []
-                memory.derived.replace(dict.fromkeys(traces))
-                memory.traces.remember(traces)
+                memory.derived.replace(memory.traces.stored(keys))
                 note_changes(self.tables, keys)
                 self._mark_fresh(memory, keys)
         except STORAGE_ERRORS:
@@ -114,12 +126,4 @@ class Ingest:
         if done := memory.stale.intersection(keys):
             self.tables.execute(f"DELETE FROM derived.stale_traces WHERE trace_key {among(done)}")
             memory.stale -= done
-
-
-def _is_whole(trace: Trace, parcel: Parcel | None) -> bool:
-    return parcel is not None and not trace.has_logs
-
-
-def _is_due(trace: Trace, parcel: Parcel | None) -> bool:
-    """A large trace waits until it has doubled or somebody asks, or each small batch would cost all of it again."""
-    return len(trace.span_ids) <= _SMALL_TRACE or len(trace.span_ids) >= 2 * trace.derived_spans
+            memory.large -= done

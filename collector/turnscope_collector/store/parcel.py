@@ -17,6 +17,9 @@ from turnscope_collector.store.packing import Fragments
 from turnscope_collector.store.rows import ContentRow, LogRow, SpanRow, trace_digest
 from turnscope_collector.store.rules import Rules
 
+# Storing turns takes twice as long as storing a few spans, so a small request is answered first.
+_WORTH_A_DRAFT = 64
+
 
 class Parcel(Struct, eq=False):
     trace_ids: list[str]
@@ -46,7 +49,7 @@ class Parcel(Struct, eq=False):
                 logged_trace_ids.append(log.trace_id)
             rejected_spans += piece.rejected_spans
         try:
-            draft = Draft.of(steps)
+            draft = Draft.of(steps) if len(spans) >= _WORTH_A_DRAFT else None
         except Exception:
             # The facts come first. The writer tries again a trace at a time, and records the problem.
             draft = None

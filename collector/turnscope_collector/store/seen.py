@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from turnscope_collector.store.tables import Tables
 
-_BITS = 2**26
+_BITS = 2**25
 
 
 class Seen:
-    """One bit for each of 67 million buckets (8 MiB). With a million digests stored, 1.5% of new ones are suspects."""
+    """One bit for each of 33 million buckets (4 MiB). With a million digests stored, 3% of new ones are suspects."""
 
     def __init__(self, tables: Tables, digests: str) -> None:
         """`digests` is a query for those that are stored."""

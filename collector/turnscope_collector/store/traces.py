@@ -19,8 +19,6 @@ class Trace(Struct, gc=False, eq=False):
     trace_id: str
     span_ids: set[str] = field(default_factory=set)
     has_logs: bool = False
-    derived_spans: int = 0
-    """How many spans it had when its derived rows were last made; an upper bound if that is not known."""
 
 
 class Traces:
@@ -37,7 +35,7 @@ class Traces:
         wanted = {trace_digest(trace_id): trace_id for trace_id in trace_ids}
         traces = {digest: trace for digest in wanted if (trace := self._recent.get(digest))}
         if suspects := self._seen.add([digest for digest in wanted if digest not in traces]):
-            traces.update((trace.digest, trace) for trace in self._stored(f"digest {among(suspects, 'UBIGINT')}"))
+            traces.update((trace.digest, trace) for trace in self._with_span_ids(suspects))
         rows = []
         for digest, trace_id in wanted.items():
             if digest not in traces:
@@ -47,8 +45,9 @@ class Traces:
         self._tables.insert(TraceRow.table, as_table(TraceRow, rows))
         return traces
 
-    def by_key(self, keys: Collection[int]) -> list[Trace]:
-        return self._stored(f"trace_key {among(keys)} ORDER BY trace_key")
+    def stored(self, keys: Collection[int]) -> list[Trace]:
+        """These traces, without their `span_ids`."""
+        return self._stored(f"trace_key {among(keys)} ORDER BY trace_key") if keys else []
 
     def remember(self, traces: Iterable[Trace]) -> None:
         for trace in traces:
@@ -58,12 +57,14 @@ class Traces:
     def _stored(self, condition: str) -> list[Trace]:
         rows = self._tables.select(f"SELECT trace_key, digest, trace_id FROM facts.traces WHERE {condition}")
         traces = {row[0]: Trace(*row) for row in rows}
-        if not traces:
-            return []
-        wanted = f"WHERE trace_key {among(traces)} AND span_id IS NOT NULL"
-        for key, span_id in self._tables.select(f"SELECT trace_key, span_id FROM facts.spans {wanted}"):
-            traces[key].span_ids.add(span_id)
-            traces[key].derived_spans += 1
-        for (key,) in self._tables.select(f"SELECT DISTINCT trace_key FROM facts.logs {wanted}"):
+        logged = f"SELECT DISTINCT trace_key FROM facts.logs WHERE trace_key {among(traces)} AND span_id IS NOT NULL"
+        for (key,) in self._tables.select(logged) if traces else ():
             traces[key].has_logs = True
         return list(traces.values())
+
+    def _with_span_ids(self, digests: Collection[int]) -> Collection[Trace]:
+        traces = {trace.key: trace for trace in self._stored(f"digest {among(digests, 'UBIGINT')}")}
+        spans = f"SELECT trace_key, span_id FROM facts.spans WHERE trace_key {among(traces)}"
+        for key, span_id in self._tables.select(spans) if traces else ():
+            traces[key].span_ids.add(span_id)
+        return traces.values()
