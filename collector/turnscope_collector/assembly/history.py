@@ -30,7 +30,8 @@ def own_history(run: Step) -> list[Message]:
 
 def opening(run: Step | None, first_context: Sequence[Message] | None) -> list[Message]:
     """What a run was given to start with: the prompt, or the tool results that it resumes with."""
-    if run is not None and run.inputs and (asked := _asked(run.inputs)):
+    asked = _asked(run.inputs) if run is not None and run.inputs else []
+    if asked and not (asked[-1].is_cut and first_context):
         return asked
     _, given = since_last_reply(first_context or ())
     if run is not None and run.history_start is not None:

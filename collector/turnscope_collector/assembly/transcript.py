@@ -219,6 +219,8 @@ class _Run:
     def _was_said(self, answer: Message, first_reply: int) -> bool:
         """An agent's answer usually repeats its last reply, or its last few joined."""
         replies = self._transcript.replies[self.place.depth]
+        if answer.is_cut:
+            return len(replies) > first_reply
         unmatched = _unspaced(answer.text)
         for index in range(len(replies) - 1, first_reply - 1, -1):
             if not unmatched.endswith(reply := _unspaced(replies[index])):

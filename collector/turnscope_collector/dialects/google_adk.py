@@ -4,7 +4,7 @@ from typing import Any
 
 from turnscope_collector.decode.records import Attributes, Span
 from turnscope_collector.dialects import standard, values
-from turnscope_collector.dialects.common import messages
+from turnscope_collector.dialects.common import limits, messages
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
 from turnscope_collector.neutral.message import ASSISTANT, TOOL_RESULT, USER, Part
@@ -64,6 +64,7 @@ def _read_tool(attributes: Attributes, step: Step) -> None:
 
 def _read_exchange(attributes: Attributes, step: Step) -> None:
     request, response = json_mapping(attributes[_REQUEST]), json_mapping(attributes.get(_RESPONSE))
+    step.hints = limits.hints_on(attributes[_REQUEST], attributes.get(_RESPONSE))
     config = mapping(request.get("config"))
     step.inputs = step.inputs or _MESSAGES.value(listed(request.get("contents"))) or None
     step.outputs = step.outputs or messages.one_reply(_MESSAGES.value(listed(response.get("content")), ASSISTANT))

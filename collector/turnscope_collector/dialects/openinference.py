@@ -5,7 +5,7 @@ from typing import Any
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Attributes, Span
 from turnscope_collector.dialects import standard, values
-from turnscope_collector.dialects.common import flattened, langchain, messages, providers
+from turnscope_collector.dialects.common import flattened, langchain, limits, messages, providers
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
 from turnscope_collector.neutral.message import ASSISTANT, SYSTEM
@@ -21,6 +21,7 @@ def _read(span: Span) -> Step:
     metadata = json_mapping(span.attributes.get("metadata"))
     step = standard.read_as(span, _kind_of(span, metadata), _MESSAGES)
     step.session_id = step.session_id or values.session_id(metadata)
+    step.hints = limits.hints_on(span.attributes.get(_INPUT), span.attributes.get(_OUTPUT))
     if step.kind is Kind.LLM:
         step.agent_name = step.agent_name or text(metadata.get("lc_agent_name"))
         _read_llm(span, step)
@@ -92,7 +93,11 @@ def _read_llm(span: Span, step: Step) -> None:
     ]:
         step.tool_definitions = messages.tool_definitions(tools)
     step.inputs = _MESSAGES.value(_context(span, response)) or step.inputs
-    replies = _flat_messages(attributes, "llm.output_messages.") or _replies(span, response)
+    # A stream that failed at once leaves a role and nothing else.
+    flat = [
+        reply for reply in _flat_messages(attributes, "llm.output_messages.") if reply["content"] or reply["tool_calls"]
+    ]
+    replies = flat or _replies(span, response)
     step.outputs = messages.one_reply(_MESSAGES.value(replies, ASSISTANT)) or step.outputs
 
 
@@ -123,7 +128,7 @@ def _replies(span: Span, response: Attributes) -> list[Any]:
     if "output" in response:
         return listed(response["output"])
     output = _value(span, _OUTPUT)
-    return listed(output) if type(output) is str or "role" in response else []
+    return listed(output) if (type(output) is str and not limits.is_cut(output)) or "role" in response else []
 
 
 def _flat_messages(attributes: Attributes, prefix: str) -> list[Attributes]:

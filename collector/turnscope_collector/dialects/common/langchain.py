@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from turnscope_collector.dialects.common import providers
+from turnscope_collector.dialects.common import limits, providers
 from turnscope_collector.dialects.common.messages import MessageReader, Messages
 from turnscope_collector.dialects.values import listed, mapping, text
 from turnscope_collector.neutral.message import ASSISTANT, USER
@@ -53,7 +53,7 @@ def _said(state: Any, keys: tuple[str, ...], role: str, wanted: slice) -> Messag
     words = next((fields[key] for key in keys if key in fields), state)
     if "messages" in fields:
         return _MESSAGES.value([chat_message(raw) for raw in listed(fields["messages"])[wanted]], role)
-    return _MESSAGES.value([words], role) if words and type(words) is str else ()
+    return _MESSAGES.value([words], role) if words and type(words) is str and not limits.is_cut(words) else ()
 
 
 def _fields(raw: Any) -> dict[str, Any]:
