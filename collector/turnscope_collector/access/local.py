@@ -1,19 +1,21 @@
 """Reads a database that this process has open."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
-from turnscope_collector.access.results import ResultLimit
-from turnscope_collector.access.sandbox import run_query
+from turnscope_collector.access.sandbox import run_query, running
 from turnscope_collector.store.database import Database
 from turnscope_collector.store.private import private_umask
 from turnscope_collector.store.store import Store, is_ready
 from turnscope_schemas.errors import DatabaseError
 from turnscope_schemas.reader import Endpoints
+
+_ROWS_AT_ONCE = 2048
 
 
 class StoreReader:
@@ -21,16 +23,15 @@ class StoreReader:
         self._store = store
         self._endpoints = endpoints
 
-    def sql(
-        self,
-        query: str,
-        params: Sequence[object] = (),
-        *,
-        cancel: threading.Event | None = None,
-        limit: ResultLimit | None = None,
-    ) -> pa.Table:
+    def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
         with self._store.connect() as connection:
-            return run_query(connection, query, params, cancel, limit)
+            return run_query(connection, query, params, cancel)
+
+    @contextmanager
+    def batches(self, query: str, params: Sequence[object], cancel: threading.Event) -> Iterator[pa.RecordBatchReader]:
+        """For a result that may be too large to hold."""
+        with self._store.connect() as connection, running(connection, query, params, cancel) as result:
+            yield result.to_arrow_reader(_ROWS_AT_ONCE)
 
     def revision(self) -> str:
         return self._store.revision()

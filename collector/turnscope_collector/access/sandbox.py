@@ -8,13 +8,14 @@ import json
 import re
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from turnscope_collector.access.cancelling import interrupting
-from turnscope_collector.access.results import ResultLimit
+from turnscope_collector.access.oversize import guard_for
 from turnscope_collector.store.database import Connection
 from turnscope_schemas.errors import QueryError
 
@@ -27,31 +28,48 @@ TABLE_FUNCTIONS = frozenset(
 )
 # These bind SQL that is given to them as text, or leave something behind.
 _REFUSED_FUNCTIONS = frozenset({"json_serialize_plan", "write_log"})
-_ROWS_AT_ONCE = 2048
+# Checking a query takes up to a kilobyte of memory for each of its characters.
+_LONGEST_QUERY = 250_000
 _EXPLAIN = re.compile(r"\s*EXPLAIN(\s+ANALY[SZ]E)?\s", re.IGNORECASE)
 
 
 def run_query(
-    connection: Connection,
-    query: str,
-    params: Sequence[object] = (),
-    cancel: threading.Event | None = None,
-    limit: ResultLimit | None = None,
+    connection: Connection, query: str, params: Sequence[object] = (), cancel: threading.Event | None = None
 ) -> pa.Table:
-    """Uses up the connection: it is left inside a read-only transaction."""
+    with running(connection, query, params, cancel) as result:
+        return result.to_arrow_table()
+
+
+@contextmanager
+def running(
+    connection: Connection, query: str, params: Sequence[object], cancel: threading.Event | None
+) -> Iterator[duckdb.DuckDBPyRelation]:
+    """Fetch the result inside the block. Uses up the connection: it is left inside a read-only transaction."""
+    if len(query) > _LONGEST_QUERY:
+        raise QueryError(f"a query can have {_LONGEST_QUERY:,} characters; pass long values and lists as parameters")
     try:
         with interrupting(cancel, connection.interrupt):
+            for guard in filter(None, map(guard_for, _checked_functions(connection, query))):
+                connection.execute(guard)
             connection.execute("BEGIN TRANSACTION READ ONLY")
-            _check(connection, query)
-            result = connection.sql(query, params=list(params) or None)
-            return limit.collect(result.to_arrow_reader(_ROWS_AT_ONCE)) if limit else result.to_arrow_table()
-    except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
-        raise QueryError(str(error)) from None
+            yield connection.sql(query, params=list(params) or None)
+    except (duckdb.Error, pa.ArrowException, OSError, UnicodeError, MemoryError) as error:
+        raise QueryError(_explained(error)) from None
     except RecursionError:
         raise QueryError("the query is nested too deeply") from None
 
 
-def _check(connection: Connection, query: str) -> None:
+def _explained(error: Exception) -> str:
+    """DuckDB's own advice on memory is to change settings, which are locked."""
+    message = str(error)
+    if isinstance(error, MemoryError) or message.startswith("Out of Memory Error"):
+        cause = message.partition("\n")[0]
+        return f"the query passed the memory limit; narrow it with a WHERE, or select fewer columns ({cause})"
+    return message
+
+
+def _checked_functions(connection: Connection, query: str) -> set[str]:
+    """Refuses a query that could do more than read. Returns the names of the functions that it calls."""
     explain = _EXPLAIN.match(query)
     select = query[explain.end() :] if explain else query
     statements = connection.extract_statements(select)
@@ -63,14 +81,18 @@ def _check(connection: Connection, query: str) -> None:
     tree = json.loads(serialised)
     if statements[0].type != duckdb.StatementType.SELECT or tree["error"]:
         raise QueryError("SQL is read-only here: use SELECT, DESCRIBE, SHOW, SUMMARIZE or EXPLAIN")
+    functions = set()
     for node in _nodes(tree):
-        if node.get("class") == "FUNCTION" and node["function_name"].lower() in _REFUSED_FUNCTIONS:
-            raise QueryError(f"the function {node['function_name']} is not available: SQL is read-only here")
-        if node.get("type") == "TABLE_FUNCTION":
+        if node.get("class") == "FUNCTION":
+            functions.add(node["function_name"].lower())
+        elif node.get("type") == "TABLE_FUNCTION":
             if (name := node["function"].get("function_name", "")).lower() not in TABLE_FUNCTIONS:
                 raise QueryError(f"the table function {name} is not available: SQL can read this database only")
         elif node.get("type") in ("BASE_TABLE", "SHOW_REF"):
             _check_table(connection, node["qualified_name"].get("path", []))
+    if refused := functions & _REFUSED_FUNCTIONS:
+        raise QueryError(f"the function {min(refused)} is not available: SQL is read-only here")
+    return functions
 
 
 def _check_table(connection: Connection, path: list[str]) -> None:

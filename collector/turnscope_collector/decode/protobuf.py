@@ -1,7 +1,7 @@
 """OTLP in protobuf."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -9,8 +9,13 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from turnscope_collector.decode import walk
+from turnscope_collector.decode.broken_text import with_valid_text
 from turnscope_collector.decode.records import Attributes, Batch, Signal
 from turnscope_schemas.errors import InvalidInputError
+
+_TOO_DEEP = "an attribute is nested too deeply; protobuf's parser stops at about 30 maps or 45 arrays"
+
+Request = TypeVar("Request", ExportTraceServiceRequest, ExportLogsServiceRequest)
 
 
 def decode_protobuf(body: bytes, signal: Signal) -> Batch:
@@ -19,14 +24,22 @@ def decode_protobuf(body: bytes, signal: Signal) -> Batch:
 
 def protobuf_pieces(body: bytes, signal: Signal) -> Iterable[Batch]:
     """The request a few spans at a time, so that a large one is never in memory twice."""
-    try:
-        if signal == "traces":
-            return walk.span_batches(ExportTraceServiceRequest.FromString(body).resource_spans, _PROTOBUF)
-        if signal == "logs":
-            return [walk.log_batch(ExportLogsServiceRequest.FromString(body).resource_logs, _PROTOBUF)]
-    except DecodeError as error:
-        raise InvalidInputError(f"this is not an OTLP protobuf request for {signal}: {error}") from None
+    if signal == "traces":
+        return walk.span_batches(_parsed(ExportTraceServiceRequest, body, signal).resource_spans, _PROTOBUF)
+    if signal == "logs":
+        return [walk.log_batch(_parsed(ExportLogsServiceRequest, body, signal).resource_logs, _PROTOBUF)]
     return []
+
+
+def _parsed(kind: type[Request], body: bytes, signal: Signal) -> Request:
+    try:
+        try:
+            return kind.FromString(body)
+        except DecodeError:
+            return kind.FromString(with_valid_text(kind.DESCRIPTOR, body))
+    except DecodeError as error:
+        cause = _TOO_DEEP if "MaxDepth" in str(error) else str(error).rpartition("': ")[2]
+        raise InvalidInputError(f"this is not an OTLP protobuf request for {signal}: {cause}") from None
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> Attributes:

@@ -6,6 +6,7 @@ https://opentelemetry.io/docs/specs/otlp/#failures lists the codes that it retri
 import logging
 import threading
 import time
+import traceback
 from collections import Counter
 from http import HTTPStatus
 from typing import NamedTuple
@@ -70,10 +71,18 @@ def failure_of(error: TurnscopeError) -> Failure:
 
 def explained(error: BaseException) -> TurnscopeError:
     """Senders drop a batch that meets an internal error, and keep one that is told to come back."""
+    _release(error)
     if isinstance(error, TurnscopeError):
         return error
     _log.debug("A request failed", exc_info=error)
     return UnavailableError(f"turnscope could not finish this request: {type(error).__name__}: {error}")
+
+
+def _release(error: BaseException | None) -> None:
+    """An error that crossed threads is in a cycle with its frames, and they hold whole requests and results."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 class Refusals:

@@ -82,7 +82,7 @@ def _http_app(stack: ExitStack, store: Store, intake: Intake, reader: StoreReade
     export_threads = stack.enter_context(ThreadPoolExecutor(_EXPORT_THREADS, "turnscope-export"))
     query_threads = stack.enter_context(ThreadPoolExecutor(_QUERY_THREADS, "turnscope-query"))
     api_routes = [
-        *api.routes(reader, query_threads, settings.query_timeout),
+        *api.routes(reader, store.path.parent, query_threads, settings.query_timeout),
         *import_routes.routes(store),
         *care_routes.routes(store, intake.refusals.counts),
     ]
