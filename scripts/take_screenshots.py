@@ -59,12 +59,12 @@ SHOTS = [
     Shot("trimmed", "/forgetful enter m", (132, 26)),
     Shot("context", "/forgetful enter m c", (100, 24)),
     Shot("fork", "/is:fork enter", (132, 26)),
-    Shot("comparison", "2 /agent:support j d k d", (132, 36)),
+    Shot("comparison", "2 /agent:support j d k d", (132, 37)),
     Shot("timeline", "enter t", (132, 17)),
     Shot("turns", "2 s", (132, 20)),
     Shot("insights", "3 /-agent:helpdesk", (140, 36)),
     Shot("sql", "4 escape j j j j enter", (132, 28)),
-    Shot("light", "T /moon enter j j j j enter", (80, 24)),
+    Shot("light", "T /agent:support enter e", (80, 24)),
 ]
 
 

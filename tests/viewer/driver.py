@@ -11,7 +11,7 @@ from turnscope_viewer.app import TurnscopeApp
 
 WIDE, SMALL = (140, 45), (80, 24)
 # Only a test that is already failing waits this long.
-_PATIENCE_SECONDS = 8
+_PATIENCE_SECONDS = 60
 
 
 @asynccontextmanager

@@ -127,7 +127,7 @@ async def test_a_database_stays_readable_while_its_receiver_comes_and_goes(db):
 
 async def test_help_the_palette_the_mouse_and_themes(samples):
     async with viewing(samples) as viewer:
-        await viewer.press("?")
+        await viewer.click("? Help")
         assert "follow new data" in viewer.text
         await viewer.press("escape")
         await viewer.click("Where is order 42?")

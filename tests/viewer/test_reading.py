@@ -100,10 +100,10 @@ async def test_the_context_shows_what_a_history_processor_dropped(samples):
 async def test_a_fork_shows_its_inheritance_dimmed_and_jumps_either_way(samples):
     async with viewing(samples) as viewer:
         await viewer.open("is:fork")
-        assert "⑂ forked from 請給我一個冷笑話。" in viewer.cursor
+        assert "↳ forked from 請給我一個冷笑話。" in viewer.cursor
         assert viewer.style_of("企鵝為什麼").color != viewer.style_of("It is a pun").color
         await viewer.press("enter")
-        assert "⑂ forked into Explain the last one." in viewer.cursor
+        assert "↳ forked into Explain the last one." in viewer.cursor
         assert viewer.text.count("forked into") >= 2
         await viewer.press("enter")
         assert "Explain the last one." in viewer.lines[0]

@@ -23,6 +23,7 @@ from turnscope_viewer.live.watcher import Link, LinkChanged, Watcher, poll
 from turnscope_viewer.otlp_export import conversation_as_otlp
 from turnscope_viewer.preferences import Preferences
 from turnscope_viewer.queries.lookups import Location, locate
+from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.screens.base import LiveScreen
 from turnscope_viewer.screens.comparison import ComparisonScreen
 from turnscope_viewer.screens.conversation import ConversationScreen
@@ -178,6 +179,10 @@ class TurnscopeApp(App[None]):
         link = await asyncio.to_thread(poll, reader, Link())
         self.reader, self.had_receiver, self.marked, self.link = reader, link.endpoints is not None, None, link
         self._watcher = Watcher(reader, link, self.post_message)
+
+    def _fatal_error(self) -> None:
+        """In place of Textual's traceback, which would print conversations among its local variables."""
+        self.panic(label(f"The viewer stopped on a bug; the database is unharmed. {self._exception!r}"))
 
     def _warn(self, message: str, title: str) -> None:
         self.notify(printable(message), title=title, severity="warning", markup=False)

@@ -23,7 +23,6 @@ DARK = Theme(
     background="#14161d",
     surface="#1b1e28",
     panel="#232735",
-    variables={"footer-key-foreground": "#7aa2f7"},
 )
 LIGHT = Theme(
     "turnscope-light",
@@ -38,7 +37,6 @@ LIGHT = Theme(
     surface="#f1f2f6",
     panel="#e4e6ee",
     dark=False,
-    variables={"footer-key-foreground": "#2a5bd0"},
 )
 
 _COLOURS = ("primary", "secondary", "accent", "success", "warning", "error", "foreground", "background")

@@ -60,10 +60,12 @@ class Fetch(Generic[Answer]):
         try:
             while load := self._load:
                 self._is_stale, started = False, time.monotonic()
-                try:
-                    answer = await asyncio.to_thread(_guarded, load, _Cancellable(app.reader, cancel))
-                except TurnscopeError as error:
-                    (self._fail or app.report)(error)
+                answer = await asyncio.to_thread(_attempt, load, _Cancellable(app.reader, cancel))
+                # A screen loses its widgets a moment before its workers are cancelled.
+                if not (app.is_running and self._owner.screen in app.screen_stack):
+                    return
+                if isinstance(answer, TurnscopeError):
+                    (self._fail or app.report)(answer)
                 else:
                     self._show(answer)
                 if not self._is_stale:
@@ -74,14 +76,14 @@ class Fetch(Generic[Answer]):
             cancel.set()
 
 
-def _guarded(load: Callable[[Reader], Answer], reader: Reader) -> Answer:
+def _attempt(load: Callable[[Reader], Answer], reader: Reader) -> Answer | TurnscopeError:
     """Rows that cannot be read cost one screen, not the whole viewer."""
     try:
         return load(reader)
-    except TurnscopeError:
-        raise
+    except TurnscopeError as error:
+        return error
     except Exception as error:
-        raise TurnscopeError(f"this could not be read ({type(error).__name__}: {error})") from error
+        return TurnscopeError(f"this could not be read ({type(error).__name__}: {error})")
 
 
 class _Cancellable:

@@ -112,4 +112,5 @@ def _message(message: ContextMessage) -> Block:
 
 def _tool(use: ToolUse) -> Block:
     call = Text.assemble(glyphs.tool_state(use)[0], " ", label(use.name, "tool"), " ", label(use.arguments_text))
-    return wrapped(Text.assemble(call, (" → ", "muted"), label(use.error or use.result_text, "muted")))
+    outcome = Text.assemble(("  → ", "muted"), label(use.result_text or use.error, "muted"))
+    return Block(lambda canvas: [*canvas.lines(call), canvas.line(outcome)], 2)

@@ -43,7 +43,7 @@ def context_blocks(context: Context, *, is_whole: bool) -> list[Block]:
     skipped = 0
     for index, change in enumerate(context.changes):
         if is_whole or index in near:
-            blocks += [*_skipped(skipped), *_message(change)]
+            blocks += [*_skipped(skipped), *change_blocks(change)]
             skipped = 0
         else:
             skipped += 1
@@ -108,7 +108,7 @@ def _tools(context: Context, is_whole: bool) -> list[Block]:
     return blocks
 
 
-def _message(change: Change) -> list[Block]:
+def change_blocks(change: Change) -> list[Block]:
     fate, message, before = change
     sign, style = _MARKS[fate]
     number = "" if fate in ("dropped", "summarised") else str(message.position)

@@ -9,6 +9,7 @@ from turnscope_viewer import formatting
 from turnscope_viewer.formatting import dotted, plural
 from turnscope_viewer.rendering import content, differences, glyphs
 from turnscope_viewer.rendering.canvas import BLANK, Block, heading, label, row, wrapped
+from turnscope_viewer.rendering.context import change_blocks
 from turnscope_viewer.transcript import entries
 from turnscope_viewer.transcript.context import tools_of
 from turnscope_viewer.transcript.entries import Entry
@@ -42,8 +43,9 @@ def detail(entry: Entry, raised: Sequence[RaisedException] = ()) -> list[Block]:
             about = content.facts({"Kind": entry.part.modality, "Content": glyphs.media(entry.part), "At": entry.text})
             return [_title("Attachment"), BLANK, about, *_advice("s saves it")]
         case entries.HistoryChange():
-            told = f"Since the call before: {entry.description}."
-            return [_title("History trimmed"), BLANK, *content.plain(told), *_advice("c shows what it was given")]
+            lost = [block for change in entry.changes for block in change_blocks(change)]
+            told = [_title("History trimmed"), *content.plain(entry.description, "warning"), BLANK]
+            return [*told, *lost, *_advice("c shows what it was given")]
         case entries.Fork():
             return _fork(entry)
     return _words(entry)

@@ -9,7 +9,7 @@ from turnscope_viewer import formatting
 from turnscope_viewer.queries.listing import StepMark
 from turnscope_viewer.transcript.entries import ToolUse
 
-FORK = "⑂"
+FORK = "↳"
 
 
 def status(state: str, error_count: int = 0) -> Text:

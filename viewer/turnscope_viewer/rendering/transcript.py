@@ -71,7 +71,7 @@ class Look:
                 told = Text.assemble((f"{glyphs.FORK} {verb} ", "fork"), label(title_of(entry.other)))
                 return [[], canvas.line(told, Text("enter jumps", "muted"), "┄")]
             case entries.Hint():
-                return canvas.lines(Text.assemble(("ⓘ ", "warning"), label(entry.text, "warning")))
+                return canvas.lines(Text.assemble(("! ", "warning"), label(entry.text, "warning")))
         return [
             canvas.line(Text("✗ The turn failed", "failure")),
             *self._text(canvas, content.plain(entry.text, "error"), 3),

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
-from textual.widgets import Footer
 
 from turnscope_viewer.widgets.document import Document
+from turnscope_viewer.widgets.key_bar import KeyBar
 from turnscope_viewer.widgets.top_bar import TopBar, back
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class InnerScreen(LiveScreen):
     def compose(self) -> ComposeResult:
         yield TopBar(back())
         yield from self.compose_body()
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def compose_body(self) -> ComposeResult:
         yield Document()

@@ -63,7 +63,7 @@ _SECTIONS = {
         "✓  !  ✗": "fine; recovered from an error; failed",
         "◌  ↻  ⊘": "unfinished or deferred; sent back for a retry; denied",
         "●  ◆": "LLM call; tool call",
-        "⑂  ✂": "fork; trimmed history",
+        "↳  ✂": "fork; trimmed history",
     },
 }
 

@@ -6,7 +6,6 @@ from rich.text import Text
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Footer
 
 from turnscope_schemas.text import one_line
 from turnscope_viewer.formatting import plural
@@ -22,6 +21,7 @@ from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.tabs.turns import TurnsTab
 from turnscope_viewer.widgets.caption import Caption
 from turnscope_viewer.widgets.filter_box import FilterBox
+from turnscope_viewer.widgets.key_bar import KeyBar
 from turnscope_viewer.widgets.top_bar import Action, TopBar
 
 TABS: tuple[type[Tab], ...] = (ConversationsTab, TurnsTab, InsightsTab, SqlTab)
@@ -55,7 +55,7 @@ class MainScreen(LiveScreen):
         yield self._box
         yield self._tab
         yield self._banner
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     async def on_mount(self) -> None:
         self._banner.display = False

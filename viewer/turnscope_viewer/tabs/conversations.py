@@ -21,8 +21,8 @@ class ConversationsTab(ListedTab[ConversationRow]):
     def __init__(self) -> None:
         super().__init__(
             [
-                Column("Conversation", _title, 12, grows=1, field="title"),
-                Column("Agent", lambda row: row.agent_name or UNKNOWN, 11, needs=70, field="agent_name"),
+                Column("Conversation", _title, 12, grows=7, field="title"),
+                Column("Agent", lambda row: row.agent_name or UNKNOWN, 9, grows=1, needs=70, field="agent_name"),
                 Column("Turns", lambda row: f"{row.turn_count:,}", 6, is_number=True, needs=90, field="turn_count"),
             ]
         )

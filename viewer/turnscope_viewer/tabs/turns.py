@@ -26,9 +26,9 @@ class TurnsTab(ListedTab[TurnRow]):
     def __init__(self) -> None:
         super().__init__(
             [
-                Column("Prompt", _prompt, 12, grows=1, field="title"),
-                Column("Agent", lambda row: row.agent_name or UNKNOWN, 11, needs=70, field="agent_name"),
-                Column("Model", lambda row: row.model or UNKNOWN, 16, needs=125, field="model"),
+                Column("Prompt", _prompt, 12, grows=7, field="title"),
+                Column("Agent", lambda row: row.agent_name or UNKNOWN, 9, grows=1, needs=70, field="agent_name"),
+                Column("Model", lambda row: row.model or UNKNOWN, 14, grows=1, needs=125, field="model"),
             ]
         )
 

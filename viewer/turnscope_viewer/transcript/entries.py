@@ -1,5 +1,6 @@
 """The things that a transcript is made of. Their text is as it arrived: pass it through `printable` to show it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -8,6 +9,7 @@ from pydantic import JsonValue
 
 from turnscope_schemas.parts import MediaPart, Outcome
 from turnscope_schemas.records import AgentRun, Conversation, LlmCall, ToolCall, Turn
+from turnscope_viewer.transcript.context import Change
 from turnscope_viewer.transcript.values import as_text
 
 
@@ -126,6 +128,7 @@ class HistoryChange(Entry):
     """The next LLM call was not given everything that the one before it knew."""
 
     description: str
+    changes: Sequence[Change] = ()
 
 
 @dataclass(kw_only=True)

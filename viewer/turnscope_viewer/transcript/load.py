@@ -12,7 +12,7 @@ from turnscope_viewer.queries.sql import sql, values
 from turnscope_viewer.transcript.calls import Succession, successions
 from turnscope_viewer.transcript.entries import Entry, Fork, HistoryChange, ModelCall, TurnStart
 from turnscope_viewer.transcript.rows import Tables, TurnRows, by_turn, fetch_tables
-from turnscope_viewer.transcript.trimming import trimmed
+from turnscope_viewer.transcript.trimming import Loss, trimmed
 from turnscope_viewer.transcript.weaving import Weaver
 
 Lineage = list[tuple[Conversation, Tables]]
@@ -76,7 +76,7 @@ def title_of(conversation: Conversation) -> str:
     return (conversation.name or conversation.first_user_text or conversation.conversation_id)[:200]
 
 
-def _history_change(call: ModelCall, description: str) -> HistoryChange:
+def _history_change(call: ModelCall, loss: Loss) -> HistoryChange:
     return HistoryChange(
         turn=call.turn,
         key=f"{call.key}/history",
@@ -84,7 +84,8 @@ def _history_change(call: ModelCall, description: str) -> HistoryChange:
         inside=call.inside,
         span=call.span,
         llm_call=call.call,
-        description=description,
+        description=loss.description,
+        changes=loss.changes,
     )
 
 

@@ -1,20 +1,27 @@
 """Finds the calls whose history was trimmed, without reading every context: together they are quadratic in size."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import LlmCall
 from turnscope_viewer.formatting import plural
 from turnscope_viewer.transcript.calls import Succession
-from turnscope_viewer.transcript.context import compared, fetch_contexts
+from turnscope_viewer.transcript.context import Change, compared, fetch_contexts
 
 # Reading and comparing this many messages takes about a tenth of a second.
 _MOST_MESSAGES = 3_000
 
 
-def trimmed(reader: Reader, successions: Iterable[Succession]) -> dict[str, str]:
+class Loss(NamedTuple):
+    description: str
+    changes: Sequence[Change] = ()
+    """Empty if there was too much to compare."""
+
+
+def trimmed(reader: Reader, successions: Iterable[Succession]) -> dict[str, Loss]:
     """What each such call lost, by its span id."""
-    losses: dict[str, str] = {}
+    losses: dict[str, Loss] = {}
     checked: list[Succession] = []
     calls: list[LlmCall] = []
     budget = _MOST_MESSAGES
@@ -30,9 +37,10 @@ def trimmed(reader: Reader, successions: Iterable[Succession]) -> dict[str, str]
             checked.append(succession)
             calls += [call, previous]
         elif call.context_length <= previous.context_length and between:
-            losses[call.span_id] = f"from {previous.context_length:,} to {plural(call.context_length, 'message')}"
+            losses[call.span_id] = Loss(f"from {previous.context_length:,} to {plural(call.context_length, 'message')}")
     contexts = fetch_contexts(reader, calls)
     for succession in checked:
-        if lost := compared(succession, contexts).losses:
-            losses[succession.call.span_id] = lost
+        if (context := compared(succession, contexts)).losses:
+            changes = [change for change in context.changes if change.fate not in ("kept", "added")]
+            losses[succession.call.span_id] = Loss(context.losses, changes)
     return losses

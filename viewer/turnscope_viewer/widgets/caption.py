@@ -26,7 +26,7 @@ class Caption(Widget):
     def show(self, left: Text, right: Text | None = None) -> None:
         if (left, right) != self._ends:
             self._ends = left, right
-            self.refresh(layout=True)
+            self.refresh(layout=self.styles.is_auto_width)
 
     def draw(self, picture: Callable[[Size], Text]) -> None:
         self._picture = picture
