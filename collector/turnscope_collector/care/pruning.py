@@ -1,5 +1,6 @@
 """Drops the oldest data, in rounds between which ingest goes on."""
 
+import threading
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
@@ -43,15 +44,15 @@ def prune(store: Store, before: datetime) -> Removal:
     return _drop(store, _Order(_microseconds(before), is_local=False))
 
 
-def trim_by_age(store: Store, before: datetime) -> Amount:
-    return _drop(store, _Order(_microseconds(before), is_local=True)).amount
+def trim_by_age(store: Store, before: datetime, stopped: threading.Event | None = None) -> Amount:
+    return _drop(store, _Order(_microseconds(before), is_local=True), stopped=stopped).amount
 
 
-def trim_by_share(store: Store, share: float) -> Amount:
-    return _drop(store, _Order(END_OF_TIME_US, is_local=True), share).amount
+def trim_by_share(store: Store, share: float, stopped: threading.Event | None = None) -> Amount:
+    return _drop(store, _Order(END_OF_TIME_US, is_local=True), share, stopped).amount
 
 
-def _drop(store: Store, order: _Order, share: float = 1) -> Removal:
+def _drop(store: Store, order: _Order, share: float = 1, stopped: threading.Event | None = None) -> Removal:
     with reading(store) as tables:
         weight, unshipped = order.ages(tables).tally()
     if not weight:
@@ -61,7 +62,7 @@ def _drop(store: Store, order: _Order, share: float = 1) -> Removal:
     each_round = max(_ROUND_WEIGHT, left // _MOST_ROUNDS)
     total = Amount()
     try:
-        while left > 0:
+        while left > 0 and not (stopped and stopped.is_set()):
             store.catch_up()
             amount, dropped = store.change(partial(_round, order, min(each_round, left)))
             total, left = total + amount, left - dropped if dropped else 0

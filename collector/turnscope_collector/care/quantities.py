@@ -15,7 +15,8 @@ _SECONDS = {
     **dict.fromkeys(("y", "year", "years"), 365 * 86_400),
 }
 _LONGEST = timedelta(days=365 * 1000)
-_SMALLEST_BYTES = 10**6
+# A database with a few turns in it takes 1.3 MB.
+_SMALLEST_BYTES = 2 * 10**6
 
 
 def parse_duration(text: str) -> timedelta:
@@ -42,5 +43,5 @@ def parse_size(text: str) -> int:
     number, prefix, is_binary = match.groups()
     size = int(float(number) * (1024 if is_binary else 1000) ** ("kmgt".index(prefix) + 1 if prefix else 0))
     if size < _SMALLEST_BYTES:
-        raise InvalidInputError(f"{text} is less than an empty database needs; give a size such as 500MB")
+        raise InvalidInputError(f"{text} is too small: a database needs 2MB at least. Give a size such as 500MB")
     return size

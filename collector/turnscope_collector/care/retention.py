@@ -32,12 +32,12 @@ _log = logging.getLogger(__name__)
 @contextmanager
 def keeping(store: Store, older_than: timedelta | None, max_bytes: int | None) -> Iterator[None]:
     """Drop the oldest data, in the background, while the block runs."""
+    stopped = threading.Event()
     chores: list[Callable[[], float]] = []
     if older_than is not None:
-        chores.append(AgeLimit(store, older_than).enforce)
+        chores.append(AgeLimit(store, older_than, stopped).enforce)
     if max_bytes is not None:
-        chores.append(SizeLimit(store, max_bytes).enforce)
-    stopped = threading.Event()
+        chores.append(SizeLimit(store, max_bytes, stopped).enforce)
     threads = [threading.Thread(target=_repeat, args=(chore, stopped), name="turnscope-retention") for chore in chores]
     for thread in threads:
         thread.start()
@@ -50,19 +50,21 @@ def keeping(store: Store, older_than: timedelta | None, max_bytes: int | None) -
 
 
 class AgeLimit:
-    def __init__(self, store: Store, older_than: timedelta) -> None:
+    def __init__(self, store: Store, older_than: timedelta, stopped: threading.Event) -> None:
+        self._stopped = stopped
         self._store = store
         self._older_than = older_than
 
     def enforce(self) -> float:
         """Returns the seconds until this is due again."""
         started = time.monotonic()
-        pruning.trim_by_age(self._store, ago(self._older_than))
+        pruning.trim_by_age(self._store, ago(self._older_than), self._stopped)
         return min(max((time.monotonic() - started) / _AGE_CHECK_SHARE, _AGE_CHECK_SECONDS), _LONGEST_REST_SECONDS)
 
 
 class SizeLimit:
-    def __init__(self, store: Store, max_bytes: int) -> None:
+    def __init__(self, store: Store, max_bytes: int, stopped: threading.Event | None = None) -> None:
+        self._stopped = stopped
         self._store = store
         self._max_bytes = max_bytes
         self._patient_until = 0.0
@@ -79,7 +81,7 @@ class SizeLimit:
             return _SIZE_CHECK_SECONDS
         space.reclaim(store)
         if (used := self._size().used_bytes) > self._max_bytes:
-            if pruning.trim_by_share(store, 1 - self._max_bytes * _LOW_WATER / used) == Amount():
+            if pruning.trim_by_share(store, 1 - self._max_bytes * _LOW_WATER / used, self._stopped) == Amount():
                 # All that is left is waiting to be shipped.
                 return _LONGEST_QUERY_SECONDS
             space.reclaim(store)
