@@ -42,7 +42,7 @@ def connect(
     elif isinstance(source, str) and "://" in source:
         url, path = source, None
     else:
-        url, path = None, source and os.fspath(source)
+        url, path = None, os.fspath(source) if source else None
     if url and token:
         reader: Reader = RemoteReader(url, token)
     else:

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest, ModelResponse, TextPart, ToolReturnPart
 
-from tests.reading.runs import STORIES, Studio, comparable, weather_in
+from tests.reading.runs import STORIES, Studio, comparable, media, retries, structured_output, tools, weather_in
 from tests.support.database import Database
 from tests.support.otlp import Trace, assistant, said, user
 from tests.support.recordings import RECORDINGS, batches
@@ -34,7 +34,7 @@ def shared(tmp_path_factory):
 @pytest.mark.filterwarnings("ignore:Instrumentation format versions")
 @pytest.mark.parametrize(
     ("story", "version"),
-    [*[(story, 5) for story in STORIES], *[(story, version) for story in STORIES[:3] for version in (2, 6)]],
+    [*[(story, 5) for story in STORIES], (tools, 2), (retries, 6), (media, 3), (structured_output, 6)],
 )
 async def test_the_export_equals_the_runs_own_history_after_every_turn(shared, story, version):
     studio = Studio(version=version)
@@ -43,7 +43,7 @@ async def test_the_export_equals_the_runs_own_history_after_every_turn(shared, s
     for number, result in enumerate(studio.results, 1):
         whole, notes = exported(shared, result.conversation_id, number)
         if "Repaired" in notes:
-            assert {part.outcome for part in whole.pop().parts} == {"interrupted"}
+            assert {part.outcome for part in whole.pop().parts} == {"failed"}
         assert comparable(whole) == comparable(result.all_messages())
     new, _ = exported(shared, result.conversation_id, result.run_id, only_new=True)
     assert comparable(new) == comparable(result.new_messages())
@@ -102,6 +102,16 @@ async def test_a_missing_system_prompt_is_pointed_out(shared, options, is_told):
     result = await studio.talk(studio.agent("Hello.", **options), "Hi")
     studio.send(shared.store)
     assert ("ReinjectSystemPrompt" in exported(shared, result.conversation_id)[1]) is is_told
+
+
+@pytest.mark.parametrize(("release", "is_marked"), [("2.77.3", False), ("2.78.0", True)])
+async def test_output_tools_are_marked_only_for_releases_that_can_load_the_mark(
+    shared, monkeypatch, release, is_marked
+):
+    monkeypatch.setattr("pydantic_ai.__version__", release)
+    await structured_output(studio := Studio())
+    studio.send(shared.store)
+    assert (b"tool_kind" in export_history(shared.reader, studio.results[0].conversation_id).content) is is_marked
 
 
 async def test_withheld_content_is_refused(shared):

@@ -78,7 +78,7 @@ def own_account(reader: Reader, turns: Sequence[TurnRows]) -> list[Utterance] | 
     silent_calls = {rows.turn.turn_id: _silent_calls(rows) for rows in turns}
     account: list[Utterance] = []
     for index, (message, turn) in enumerate(zip(attributes.messages, _enclosing_turns(sources), strict=True)):
-        # Releases without run ids do not say where the new messages start, either.
+        # Only for what the views lack: some releases give no index, and some count it before splitting requests.
         if attributes.run_id is not None and index >= attributes.first_new:
             turn = last.turn
         call = next(silent_calls[turn.turn_id], None) if turn and not message.parts else None
@@ -160,14 +160,14 @@ def _attributed(message: Utterance, sources: list[_Saying | None]) -> Iterator[U
     """Pydantic AI merges requests that follow each other, so one message may hold pieces of several turns."""
     if message.role in ("assistant", "system"):
         source = next((source.utterance for source in sources if source), message)
-        yield replace(message, turn=message.turn or source.turn, call=source.call)
+        yield replace(message, turn=source.turn or message.turn, call=source.call)
         return
     pairs = zip(message.parts, sources, strict=True)
     is_apart = message.starts_request
     for _, run in groupby(pairs, lambda pair: pair[1] and id(pair[1].utterance)):
         parts, [saying, *_] = zip(*[(_with_outcome(*pair), pair[1]) for pair in run], strict=True)
         source = saying.utterance if saying else message
-        yield Utterance(source.role, parts, message.turn or source.turn, starts_request=is_apart)
+        yield Utterance(source.role, parts, source.turn or message.turn, starts_request=is_apart)
         is_apart = False
 
 

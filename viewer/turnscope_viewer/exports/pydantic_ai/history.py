@@ -13,6 +13,7 @@ from turnscope_viewer.exports.dialogue import Utterance, dialogue_of, own_calls,
 from turnscope_viewer.exports.loading import load_one, place_of
 from turnscope_viewer.exports.pydantic_ai.account import own_account
 from turnscope_viewer.exports.pydantic_ai.messages import Speller
+from turnscope_viewer.exports.pydantic_ai.releases import drop_later_values
 from turnscope_viewer.exports.repair import repaired
 from turnscope_viewer.formatting import plural
 from turnscope_viewer.tabular import safe_json
@@ -47,6 +48,7 @@ def export_history(
 
     system_prompts = {_system_prompt(opening), _system_prompt(utterances)}
     messages = Speller(reader, turns, system_prompts, notes).messages(repaired(utterances, notes))
+    drop_later_values(reader, last, messages)
     if fork is not None:
         new_id = _fork_id(reader, fork)
         messages = [message | {"conversation_id": new_id} for message in messages]

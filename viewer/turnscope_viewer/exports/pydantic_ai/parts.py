@@ -83,7 +83,7 @@ def result_part(part: ToolResultPart, run: ToolRun, is_output: bool) -> Json:
     if text.startswith(_SKIPPED):
         return result | {"outcome": "skipped"}
     if text == NO_RESULT:
-        return result | {"outcome": "interrupted"}
+        return result | {"outcome": "failed"}
     if part.outcome == "retry" or text.startswith(_UNKNOWN_TOOL) or (is_output and text != OUTPUT_ACCEPTED):
         cause = "unknown_tool" if text.startswith(_UNKNOWN_TOOL) else "model_retry" if text else "validation_error"
         return result | {"outcome": "retried", "retry": run.retry or {"cause": cause}}
@@ -127,7 +127,7 @@ def _errors(text: str) -> list[Json] | None:
     errors: list[Json] = []
     for error in found if isinstance(found := structure(text), list) else ():
         match error:
-            case {"type": str(), "loc": list(), "msg": str()}:
+            case {"type": str(), "loc": list(), "msg": str()} if isinstance(error, dict):
                 errors.append({"input": None, **error})
             case _:
                 return None
