@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -16,9 +15,10 @@ class Endpoints(NamedTuple):
     grpc_url: str
 
 
-class Dialect(StrEnum):
-    DUCKDB = "DuckDB"
-    CLICKHOUSE = "ClickHouse"
+class Bilingual(str):
+    """A query in DuckDB's SQL that carries its text and parameters for ClickHouse too. Plain SQL needs none of this."""
+
+    for_clickhouse: tuple[str, Sequence[object]]
 
 
 class Reader(Protocol):
@@ -35,8 +35,3 @@ class Reader(Protocol):
     def endpoints(self) -> Endpoints | None:
         """Where the receiver that feeds this database listens, or None if there is none."""
         ...
-
-
-def dialect_of(reader: Reader) -> Dialect:
-    """Whose SQL a reader takes: DuckDB's, unless its `dialect` says otherwise. Plain SQL is the same in both."""
-    return getattr(reader, "dialect", Dialect.DUCKDB)

@@ -40,8 +40,8 @@ _SEGMENTS = """
     SELECT
         segment_key, at_ns, s.trace_id, row_number() OVER (PARTITION BY trace_key) AS slot,
         conversation_id, turn_id, turn_digest,
-        printf('%016x%08x%08x%s%s%x', epoch_us(started_at), history_length, turn_digest >> 32, s.trace_id, span_id, at_ns)
-            AS share_order,
+        printf('%016x%08x%08x', epoch_us(started_at), history_length, turn_digest >> 32)
+            || printf('%s%s%x', s.trace_id, span_id, at_ns) AS share_order,
         span_id AS lead_span_id, epoch_us(started_at) AS turn_started_us, epoch_us(ended_at) AS turn_ended_us,
         status AS turn_status, error AS turn_error, conversation_name, agent_name AS turn_agent, model AS turn_model,
         service_name AS turn_service, producer AS dialect, hints AS advice, user_text AS prompt,

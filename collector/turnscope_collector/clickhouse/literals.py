@@ -6,11 +6,16 @@ from datetime import UTC, datetime
 
 from turnscope_schemas.errors import QueryError
 
-# Strings, quoted names and comments are passed over: a question mark in one of them is only text.
-_TOKEN = re.compile(
-    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`|(\$\w*\$).*?\1|(?:--|#[ !])[^\n]*|/\*.*?\*/|\?""",
-    re.DOTALL,
-)
+# Strings, quoted names and comments are passed over: what is in one of them is only text.
+_TEXT = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`|(\$\w*\$).*?\1|(?:--|#[ !])[^\n]*|/\*.*?\*/"""
+_TOKEN = re.compile(rf"{_TEXT}|\?", re.DOTALL)
+_FUNCTIONS = {
+    "contains(": "0 < position(",
+    "ends_with(": "endsWith(",
+    "regexp_matches(": "match(",
+    "starts_with(": "startsWith(",
+}
+_CALL = re.compile(rf"{_TEXT}|\w+\(", re.DOTALL)
 _UNSAFE = re.compile(rb"[^\w .:/-]")
 
 
@@ -47,3 +52,8 @@ def bound(query: str, params: Sequence[object]) -> str:
         raise QueryError(f"the query has {places} places for parameters, but {len(params)} were given")
     values = map(literal, params)
     return _TOKEN.sub(lambda token: f" {next(values)} " if token[0] == "?" else token[0], query)
+
+
+def respelled(query: str) -> str:
+    """Gives DuckDB's tests on text their names in ClickHouse, so that a simple query can be the same for both."""
+    return _CALL.sub(lambda token: _FUNCTIONS.get(token[0], token[0]), query)

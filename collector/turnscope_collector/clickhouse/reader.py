@@ -5,16 +5,14 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from turnscope_collector.clickhouse.literals import bound
+from turnscope_collector.clickhouse.literals import bound, respelled
 from turnscope_collector.clickhouse.marks import checked_marks
 from turnscope_collector.clickhouse.session import Session
-from turnscope_schemas.reader import Dialect, Endpoints
+from turnscope_schemas.reader import Bilingual, Endpoints
 
 
 class ClickHouseReader:
     """A `Reader` whose SQL is ClickHouse's, with `?` for parameters. The server sees to it that it only reads."""
-
-    dialect = Dialect.CLICKHOUSE
 
     def __init__(self, url: str) -> None:
         self._session = Session(url)
@@ -23,8 +21,10 @@ class ClickHouseReader:
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
         if not self._is_checked:
             self.revision()
+        if isinstance(query, Bilingual):
+            query, params = query.for_clickhouse
         guard = {} if self._session.profile.is_read_only else {"readonly": 1}
-        return self._session.select(bound(query, params), cancel, **guard)
+        return self._session.select(bound(respelled(query), params), cancel, **guard)
 
     def revision(self) -> str:
         revision = checked_marks(self._session).revision

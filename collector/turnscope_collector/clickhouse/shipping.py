@@ -37,7 +37,7 @@ def shipping(store: Store, url: str) -> Iterator[None]:
     """Ship all that the store has not shipped yet, and all that it is given while the block runs."""
     stopping, giving_up = threading.Event(), threading.Event()
     session = Session(url, giving_up)
-    store.run(lambda tables: _attach(tables, session.server.url))
+    store.run(lambda tables: attach(tables, session.server.url))
     thread = threading.Thread(target=Courier(store, session).run, args=[stopping], name="turnscope-shipping")
     thread.start()
     try:
@@ -73,7 +73,7 @@ def detach(tables: Tables) -> int:
     return int(waiting)
 
 
-def _attach(tables: Tables, url: str) -> None:
+def attach(tables: Tables, url: str) -> None:
     with tables.transaction():
         if not read_setting(tables.connection, outbox.SETTING):
             tables.execute("INSERT INTO meta.outbox SELECT 0, trace_key, trace_id FROM facts.traces")

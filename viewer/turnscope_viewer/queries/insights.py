@@ -1,6 +1,6 @@
 """Sums and percentiles over the turns that pass a filter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.queries.filters import Filter
 from turnscope_viewer.queries.selection import REPEATED_CALLS, TOKENS, TURNS, selected
-from turnscope_viewer.queries.sql import Sql, sql
+from turnscope_viewer.queries.sql import Sql, either, joined, sql, start_of, whole_sum
 
 Row = TypeVar("Row")
 
@@ -73,45 +73,44 @@ class Insights:
     repeats: list[Repeat]
 
 
-_FAILED = "count(CASE WHEN status = 'error' THEN 1 END)"
-_TIMING = f"""
-    count(*), {_FAILED},
-    quantile_cont(duration_ms, 0.5), quantile_cont(duration_ms, 0.95), quantile_cont(duration_ms, 0.99),
-    sum(duration_ms)"""
-_USAGE = "CAST(sum(input_tokens) AS BIGINT), CAST(sum(cache_read_tokens) AS BIGINT), sum(cost_usd)"
-_TOTALS = f"""
-    SELECT
-        count(*), count(DISTINCT conversation_id), {_FAILED},
-        CAST(sum(input_tokens) AS BIGINT), CAST(sum(output_tokens) AS BIGINT), CAST(sum(cache_read_tokens) AS BIGINT),
-        sum(cost_usd), min(started_at), max(started_at)
-    FROM {{turns}}"""
+_FAILED = either("count(CASE WHEN status = 'error' THEN 1 END)", "countIf(status = 'error')")
+_PERCENTILES = [either(f"quantile_cont(duration_ms, {at})", f"quantile({at})(duration_ms)") for at in (0.5, 0.95, 0.99)]
+_TIMING = ["count(*) AS total", _FAILED, *_PERCENTILES, "sum(duration_ms)"]
+_USAGE = [whole_sum("input_tokens"), whole_sum("cache_read_tokens"), "sum(cost_usd)"]
+_TOTALS = [
+    *("count(*)", "count(DISTINCT conversation_id)", _FAILED),
+    *map(whole_sum, ("input_tokens", "output_tokens", "cache_read_tokens")),
+    *("sum(cost_usd)", "min(started_at)", "max(started_at)"),
+]
+_EPOCH = either("epoch(started_at)", "toUInt32(toDateTime(substring(toString(started_at), 1, 19), 'UTC'))")
 
 
 def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights:
     turns = selected(TURNS, filter)
-    chosen = sql("({key}) IN (SELECT {key} FROM {turns})", key=TURNS.key, turns=turns) if filter else Sql("true")
+    chosen = sql("({key}) IN (SELECT {key} FROM {turns})", key=TURNS.key, turns=turns) if filter else Sql("1 = 1")
 
-    def groups(name: str, measures: str, source: Sql) -> list[Group]:
-        query = f"SELECT {name}, {measures} FROM {{source}} GROUP BY {name} ORDER BY 2 DESC, 1 LIMIT {_MOST_ROWS}"
-        return _rows(reader, sql(query, source=source), Group)
+    def groups(name: str, measures: Sequence[Sql | str], source: Sql) -> list[Group]:
+        query = "SELECT {name}, {measures} FROM {source} GROUP BY {name} ORDER BY total DESC, {name} LIMIT {most}"
+        pieces = sql(query, name=name, measures=joined(", ", measures), source=source, most=str(_MOST_ROWS))
+        return _rows(reader, pieces, Group)
 
-    [totals] = _rows(reader, sql(_TOTALS, turns=turns), Totals)
-    if not (totals.first_at and totals.last_at):
-        return Insights(totals, _PERIODS[0], [], [], [], [], [])
+    [totals] = _rows(reader, sql("SELECT {totals} FROM {turns}", totals=joined(", ", _TOTALS), turns=turns), Totals)
+    if not (totals.turns and totals.first_at and totals.last_at):
+        return Insights(totals._replace(first_at=None, last_at=None), _PERIODS[0], [], [], [], [], [])
     span = (totals.last_at - totals.first_at).total_seconds()
     needed = span / (most_periods - 1)
     seconds = next((period for period in _PERIODS if period >= needed), (int(needed) // _DAY + 1) * _DAY)
     repeats = f"""
-        SELECT conversation_id, turn_id, tool_name, substring(given, 1, 200), calls FROM ({REPEATED_CALLS}) repeated
-        WHERE {{chosen}} ORDER BY 5 DESC, 1, 2, 3, 4 LIMIT {_MOST_ROWS}"""
+        SELECT conversation_id, turn_id, tool_name, {{given}} AS shown, calls FROM ({REPEATED_CALLS}) repeated
+        WHERE {{chosen}} ORDER BY calls DESC, conversation_id, turn_id, tool_name, shown LIMIT {_MOST_ROWS}"""
     return Insights(
         totals,
         seconds,
         _periods(reader, turns, seconds, totals.last_at),
-        agents=groups("agent_name", f"{_TIMING}, {_USAGE}", turns),
-        models=groups("model", f"{_TIMING}, {_USAGE}", sql("llm_calls WHERE {chosen}", chosen=chosen)),
+        agents=groups("agent_name", [*_TIMING, *_USAGE], turns),
+        models=groups("model", [*_TIMING, *_USAGE], sql("llm_calls WHERE {chosen}", chosen=chosen)),
         tools=groups("tool_name", _TIMING, sql("tool_calls WHERE {chosen}", chosen=chosen)),
-        repeats=_rows(reader, sql(repeats, chosen=chosen), Repeat),
+        repeats=_rows(reader, sql(repeats, chosen=chosen, given=start_of("given", 200)), Repeat),
     )
 
 
@@ -121,10 +120,10 @@ def _periods(reader: Reader, turns: Sql, seconds: int, last_at: datetime) -> lis
     shift = int(offset.total_seconds()) if offset else 0
     query = f"""
         SELECT
-            CAST(floor((epoch(started_at) + {shift}) / {seconds}) AS BIGINT),
-            count(*), CAST(sum({TOKENS}) AS BIGINT), sum(cost_usd)
-        FROM {{turns}} GROUP BY 1"""
-    sums = dict(_rows(reader, sql(query, turns=turns), lambda number, *figures: (number, figures)))
+            CAST(floor(({{epoch}} + {shift}) / {seconds}) AS BIGINT) AS period, count(*), {{tokens}}, sum(cost_usd)
+        FROM {{turns}} GROUP BY period"""
+    sums_by_period = sql(query, epoch=_EPOCH, tokens=whole_sum(TOKENS), turns=turns)
+    sums = dict(_rows(reader, sums_by_period, lambda number, *figures: (number, figures)))
     return [
         Period(datetime.fromtimestamp(number * seconds - shift, UTC), *sums.get(number, ()))
         for number in range(min(sums, default=0), max(sums, default=-1) + 1)

@@ -11,7 +11,7 @@ from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import TurnStatus
 from turnscope_viewer.queries.filters import Filter
 from turnscope_viewer.queries.selection import CONVERSATIONS, TOKENS, TURNS, Level, selected
-from turnscope_viewer.queries.sql import sql, values
+from turnscope_viewer.queries.sql import Sql, joined, sql, start_of, values
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -101,13 +101,13 @@ class Listing(Generic[Row]):
 
 
 _SHARED = {"last_at": "ended_at", "step_count": "llm_call_count + tool_call_count", "tokens": TOKENS}
-_CONVERSATION = {
+_CONVERSATION: dict[str, Sql | str] = {
     **_SHARED,
-    "title": "substring(coalesce(name, first_user_text), 1, 200)",
+    "title": start_of("coalesce(name, first_user_text)", 200),
     "status": "last_status",
     "duration_ms": "active_ms",
 }
-_TURN = {**_SHARED, "title": "substring(user_text, 1, 200)"}
+_TURN: dict[str, Sql | str] = {**_SHARED, "title": start_of("user_text", 200)}
 
 _NO_FILTER = Filter()
 _NEWEST_FIRST = Order()
@@ -128,13 +128,13 @@ def list_turns(
 
 
 def _listed(
-    reader: Reader, level: Level, columns: dict[str, str], filter: Filter, order: Order, limit: int | None
+    reader: Reader, level: Level, columns: dict[str, Sql | str], filter: Filter, order: Order, limit: int | None
 ) -> pa.Table:
     if order.field not in columns:
         raise ValueError(f"{level.view} have no field {order.field}")
     return sql(
         "SELECT * FROM (SELECT {columns} FROM {rows}) listed ORDER BY {order} NULLS LAST, last_at DESC, {key} {limit}",
-        columns=", ".join(f"{expression} AS {field}" for field, expression in columns.items()),
+        columns=joined(", ", [joined(" AS ", [expression, field]) for field, expression in columns.items()]),
         rows=selected(level, filter),
         order=f"{order.field} {'DESC' if order.is_descending else 'ASC'}",
         key=level.key,
@@ -147,15 +147,15 @@ def step_marks(reader: Reader, conversation_ids: Collection[str]) -> dict[str, S
     steps = sql(
         """
         SELECT conversation_id, turn_id, is_tool, status = 'error' FROM (
-            SELECT {columns}, false AS is_tool FROM llm_calls WHERE conversation_id IN ({ids})
+            SELECT {columns}, 1 = 0 AS is_tool FROM llm_calls WHERE conversation_id IN ({ids})
             UNION ALL
-            SELECT {columns}, true FROM tool_calls WHERE conversation_id IN ({ids})
+            SELECT {columns}, 1 = 1 AS is_tool FROM tool_calls WHERE conversation_id IN ({ids})
         ) steps
         ORDER BY started_at, step_index""",
         columns="conversation_id, turn_id, started_at, step_index, status",
         ids=values(conversation_ids),
     ).run(reader)
     marks = defaultdict(list)
-    for conversation_id, *mark in zip(*[column.to_pylist() for column in steps.columns], strict=True):
-        marks[conversation_id].append(StepMark(*mark))
+    for conversation_id, turn_id, *flags in zip(*[column.to_pylist() for column in steps.columns], strict=True):
+        marks[conversation_id].append(StepMark(turn_id, *map(bool, flags)))
     return {conversation_id: marks[conversation_id] for conversation_id in conversation_ids}

@@ -4,9 +4,10 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from turnscope_schemas.reader import Reader
+from turnscope_viewer.queries import clickhouse
 from turnscope_viewer.queries.completion import Vocabulary
 from turnscope_viewer.queries.filters import ATTRIBUTE
-from turnscope_viewer.queries.sql import sql, value
+from turnscope_viewer.queries.sql import either, sql, value, whole_sum
 
 _SHORTEST_ID_ENDING = 8
 
@@ -37,9 +38,10 @@ def locate(reader: Reader, identifier: str) -> Location | None:
     found = sql(
         """
         SELECT conversation_id, turn_id, id, id IN ({ending}, {hex}) AS is_whole FROM (
-            SELECT conversation_id, NULL AS turn_id, conversation_id AS id, started_at, 1 AS kind FROM conversations
-            UNION ALL SELECT conversation_id, turn_id, turn_id, started_at, 2 FROM turns
-            UNION ALL SELECT conversation_id, turn_id, trace_id, started_at, 3 FROM turns
+            SELECT conversation_id, nullif('', '') AS turn_id, conversation_id AS id, started_at, 1 AS kind
+            FROM conversations
+            UNION ALL SELECT conversation_id, turn_id, turn_id AS id, started_at, 2 AS kind FROM turns
+            UNION ALL SELECT conversation_id, turn_id, trace_id AS id, started_at, 3 AS kind FROM turns
         ) ids
         WHERE ends_with(id, {ending}) OR id = {hex}
         ORDER BY is_whole DESC, kind, started_at
@@ -55,16 +57,15 @@ def locate(reader: Reader, identifier: str) -> Location | None:
 
 
 def census(reader: Reader) -> Census:
-    [row] = reader.sql(
+    counts = sql(
         """
-        SELECT
-            count(*) AS conversations,
-            CAST(coalesce(sum(turn_count), 0) AS BIGINT) AS turns,
-            (SELECT count(*) FROM spans) AS spans,
-            (SELECT count(*) FROM problems) AS problems
-        FROM conversations"""
-    ).to_pylist()
-    return Census(**row)
+        SELECT count(*), coalesce({turns}, 0), (SELECT count(*) FROM {spans}), (SELECT count(*) FROM problems)
+        FROM conversations""",
+        turns=whole_sum("turn_count"),
+        # ClickHouse would fill in every span's attributes only to count them.
+        spans=either("spans", "stored_spans FINAL WHERE deleted = 0"),
+    ).run(reader)
+    return Census(*[column[0].as_py() for column in counts.columns])
 
 
 def problems(reader: Reader, limit: int = 1000) -> list[Problem]:
@@ -73,14 +74,14 @@ def problems(reader: Reader, limit: int = 1000) -> list[Problem]:
 
 
 def vocabulary(reader: Reader) -> Vocabulary:
-    names = reader.sql(
+    names = sql(
         """
         SELECT kind, name FROM (
             SELECT 'agent' AS kind, agent_name AS name FROM agent_runs
-            UNION ALL SELECT 'model', model FROM llm_calls
-            UNION ALL SELECT 'tool', tool_name FROM tool_calls
-            UNION ALL SELECT 'service', service_name FROM conversations
-            UNION ALL SELECT ?, unnest(json_keys(attributes)) FROM (
+            UNION ALL SELECT 'model' AS kind, model AS name FROM llm_calls
+            UNION ALL SELECT 'tool' AS kind, tool_name AS name FROM tool_calls
+            UNION ALL SELECT 'service' AS kind, service_name AS name FROM (SELECT service_name FROM conversations) sent
+            UNION ALL SELECT {attribute} AS kind, {attribute_names} AS name FROM (
                 SELECT attributes FROM turns
                 WHERE conversation_id IN (SELECT conversation_id FROM conversations ORDER BY ended_at DESC LIMIT 100)
             ) latest
@@ -89,8 +90,9 @@ def vocabulary(reader: Reader) -> Vocabulary:
         GROUP BY kind, name
         ORDER BY count(*) DESC, name
         LIMIT 5000""",
-        [ATTRIBUTE],
-    )
+        attribute=value(ATTRIBUTE),
+        attribute_names=either("unnest(json_keys(attributes))", clickhouse.ATTRIBUTE_NAMES),
+    ).run(reader)
     found = defaultdict(list)
     for row in names.to_pylist():
         found[row["kind"]].append(row["name"])

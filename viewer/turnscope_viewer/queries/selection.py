@@ -4,13 +4,14 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
+from turnscope_viewer.queries import clickhouse
 from turnscope_viewer.queries.filters import ATTRIBUTE, Comparison, Condition, Filter
-from turnscope_viewer.queries.sql import Sql, joined, sql, value
+from turnscope_viewer.queries.sql import Sql, either, joined, sql, value
 
 TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
 
 REPEATED_CALLS = """
-    SELECT conversation_id, turn_id, tool_name, CAST(arguments AS VARCHAR) AS given, count(*) AS calls
+    SELECT conversation_id, turn_id, tool_name, concat(arguments, '') AS given, count(*) AS calls
     FROM tool_calls
     WHERE arguments IS NOT NULL
     GROUP BY conversation_id, turn_id, tool_name, given
@@ -59,18 +60,19 @@ _RELEASE = r"([-@]\d{4}[-\d]*)?"
 
 def selected(level: Level, filter: Filter) -> Sql:
     """What follows FROM: the rows that pass, each with a `snippet` and the `hit_turn_id` where it was found."""
-    where = joined(" AND ", ["true", *(_condition(level, condition) for condition in filter.conditions)])
+    where = joined(" AND ", ["1 = 1", *(_condition(level, condition) for condition in filter.conditions)])
     if not filter.terms:
         template = "{view} CROSS JOIN (SELECT {nothing} AS snippet, {nothing} AS hit_turn_id) hits WHERE {where}"
-        return sql(template, view=level.view, nothing="CAST(NULL AS VARCHAR)", where=where)
+        pieces: dict[str, Sql | str] = {"view": level.view, "nothing": "CAST(NULL AS VARCHAR)", "where": where}
+        return either(sql(template, **pieces), sql(clickhouse.NO_HITS, **pieces))
     template = "{view} JOIN ({hits}) hits USING ({key}) WHERE {where}"
-    return sql(template, view=level.view, hits=_hits(level, filter.terms), key=level.key, where=where)
+    pieces = {"view": level.view, "hits": _hits(level, filter.terms), "key": level.key, "where": where}
+    return either(sql(template, **pieces), sql(clickhouse.WITH_HITS, **pieces))
 
 
 def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
-    patterns = [value(f"(?i){re.escape(term)}") for term in terms]
-    return sql(
-        """
+    patterns = [_pattern(f"(?i){re.escape(term)}") for term in terms]
+    template = """
         SELECT
             {key},
             arg_min(substring(words, greatest(1, strpos(lower(words), lower({first})) - 40), 240), place) AS snippet,
@@ -81,17 +83,19 @@ def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
             WHERE regexp_matches(words, {any_term})
         ) found
         GROUP BY {key}
-        HAVING {every_term}""",
-        key=level.key,
-        first=value(terms[0]),
-        first_pattern=patterns[0] if patterns[1:] else "''",
-        searchable=_SEARCHABLE,
-        names=_NAMES if level is CONVERSATIONS else "",
-        any_term=value("(?i)" + "|".join(map(re.escape, terms))),
-        every_term=joined(" AND ", [sql("bool_or(regexp_matches(words, {term}))", term=term) for term in patterns])
-        if patterns[1:]
-        else "true",
-    )
+        HAVING {every_term}"""
+    each_found = [sql("max(regexp_matches(words, {term}))", term=term) for term in patterns]
+    pieces: dict[str, Sql | str] = {
+        "key": level.key,
+        "first": value(terms[0]),
+        "from_near_first": _pattern(f"(?is).{{0,40}}{re.escape(terms[0])}.*"),
+        "first_pattern": patterns[0] if patterns[1:] else "''",
+        "searchable": either(_SEARCHABLE, clickhouse.SEARCHABLE),
+        "names": either(_NAMES, clickhouse.NAMES) if level is CONVERSATIONS else "",
+        "any_term": _pattern("(?i)" + "|".join(map(re.escape, terms))),
+        "every_term": joined(" AND ", each_found) if patterns[1:] else "1 = 1",
+    }
+    return either(sql(template, **pieces), sql(clickhouse.HITS, **pieces))
 
 
 def _condition(level: Level, condition: Condition) -> Sql:
@@ -100,16 +104,18 @@ def _condition(level: Level, condition: Condition) -> Sql:
         test = _compared(level, key, wanted)
     elif isinstance(wanted, datetime):
         bound = "ended_at >=" if key == "since" else "started_at <"
-        test = Sql(f"{bound} CAST(? AS TIMESTAMPTZ)", (wanted.isoformat(),))
+        test = either(Sql(f"{bound} CAST(? AS TIMESTAMPTZ)", (wanted.isoformat(),)), Sql(f"{bound} ?", (wanted,)))
     elif key == "status":
         test = _status(level, wanted)
     elif (key, wanted) == ("is", "trimmed"):
-        test = _anywhere(level, _TRIMMED_CALLS, Sql("context_length <= previous_length"))
+        test = _anywhere(
+            level, either(_TRIMMED_CALLS, clickhouse.TRIMMED_CALLS), Sql("context_length <= previous_length")
+        )
     elif key == "is":
         test = _anywhere(CONVERSATIONS, "conversations", Sql("forked_from IS NOT NULL"))
     else:
         test = _named(level, key, wanted)
-    return sql("NOT coalesce({test}, false)" if condition.is_negated else "({test})", test=test)
+    return sql("NOT coalesce({test}, 1 = 0)" if condition.is_negated else "({test})", test=test)
 
 
 def _compared(level: Level, key: str, wanted: Comparison) -> Sql:
@@ -129,9 +135,10 @@ def _status(level: Level, status: str) -> Sql:
 def _named(level: Level, key: str, name: str) -> Sql:
     """A name matches whole, in any case, and `*` stands for anything."""
     pattern = ".*".join(map(re.escape, name.split("*"))) + (_RELEASE if key == "model" else "")
+    whole_name = _pattern(f"(?is)^{pattern}$")
 
     def among(source: str, column: Sql | str, also: str = "") -> Sql:
-        test = sql("regexp_matches({column}, {name}) {also}", column=column, name=value(f"(?is)^{pattern}$"), also=also)
+        test = sql("regexp_matches({column}, {name}) {also}", column=column, name=whole_name, also=also)
         return _anywhere(level, source, test)
 
     match key:
@@ -147,9 +154,17 @@ def _named(level: Level, key: str, name: str) -> Sql:
             return among(f"({REPEATED_CALLS}) repeated", "tool_name")
         case "service":
             return among("turns", "service_name")
-    pointer = "/" + key.removeprefix(ATTRIBUTE).replace("/", "~1")
-    return among("turns", Sql("json_extract_string(attributes, ?)", (pointer,)))
+    attribute = key.removeprefix(ATTRIBUTE)
+    pointer = "/" + attribute.replace("/", "~1")
+    return among(
+        "turns", either(Sql("json_extract_string(attributes, ?)", (pointer,)), clickhouse.attribute(attribute))
+    )
 
 
-def _anywhere(level: Level, source: str, test: Sql) -> Sql:
+def _anywhere(level: Level, source: Sql | str, test: Sql) -> Sql:
     return sql("({key}) IN (SELECT {key} FROM {source} WHERE {test})", key=level.key, source=source, test=test)
+
+
+def _pattern(text: str) -> Sql:
+    """Unless a pattern has alternatives, old ClickHouse seeks its letters in their own case. This one never matches."""
+    return either(value(text), value(rf"{text}|\b\B"))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from string import Formatter
 from typing import TYPE_CHECKING, NamedTuple
 
-from turnscope_schemas.reader import Reader
+from turnscope_schemas.reader import Bilingual, Reader
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -15,9 +15,28 @@ if TYPE_CHECKING:
 class Sql(NamedTuple):
     text: str
     params: tuple[object, ...] = ()
+    for_clickhouse: Sql | None = None
+    """Only where ClickHouse spells it otherwise."""
 
     def run(self, reader: Reader) -> pa.Table:
-        return reader.sql(self.text, self.params)
+        if not self.for_clickhouse:
+            return reader.sql(self.text, self.params)
+        query = Bilingual(self.text)
+        query.for_clickhouse = self.for_clickhouse.text, self.for_clickhouse.params
+        return reader.sql(query, self.params)
+
+
+def either(duckdb: Sql | str, clickhouse: Sql | str) -> Sql:
+    other = joined("", [clickhouse])
+    return joined("", [duckdb])._replace(for_clickhouse=other.for_clickhouse or other)
+
+
+def start_of(text: str, characters: int) -> Sql:
+    return either(f"substring({text}, 1, {characters:d})", f"substringUTF8({text}, 1, {characters:d})")
+
+
+def whole_sum(column: str) -> Sql:
+    return either(f"CAST(sum({column}) AS BIGINT)", f"sum({column})")
 
 
 def sql(template: str, **pieces: Sql | str) -> Sql:
@@ -30,7 +49,10 @@ def sql(template: str, **pieces: Sql | str) -> Sql:
 
 def joined(separator: str, pieces: Iterable[Sql | str]) -> Sql:
     parts = [Sql(piece) if isinstance(piece, str) else piece for piece in pieces]
-    return Sql(separator.join(part.text for part in parts), tuple(param for part in parts for param in part.params))
+    whole = Sql(separator.join(part.text for part in parts), tuple(param for part in parts for param in part.params))
+    if any(part.for_clickhouse for part in parts):
+        return whole._replace(for_clickhouse=joined(separator, [part.for_clickhouse or part for part in parts]))
+    return whole
 
 
 def value(param: object) -> Sql:
