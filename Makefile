@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+CLICKHOUSE := .venv/clickhouse/installed
 
-.PHONY: run demo test lint soak bench docs constraints
+.PHONY: run demo test test-cluster lint soak bench bench-cluster docs constraints
 
 run: $(INSTALLED)
 	$(BIN)/turnscope $(ARGS)
@@ -12,6 +13,10 @@ demo: $(INSTALLED)
 
 test: lint
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --quiet $(ARGS)
+
+# Needs Debian 12, whose ClickHouse package it unpacks into .venv.
+test-cluster: $(INSTALLED) $(CLICKHOUSE)
+	$(BIN)/pytest tests/cluster --numprocesses=2 --dist=loadfile --quiet $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -24,6 +29,9 @@ soak: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-cluster: $(INSTALLED) $(CLICKHOUSE)
+	$(BIN)/python -m benchmarks.shipping
 
 # Writes the pages and pictures that are made from the code.
 docs: $(INSTALLED)
@@ -40,3 +48,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+$(CLICKHOUSE): scripts/install_clickhouse.sh | $(INSTALLED)
+	scripts/install_clickhouse.sh $(@D)

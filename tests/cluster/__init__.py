@@ -1,0 +1,1 @@
+"""Tests that need ClickHouse. `make test-cluster` installs it and runs them."""
