@@ -1,6 +1,7 @@
 """What producers send that the recordings do not show."""
 
 import json
+import re
 from collections import defaultdict
 from contextlib import closing
 
@@ -110,13 +111,6 @@ def test_only_turns_that_lack_something_have_hints():
     assert not any(each.hints for each in turns_of(Batch.joined(batches("google-adk-legacy"))))
     [hint] = turns_of(Batch.joined(batches("agent-framework-no-id")))[0].hints
     assert "gen_ai.conversation.id" in hint
-
-
-def test_a_chain_of_response_ids_is_a_conversation_in_any_order(db):
-    spans = Batch.joined(batches("agent-framework-responses")).spans
-    for span in reversed([span for span in spans if span.name != "handle_message"]):
-        db.store.add(Batch([span]))
-    assert db.column("SELECT turn_count FROM conversations ORDER BY started_at") == [3, 1]
 
 
 def test_placeholders_for_withheld_words_do_not_link_conversations():
@@ -260,3 +254,34 @@ def test_a_strands_turn_that_failed_at_once_does_not_get_the_running_total():
     trace.agent("agent", tokens=(770, 58))
     trace.chat("chat", "agent", error="overloaded")
     assert [each.usage.input_tokens for each in turns_of(sent(trace, "strands.telemetry.tracer"))] == [None]
+
+
+def test_a_lone_model_call_has_the_session_that_openllmetry_associated_with_it():
+    trace = Trace()
+    trace.chat("chat", more={"traceloop.association.properties.chat_id": "c"})
+    assert [each.conversation_id for each in turns_of(sent(trace))] == ["c"]
+
+
+def test_a_remote_agent_joins_the_run_that_called_it_though_the_spans_between_are_lost():
+    trace = Trace()
+    trace.span("POST /agents", at=(0, 10))
+    trace.agent("gateway", "POST /agents", (1, 9))
+    trace.agent("remote", "lost", (2, 8), conversation="c")
+    trace.chat("chat", "remote", (3, 4), [user("Hi")], assistant("Hello"))
+    [segment] = turns_of(sent(trace))
+    assert (segment.conversation_id, segment.user_text, segment.assistant_text) == ("c", "Hi", "Hello")
+
+
+@pytest.mark.parametrize("recording", [name for name in RECORDINGS if re.search("help-desk|legacy|v6|responses", name)])
+def test_turns_with_no_id_are_linked_by_history_or_response_ids_latest_first(db, recording):
+    batch = Batch.joined(batches(recording))
+    for record in [*batch.spans, *batch.logs]:
+        record.attributes = {
+            key: re.sub(r"(desk|trip)-\d+", "", value) if type(value) is str else value
+            for key, value in record.attributes.items()
+        }
+    db.store.add(Batch(logs=batch.logs))
+    for trace_id in dict.fromkeys(span.trace_id for span in reversed(batch.spans)):
+        db.store.add(Batch([span for span in batch.spans if span.trace_id == trace_id]))
+    found = db.tuples("SELECT length(conversation_id), turn_count FROM conversations ORDER BY started_at")
+    assert found == ([(16, 10), (16, 2)] if "help-desk" in recording else [(16, 3), (16, 1)])

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
@@ -70,11 +70,14 @@ class _Grouping:
         self._missing: dict[tuple[str | None, ...], tuple[Tree, Node]] = {}
         self._missing_by_conversation: dict[str | None, list[tuple[Tree, Node]]] = defaultdict(list)
         for root in forest.roots:
-            self._find_turns(root, None, holds_orphans=False)
+            self._find_turns(root, None, lambda run: False)
         # A trace has one root. If that is a turn, nothing in the trace can be outside it.
         is_all_one_turn = len(forest.roots) == 1 and self._kind(forest.roots[0]) in _RUNS
-        for orphan in forest.orphans:
-            self._find_turns(orphan, orphan.parent_span_id, holds_orphans=is_all_one_turn)
+        if forest.orphans:
+            # A run with nothing beneath it has called a remote agent, whose link to it may have been lost.
+            clients = _Enclosing([tree for tree in self.trees if not (tree.root.children or tree.root.step.is_generic)])
+            for orphan in forest.orphans:
+                self._find_turns(orphan, orphan.parent_span_id, lambda run: is_all_one_turn or bool(clients.only(run)))
         if self._bare_calls:
             self._place_bare_calls()
         if self._strays:
@@ -84,13 +87,13 @@ class _Grouping:
         children = self._children.get(step.span_id, ()) if step.may_hold_turns else ()
         return Kind.OTHER if children and any(child.kind is Kind.WRAPPER for child in children) else step.kind
 
-    def _find_turns(self, top: Step, missing_parent: str | None, holds_orphans: bool) -> None:
+    def _find_turns(self, top: Step, missing_parent: str | None, is_in_a_turn: Callable[[Step], bool]) -> None:
         pending = [(top, Above())]
         while pending:
             step, above = pending.pop()
             above = above.down_to(step)
             kind = self._kind(step)
-            if kind in _RUNS and not (missing_parent and (holds_orphans or step.outer_conversation_id)):
+            if kind in _RUNS and not (missing_parent and (step.outer_conversation_id or is_in_a_turn(step))):
                 self._start_turn(step, above)
             elif kind is not Kind.OTHER and missing_parent:
                 self._strays.append((step, missing_parent, above))

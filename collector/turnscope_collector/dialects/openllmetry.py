@@ -19,8 +19,15 @@ _PROPERTY = "traceloop.association.properties."
 _PROMPT, _COMPLETION, _FUNCTIONS = "gen_ai.prompt.", "gen_ai.completion.", "llm.request.functions."
 # The first reply's attributes are set last, so they outlive those that the attribute limit drops.
 _MARKERS = (_KIND, _REQUEST_TYPE, "traceloop.workflow.name", f"{_PROMPT}0.content", f"{_COMPLETION}0.role")
+_SESSION_KEYS = tuple(_PROPERTY + name for name in values.SESSION_NAMES)
 _LANGCHAIN_SCOPE = "opentelemetry.instrumentation.langchain"
+_SCOPES = (_LANGCHAIN_SCOPE, "opentelemetry.instrumentation.openai.v1", "opentelemetry.instrumentation.anthropic")
 _MESSAGES = messages.MessageReader()
+
+
+def _claims(span: Span) -> bool:
+    keys = span.attributes.keys()
+    return span.origin.scope_name in _SCOPES or not (keys.isdisjoint(_MARKERS) and keys.isdisjoint(_SESSION_KEYS))
 
 
 def _read(span: Span) -> Step:
@@ -46,7 +53,7 @@ def _kind_of(span: Span) -> Kind:
     if _REQUEST_TYPE in attributes:
         return Kind.LLM if attributes[_REQUEST_TYPE] in ("chat", "completion") else Kind.OTHER
     conventional = standard.kind_of(span)
-    if conventional is Kind.AGENT and f"{_PROPERTY}langgraph_node" in attributes:
+    if conventional is Kind.AGENT and f"{_PROPERTY}langgraph_step" in attributes:
         return Kind.OTHER  # It only announces a graph inside another. The work is under the task beside it.
     return Kind.LLM if conventional is Kind.OTHER and f"{_COMPLETION}0.role" in attributes else conventional
 
@@ -120,7 +127,7 @@ def _flat_messages(attributes: Attributes, prefix: str) -> list[Attributes]:
 
 DIALECT = Dialect(
     name="openllmetry",
-    claims=lambda span: span.origin.scope_name == _LANGCHAIN_SCOPE or not span.attributes.keys().isdisjoint(_MARKERS),
+    claims=_claims,
     read=_read,
     advice=advice(
         "set TRACELOOP_TRACE_CONTENT=true",

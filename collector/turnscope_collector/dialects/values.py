@@ -7,7 +7,7 @@ from turnscope_collector import jsontext
 
 _MAX_COUNT = 2**40
 _MAX_AMOUNT = 1e12
-_SESSION_NAMES = tuple(
+SESSION_NAMES = tuple(
     noun + ending for noun in ("conversation", "session", "thread", "chat") for ending in ("_id", "Id")
 )
 
@@ -68,7 +68,7 @@ def listed(value: Any) -> list[Any]:
 
 def session_id(properties: dict[str, Any], prefix: str = "") -> str | None:
     """The id among properties that the application chose itself, under any of the names that people give it."""
-    for name in _SESSION_NAMES:
+    for name in SESSION_NAMES:
         if found := text(properties.get(prefix + name)):
             return found
     return None

@@ -86,7 +86,7 @@ def _read_part(raw: Any) -> Part:
         raw = providers.tool_call(get("toolCallId"), get("toolName"), get("input", get("args")))
     elif kind == "tool-result":
         output = get("output", get("result"))
-        result = output["value"] if mapping(output).keys() >= {"type", "value"} else output
+        result = mapping(output)["value"] if mapping(output).keys() >= {"type", "value"} else output
         raw = providers.tool_result(get("toolCallId"), get("toolName"), providers.plain_result(result))
     elif kind in ("file", "image"):
         source, modality = (get("data"), None) if kind == "file" else (get("image"), kind)

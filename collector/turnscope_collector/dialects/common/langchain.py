@@ -17,7 +17,7 @@ _MESSAGES = MessageReader()
 
 def kind_of_chain(name: str | None, metadata: dict[str, Any]) -> Kind:
     """A chain's metadata is inherited by all that it runs, so it takes the name to tell an agent from its parts."""
-    is_in_a_graph = "langgraph_node" in metadata
+    is_in_a_graph = "langgraph_step" in metadata
     if name == metadata.get("lc_agent_name"):
         return Kind.AGENT
     if name == _UNNAMED_GRAPH and (is_in_a_graph or metadata.get("ls_integration") == "langchain_create_agent"):
