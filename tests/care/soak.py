@@ -32,7 +32,7 @@ from turnscope_collector.access.ownership import Ownership
 from turnscope_collector.access.remote import RemoteReader
 from turnscope_collector.care import pruning, rebuilding
 from turnscope_collector.care.tasks import Prune
-from turnscope_schemas.errors import TurnscopeError
+from turnscope_schemas.errors import UnavailableError
 
 # A third of the conversations are dated before this, for the pruner. They share prompts and tools with the rest.
 CUTOFF = datetime.fromtimestamp(START_NS / 1e9 - 86_400, UTC)
@@ -171,10 +171,11 @@ class Soak:
 
     @contextmanager
     def tolerating(self, event):
+        """A receiver that was killed, or whose disk is full, is no fault. Any other error is."""
         try:
             yield
             self.events[event] += 1
-        except TurnscopeError:
+        except UnavailableError:
             self.events[f"failed {event}"] += 1
 
     def await_more(self, *events):

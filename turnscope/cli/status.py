@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from turnscope_collector.care.tasks import Status
 
 _LABEL_WIDTH = 11
-_LONGEST_LINE = 300
+_LONGEST_LINE = 600
 
 
 class Format(StrEnum):

@@ -47,7 +47,7 @@ def snapshot(store: Store, folder: Path) -> None:
     if not _is_empty_file(copy):
         raise InvalidInputError("run `turnscope backup` on the receiver's machine, as the receiver's user")
     store.catch_up()
-    command = [sys.executable, "-I", "-S", "-c", _COPY, store.path, copy]
+    command = [sys.executable, "-I", "-S", "-c", _COPY, str(store.path), str(copy)]
     done = store.run(lambda _: subprocess.run(command, capture_output=True, text=True, start_new_session=True))
     if done.returncode:
         raise DatabaseError(f"the database could not be copied to {folder.parent}: {done.stderr.strip()}")
