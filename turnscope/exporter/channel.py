@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, set_value
 
-PATIENCE_SECONDS = 1.5
-"""How long a flush waits for a receiver that accepts nothing."""
+PATIENCE_SECONDS = 1.25
+"""How long a flush waits for a receiver that accepts nothing. With Python's own shutdown, an exit takes under 2 s."""
 
 _REQUEST_CHARACTERS = 4 * 2**20
 # What waits for a receiver that is down is mostly going to be lost, and should not use up the application's memory.

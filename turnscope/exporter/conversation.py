@@ -38,7 +38,8 @@ class Conversation(BaseModel):
     def __new__(cls, *arguments: Any, **fields: Any) -> Self:
         # Here and in slots, so that a copy of the model has nothing open.
         conversation = object.__new__(cls)
-        conversation._turn, conversation._scopes = None, ()
+        object.__setattr__(conversation, "_turn", None)
+        object.__setattr__(conversation, "_scopes", ())
         return conversation
 
     def model_post_init(self, context: Any, /) -> None:

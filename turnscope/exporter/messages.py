@@ -23,30 +23,30 @@ JsonText = Annotated[Any, BeforeValidator(_as_text)]
 
 
 class TextPart(BaseModel):
-    type: Literal["text"] = "text"
     content: str = ""
+    type: Literal["text"] = "text"
 
 
 class ReasoningPart(BaseModel):
-    type: Literal["reasoning"] = "reasoning"
     content: str = ""
+    type: Literal["reasoning"] = "reasoning"
 
 
 class ToolCallPart(BaseModel):
     model_config = ConfigDict(validate_assignment=True)
 
-    type: Literal["tool_call"] = "tool_call"
     id: str = ""
     name: str = ""
     arguments: JsonText = ""
+    type: Literal["tool_call"] = "tool_call"
 
 
 class ToolCallResponsePart(BaseModel):
     model_config = ConfigDict(validate_assignment=True)
 
-    type: Literal["tool_call_response"] = "tool_call_response"
     id: str = ""
     response: JsonText = ""
+    type: Literal["tool_call_response"] = "tool_call_response"
 
 
 class _Media(BaseModel):
@@ -55,19 +55,19 @@ class _Media(BaseModel):
 
 
 class BlobPart(_Media):
-    type: Literal["blob"] = "blob"
     content: str = ""
     """Base64."""
+    type: Literal["blob"] = "blob"
 
 
 class UriPart(_Media):
-    type: Literal["uri"] = "uri"
     uri: str = ""
+    type: Literal["uri"] = "uri"
 
 
 class FilePart(_Media):
-    type: Literal["file"] = "file"
     file_id: str = ""
+    type: Literal["file"] = "file"
 
 
 MessagePart = Annotated[

@@ -61,7 +61,7 @@ def _message(message: Message | dict[str, Any]) -> dict[str, Any]:
     if fields["parts"]:
         parts = list(map(_part, fields["parts"]))
     elif role == "tool":
-        parts = [_filled(type="tool_call_response", id=fields["tool_call_id"]) | {"response": content}]
+        parts = [{"type": "tool_call_response", "response": content} | _filled(id=fields["tool_call_id"])]
     else:
         parts = [{"type": "text", "content": content}] if content else []
     return {"role": role, "parts": parts}
