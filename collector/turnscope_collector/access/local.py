@@ -1,5 +1,6 @@
 """Reads a database that this process has open."""
 
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,13 +10,15 @@ import duckdb
 import pyarrow as pa
 
 from turnscope_collector.access.sandbox import run_query, running
-from turnscope_collector.store.database import Database
+from turnscope_collector.store.database import Connection, Database
 from turnscope_collector.store.private import private_umask
 from turnscope_collector.store.store import Store, is_ready
+from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.errors import DatabaseError
 from turnscope_schemas.reader import Endpoints
 
 _ROWS_AT_ONCE = 2048
+_DERIVED_VIEW = re.compile(rf"\b({'|'.join(VIEWS.keys() - {'spans', 'logs'})})\b", re.IGNORECASE)
 
 
 class StoreReader:
@@ -24,13 +27,13 @@ class StoreReader:
         self._endpoints = endpoints
 
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
-        with self._store.connect() as connection:
+        with self._connect(query) as connection:
             return run_query(connection, query, params, cancel)
 
     @contextmanager
     def batches(self, query: str, params: Sequence[object], cancel: threading.Event) -> Iterator[pa.RecordBatchReader]:
         """For a result that may be too large to hold."""
-        with self._store.connect() as connection, running(connection, query, params, cancel) as result:
+        with self._connect(query) as connection, running(connection, query, params, cancel) as result:
             yield result.to_arrow_reader(_ROWS_AT_ONCE)
 
     def revision(self) -> str:
@@ -38,6 +41,10 @@ class StoreReader:
 
     def endpoints(self) -> Endpoints | None:
         return self._endpoints
+
+    def _connect(self, query: str) -> Connection:
+        """With a full disk nothing can be derived. An error is then better than a total that is too low."""
+        return self._store.connect(needs_turns=bool(_DERIVED_VIEW.search(query)))
 
 
 def query_once(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:

@@ -4,7 +4,8 @@ protobuf's own JSON parser is no use here: it reads hex ids as base64, and refus
 """
 
 import base64
-from typing import Any
+from contextlib import suppress
+from typing import Any, cast
 
 import msgspec
 
@@ -29,6 +30,9 @@ _KIND_NAMES = {dict: "an object", list: "an array", str: "a string", bool: "a bo
 def decode_json(body: bytes | str) -> Batch:
     try:
         document = jsontext.parse(body)
+    except UnicodeDecodeError:
+        # A sender's length limit can cut a character in half, which should not cost the batch.
+        return decode_json(cast(bytes, body).decode(errors="replace").encode())
     except ValueError as error:
         raise InvalidInputError(f"this is not valid JSON: {error}") from None
     return decode_document(document)
@@ -84,7 +88,7 @@ def _value(value: Any, depth: int = 0) -> Any:
             case "boolValue":
                 return _checked(content, bool)
             case "intValue":
-                return int(content)
+                return _whole(content)
             case "doubleValue":
                 return walk.double_value(float(content))
             case "bytesValue":
@@ -94,6 +98,18 @@ def _value(value: Any, depth: int = 0) -> Any:
             case "kvlistValue":
                 return _attributes(_values(content), depth + 1)
     return None
+
+
+def _whole(content: Any) -> Any:
+    """Senders that write JSON by hand put other things here too, and one attribute should not cost a batch."""
+    with suppress(ValueError):
+        if type(content) is not float:
+            return int(content)
+    try:
+        number = float(content)
+    except ValueError:
+        return content
+    return int(number) if number.is_integer() else walk.double_value(number)
 
 
 def _values(container: Any) -> Any:

@@ -80,11 +80,15 @@ class Store:
 
         return self._writer.run(run)
 
-    def connect(self) -> Connection:
-        """A connection that sees the turns of everything added so far."""
-        # With a full disk nothing can be derived, and what is there can still be read.
-        with suppress(UnavailableError):
+    def connect(self, *, needs_turns: bool = False) -> Connection:
+        """A connection that sees the turns of everything added so far, or fails if it `needs_turns` and cannot."""
+        try:
             self.catch_up()
+        except UnavailableError as error:
+            if needs_turns:
+                raise UnavailableError(
+                    f"the newest turns are not derived yet, so only spans and logs can be read: {error}"
+                ) from None
         try:
             return self._new_connection()
         except duckdb.Error:
