@@ -1,6 +1,6 @@
 import gzip
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from pydantic_ai import Agent
@@ -11,12 +11,12 @@ from tests.importing.files import DOCUMENTS, JSON_LINES, LINES, LOG_REQUEST, SPA
 from tests.support.command import turnscope
 from tests.support.database import Database, Reading
 from turnscope.cli.main import app
-from turnscope_collector.access.remote import UnreachableError
 from turnscope_collector.access.shared import PathReader
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.importing import job
 from turnscope_collector.receiver.running import receiving
 from turnscope_collector.receiver.settings import Settings
+from turnscope_schemas.errors import UnavailableError
 
 ALL_NEW = "Imported 6 new spans and 3 new log records from 1 file.\n"
 
@@ -59,17 +59,17 @@ def test_a_running_receiver_takes_the_import_in_one_commit(file, receiver):
     assert receiver.store.revision().endswith("-1")
 
 
-def test_an_import_carries_on_where_a_receiver_left_off(file, receiver, monkeypatch):
-    post, failures = job._post, [UnreachableError("gone")]
+def test_an_import_carries_on_after_a_receiver_was_unavailable(file, receiver, monkeypatch):
+    receive, failures = receiver.store.receive, [UnavailableError("turnscope is shutting down")]
 
-    def post_or_fail(remote, bundle):
-        if bundle.bodies == [LINES[1]] and failures:
+    def fail_once(*arguments):
+        with suppress(IndexError):
             raise failures.pop()
-        return post(remote, bundle)
+        return receive(*arguments)
 
     monkeypatch.setattr(job, "_BUNDLE_ENTRIES", 1)
-    monkeypatch.setattr(job, "_post", post_or_fail)
-    assert run(file, "--db", receiver.store.path).exit_code == 0
+    monkeypatch.setattr(receiver.store, "receive", fail_once)
+    assert (run(file, "--db", receiver.store.path).exit_code, failures) == (0, [])
     assert Reading(receiver.reader).value("SELECT count(*) FROM spans") == 6
 
 

@@ -32,6 +32,11 @@ class Batching(NamedTuple):
 
 
 class Channel:
+    _is_stalled: bool
+    """A flush gave up on the request in flight, so no other waits for it."""
+    _has_lost: bool
+    """Since the last flush."""
+
     def __init__(self, make_exporter: Callable[[], Any], batching: Batching, address: str) -> None:
         self._make_exporter = make_exporter
         self._batching = batching
@@ -102,10 +107,7 @@ class Channel:
         self._given = self._awaited = self._settled = 0
         """Counts of records: those put, those that a flush is waiting for, and those accepted or lost."""
         self._accepted_at = 0.0
-        self._is_stalled: bool = False
-        """A flush gave up on the request in flight, so no other waits for it."""
-        self._has_lost: bool = False
-        self._has_complained = False
+        self._is_stalled = self._has_lost = self._has_complained = False
 
     def _start(self, exporter: Any) -> None:
         self._thread = threading.Thread(target=self._work, args=[exporter], name="turnscope-exporter", daemon=True)

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import msgspec
 
-from turnscope_collector.access.remote import RemoteReader
+from turnscope_collector.access.remote import RemoteReader, UnreachableError
 from turnscope_collector.access.shared import reach
 from turnscope_collector.importing.bundles import Bundle, Outcome, Secrecy, store_bundle
 from turnscope_collector.importing.entries import Entry, Problem
 from turnscope_collector.importing.sources import Source
+from turnscope_schemas.errors import UnavailableError
 
 Entries = list[tuple[Source, Entry]]
 Deliver = Callable[[Bundle], Outcome]
@@ -93,7 +94,10 @@ class Import:
 
 
 def _post(remote: RemoteReader, bundle: Bundle) -> Outcome:
-    reply = remote.request(
-        "POST", "/api/import", msgspec.msgpack.encode(bundle), {"Content-Type": "application/msgpack"}
-    )
+    body = msgspec.msgpack.encode(bundle)
+    try:
+        reply = remote.request("POST", "/api/import", body, {"Content-Type": "application/msgpack"})
+    except UnavailableError as error:
+        # It is busy or stopping. `reach` tries again for a while, with whoever owns the database by then.
+        raise UnreachableError(str(error)) from None
     return msgspec.json.decode(reply, type=Outcome)

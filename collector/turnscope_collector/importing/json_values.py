@@ -27,7 +27,7 @@ _check = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def json_values(window: Window) -> Iterator[Entry | Problem]:
-    data, line, in_array = window.data, 1, False
+    data, line, in_array, last_value_line = window.data, 1, False, 0
     while window.fill(VIEW_BYTES) or data:
         gap = (_GAP_IN_ARRAY if in_array else GAP).match(data)
         if gap and gap.end():
@@ -35,9 +35,9 @@ def json_values(window: Window) -> Iterator[Entry | Problem]:
         elif data.startswith(b"]") if in_array else _ARRAY_OF_REQUESTS.match(data):
             window.take(1)
             in_array = not in_array
-        elif body := _take_value(window, in_array):
+        elif body := _take_value(window, may_be_whole_line=line > last_value_line and not in_array):
             yield Entry(Place(line), body)
-            line += body.count(b"\n")
+            last_value_line = line = line + body.count(b"\n")
         elif data.find(b"\n", 0, MAX_ENTRY_BYTES) < 0 and not in_array:
             _skip_line(window)
             yield Problem(Place(line), TOO_LARGE)
@@ -48,10 +48,10 @@ def json_values(window: Window) -> Iterator[Entry | Problem]:
         yield Problem(Place(line), "the file ends before its array does")
 
 
-def _take_value(window: Window, in_array: bool) -> bytes | None:
+def _take_value(window: Window, may_be_whole_line: bool) -> bytes | None:
     """None if it is too large."""
     data = window.data
-    while (end := (not in_array and _end_of_valid_line(data)) or _end_of_value(data)) is None:
+    while (end := (may_be_whole_line and _end_of_valid_line(data)) or _end_of_value(data)) is None:
         if window.has_ended or len(data) > MAX_ENTRY_BYTES:
             end = len(data)
             break
