@@ -1,6 +1,8 @@
 """What `--clickhouse` does when no ClickHouse answers. The tests with a server are in `tests/cluster`."""
 
 import socket
+import ssl
+import subprocess
 import threading
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -11,6 +13,7 @@ from tests.support.otlp import turn
 from turnscope_collector.clickhouse.literals import bound
 from turnscope_collector.clickhouse.reader import ClickHouseReader
 from turnscope_collector.clickhouse.server import RefusedError
+from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.shipping import detach, shipping
 from turnscope_schemas.errors import InvalidInputError, QueryError, UnavailableError
 
@@ -24,7 +27,7 @@ def away():
 
 
 @contextmanager
-def answering(status, body):
+def answering(status, body, tls=None):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
@@ -33,8 +36,10 @@ def answering(status, body):
             self.wfile.write(body)
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.handle_request, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
+        yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
 
 
 def test_ingest_goes_on_and_the_backlog_and_its_cause_are_kept(db, away):
@@ -81,3 +86,16 @@ def test_parameters_fill_only_real_places_and_hold_no_quote():
     assert bound("SELECT '?', `?`, 1-? /* ? */, ?", [-1, "a'\\"]) == r"SELECT '?', `?`, 1- (-1)  /* ? */,  'a\x27\x5c' "
     with pytest.raises(QueryError, match="1 places for parameters, but 2"):
         bound("SELECT ?", [1, 2])
+
+
+def test_https_needs_a_certificate_that_is_trusted(tmp_path, monkeypatch):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", *subject], check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with answering(200, b"26.1.1\tUTC\t0\n", tls) as url, pytest.raises(UnavailableError, match="certificate verify"):
+        ClickHouseReader(url).sql("SELECT 1")
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with answering(200, b"26.1.1\tUTC\t0\n", tls) as url:
+        assert Session(url).profile.version == "26.1.1"

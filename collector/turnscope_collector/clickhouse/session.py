@@ -44,7 +44,7 @@ class Session:
         return Profile(reply[0], reply[1], reply[2] == "1")
 
     def select(self, query: str, cancel: threading.Event | None = None, **settings: Any) -> pa.Table:
-        query_id = uuid.uuid4().hex
+        timezone, query_id = self.profile.timezone, uuid.uuid4().hex
         settings |= {"default_format": results.FORMAT, "query_id": query_id}
         try:
             reply = self.server.post(query.encode(errors="replace"), settings, cancel or self._cancel)
@@ -54,7 +54,7 @@ class Session:
                     self.server.post(f"KILL QUERY WHERE query_id = {literal(query_id)} ASYNC".encode(), {})
             raise
         try:
-            return results.as_table(reply, self.profile.timezone)
+            return results.as_table(reply, timezone)
         except ValueError:
             raise QueryError("the statement gave no rows to read: use SELECT, without a FORMAT clause") from None
 
