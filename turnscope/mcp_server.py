@@ -103,7 +103,7 @@ class _Tools:
 
     def query(
         self,
-        sql: Annotated[str, Field(description="One SELECT, in DuckDB's dialect. Give it an ORDER BY if you page.")],
+        sql: Annotated[str, Field(description="One SELECT for DuckDB (or a ClickHouse cluster). To page, order it.")],
         params: Annotated[
             list[str | int | float | bool | None] | None, Field(description="A value for each ?.")
         ] = None,

@@ -4,7 +4,6 @@ import json
 import re
 import sys
 
-import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.support.otlp import turn
@@ -61,9 +60,8 @@ async def test_pages_are_bounded_and_add_up_to_the_whole(db):
         assert prompt.replace("\n", "\n  ") in whole and whole.endswith("answer 0\n")
 
 
-@pytest.mark.parametrize(
-    ("tool", "arguments", "cause"),
-    [
+async def test_a_mistake_is_explained_and_changes_nothing(db):
+    mistakes = [
         ("query", {"sql": "DELETE FROM derived.segments"}, "read-only"),
         ("query", {"sql": "SELECT 1; DROP VIEW turns"}, "yntax|one statement"),
         ("query", {"sql": "SELECT nothing FROM turns"}, "nothing"),
@@ -71,12 +69,11 @@ async def test_pages_are_bounded_and_add_up_to_the_whole(db):
         ("search", {"text": "stauts:ok"}, "Did you mean status:"),
         ("read_conversation", {"conversation_id": "refnud"}, "nearest are:\n  refund"),
         ("describe_views", {"view": "tools"}, "tool_calls"),
-    ],
-)
-async def test_a_mistake_is_explained_and_changes_nothing(db, tool, arguments, cause):
+    ]
     db.send(turn("turn", 0, [], "Hi", "Hello", "refund"))
     async with Client(mcp_server(db.reader)) as client:
-        assert re.search(cause, await text_of(client, tool, is_error=True, **arguments))
+        for tool, arguments, cause in mistakes:
+            assert re.search(cause, await text_of(client, tool, is_error=True, **arguments))
     assert db.value("SELECT count(*) FROM turns") == 1
 
 

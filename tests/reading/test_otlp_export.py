@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.database import Database
-from tests.support.otlp import Trace, assistant, pairs, span_id, trace_id, user
+from tests.support.otlp import Trace, assistant, pairs, span_id, trace_id, turn, user
 from tests.support.recordings import RECORDINGS, batches
 from turnscope_collector.decode.json import decode_json
 from turnscope_collector.decode.records import Batch
@@ -57,6 +57,17 @@ def test_a_fork_comes_with_the_turns_that_it_inherited(db, copy):
     load(copy, conversation_as_otlp(db.reader, fork))
     assert rows_of(copy, fork) == rows_of(db, fork)
     assert copy.value("SELECT count(*) FROM turns") < db.value("SELECT count(*) FROM turns")
+
+
+def test_a_large_trace_takes_several_lines_and_a_small_share_of_a_database_is_read_alone(db, copy):
+    trace = Trace()
+    trace.agent("agent", conversation="large")
+    for number in range(5):
+        trace.tool(f"tool {number}", "agent", result=str(number) * 1_200_000)
+    db.send([*trace.spans, *(span for at in range(9) for span in turn(f"other {at}", at, [], f"Hi {at}", "Hello"))])
+    load(copy, exported := conversation_as_otlp(db.reader, "large"))
+    assert max(map(len, exported.splitlines())) < 4_000_000
+    assert rows_of(copy, "large") == rows_of(db, "large") and copy.value("SELECT count(*) FROM spans") == 6
 
 
 def test_another_conversation_in_the_same_trace_stays_behind(db, copy):

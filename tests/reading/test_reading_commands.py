@@ -77,6 +77,7 @@ def test_ids_that_are_ambiguous_or_unknown_list_the_nearest(record, command):
         ("list --db missing.duckdb", 1, "no database"),
         ("export 77 -o no/such/folder.md", 1, "cannot write"),
         ("list stauts:ok", 2, "Did you mean status:"),
+        ("export --all -o data.jsonl", 2, "say which with --format"),
         ("export", 2, "give ids"),
         ("export 77 --fork", 2, "needs --format pydantic-ai"),
         ("export 77 --until 1 --turn 1", 2, "not both"),

@@ -9,8 +9,7 @@ from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest, ModelRe
 from tests.reading.runs import STORIES, Studio, comparable, media, retries, structured_output, tools, weather_in
 from tests.support.database import Database
 from tests.support.otlp import Trace, assistant, said, user
-from tests.support.recordings import RECORDINGS, batches
-from turnscope_collector.decode.records import Batch
+from turnscope.samples import add_samples
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_viewer.exports.dialogue import NoContentError
 from turnscope_viewer.exports.pydantic_ai.history import export_history
@@ -137,8 +136,8 @@ def test_another_frameworks_conversation_becomes_a_history(db):
     assert not notes
 
 
-def test_recordings_with_errors_give_a_history_in_which_each_call_is_answered(db):
-    db.store.add(Batch.joined(batch for name in RECORDINGS for batch in batches(name)))
+def test_samples_with_errors_give_a_history_in_which_each_call_is_answered(db):
+    add_samples(db.store)
     troubled = (
         "SELECT conversation_id FROM turns GROUP BY 1 HAVING sum(error_count) > 0 AND count(user_text) = count(*)"
     )

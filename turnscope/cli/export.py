@@ -16,7 +16,7 @@ from turnscope.cli.reading import NOTHING_FOUND, complete_id, exit_codes
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import one_line
-from turnscope_viewer.exports import Export, ExportFormat
+from turnscope_viewer.exports import Export, ExportFormat, format_of
 
 
 class _WithBareFork(TyperGroup):
@@ -95,8 +95,10 @@ def _export(
 
 
 def _suggested_by(output: Path | None) -> ExportFormat:
-    fitting = [format for format in ExportFormat if output and output.name.lower().endswith(format.suffix)]
-    return max(fitting, key=lambda format: len(format.suffix), default=ExportFormat.MARKDOWN)
+    format = format_of(output.name) if output else None
+    if output and not format and output.suffix.lower() == ".jsonl":
+        raise typer.BadParameter(f"{output.name} could be json, openai or otlp; say which with --format")
+    return format or ExportFormat.MARKDOWN
 
 
 def _passing(reader: Reader, text: str) -> list[str]:

@@ -6,11 +6,10 @@ conversations share comes without the others' turns.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, groupby
 from operator import itemgetter
 
 from turnscope_schemas.reader import Reader
-from turnscope_viewer.exports.loading import in_batches, load_lineages, rows_where
+from turnscope_viewer.exports.loading import in_batches, in_portions, load_lineages, rows_where
 from turnscope_viewer.exports.otlp_json import logs_line, spans_line
 from turnscope_viewer.exports.raw_rows import Row, of_traces
 
@@ -20,6 +19,8 @@ TurnKey = tuple[str, str]
 # Every LLM call repeats the history, so one trace of a long conversation holds megabytes.
 _REPLAYED_MESSAGES_AT_ONCE = 20_000
 _TURNS_AT_ONCE = 1_000
+# A line is a request, which receivers refuse past some size.
+_LINE_SIZE = 2 << 20
 # Reading one turn in this many, or more, is quicker by ranges of trace ids than a trace at a time.
 _DENSE = 4
 _STEP_VIEWS = ("turns", "agent_runs", "llm_calls", "tool_calls", "messages")
@@ -58,9 +59,7 @@ def _portions(reader: Reader, trace_ids: Sequence[str]) -> Iterator[list[str]]:
     replayed: Counter[str] = Counter()
     for call in rows_where(reader, "llm_calls", "trace_id", trace_ids, "trace_id, context_length").to_pylist():
         replayed[call["trace_id"]] += call["context_length"] or 0
-    totals = zip(trace_ids, accumulate(map(replayed.__getitem__, trace_ids)), strict=True)
-    for _, portion in groupby(totals, lambda total: total[1] // _REPLAYED_MESSAGES_AT_ONCE):
-        yield [trace_id for trace_id, _ in portion]
+    return in_portions(trace_ids, replayed.__getitem__, _REPLAYED_MESSAGES_AT_ONCE)
 
 
 def _steps(reader: Reader, column: str, ids: Iterable[str]) -> Iterator[tuple[TurnKey, SpanKey]]:
@@ -84,7 +83,7 @@ def _span_lines(rows: list[Row], wanted: dict[SpanKey, bool]) -> Iterator[bytes]
                 span_id = parents[span_id]
             # A span that is in no turn, such as the HTTP request above them, belongs to them all.
             wanted.update({(trace_id, each): wanted.get((trace_id, span_id), True) for each in path})
-        yield spans_line([span for span in spans if wanted[_key(span)]])
+        yield from map(spans_line, in_portions([span for span in spans if wanted[_key(span)]], _size, _LINE_SIZE))
 
 
 def _requests(logs: list[Row]) -> list[list[Row]]:
@@ -96,10 +95,14 @@ def _requests(logs: list[Row]) -> list[list[Row]]:
         if place == 0:
             requests.append([])
         elif dealt[place] >= dealt[place - 1]:
-            return [logs]
+            return list(in_portions(sorted(logs, key=itemgetter("time_ns", "observed_ns")), _size, _LINE_SIZE))
         requests[dealt[place]].append(log)
         dealt[place] += 1
     return requests
+
+
+def _size(row: Row) -> int:
+    return sum(len(value) for value in row.values() if isinstance(value, str))
 
 
 def _key(row: Row) -> SpanKey:

@@ -21,6 +21,12 @@ class ExportFormat(StrEnum):
         return {"markdown": ".md", "json": ".json", "pydantic-ai": ".messages.json"}.get(self, f".{self}.jsonl")
 
 
+def format_of(file_name: str) -> ExportFormat | None:
+    """The format whose suffix the name has, if any."""
+    fitting = [format for format in ExportFormat if file_name.lower().endswith(format.suffix)]
+    return max(fitting, key=lambda format: len(format.suffix), default=None)
+
+
 class Export(NamedTuple):
     content: bytes
     notes: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -47,6 +47,17 @@ def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
         yield batch
 
 
+def in_portions(items: Iterable[Item], weigh: Callable[[Item], int], enough: int) -> Iterator[list[Item]]:
+    portion, weight = [], 0
+    for item in items:
+        portion.append(item)
+        if (weight := weight + weigh(item)) >= enough:
+            yield portion
+            portion, weight = [], 0
+    if portion:
+        yield portion
+
+
 def rows_where(
     reader: Reader, view: str, column: str, ids: Collection[str], columns: str = "*", order: str = "1"
 ) -> pa.Table:
@@ -68,15 +79,8 @@ def load_lineages(reader: Reader, conversation_ids: Iterable[str]) -> Iterator[L
 
 def load_recorded(reader: Reader, conversation_ids: Iterable[str]) -> Iterator[list[Recorded]]:
     """In batches of about two thousand turns, or of one conversation if that has more."""
-    waiting: list[Lineage] = []
-    turn_count = 0
-    for lineage in load_lineages(reader, conversation_ids):
-        waiting.append(lineage)
-        if (turn_count := turn_count + len(lineage.turns)) >= _TURNS_AT_ONCE:
-            yield list(_filled(reader, waiting))
-            waiting, turn_count = [], 0
-    if waiting:
-        yield list(_filled(reader, waiting))
+    for lineages in in_portions(load_lineages(reader, conversation_ids), lambda each: len(each.turns), _TURNS_AT_ONCE):
+        yield list(_filled(reader, lineages))
 
 
 def load_one(reader: Reader, conversation_id: str) -> Recorded:
