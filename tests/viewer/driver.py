@@ -88,7 +88,7 @@ class Viewer:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 while not condition():
-                    await asyncio.sleep(0.02)
+                    await asyncio.sleep(0.01)
         except TimeoutError:
             raise AssertionError(f"it never happened; the screen shows\n{self.text}") from None
 
@@ -98,8 +98,7 @@ class Viewer:
         while calm < 2:
             await self.pilot.pause(0)
             calm = 0 if self._is_busy() else calm + 1
-            if not calm:
-                await asyncio.sleep(0.005)
+            await self.until(lambda: all(worker.is_finished for worker in self.app.workers))
 
     def _is_busy(self):
         screen = self.app.screen

@@ -75,27 +75,26 @@ async def test_the_empty_screen_says_when_no_span_is_genai(db):
         assert "1 span arrived, but none is GenAI" in viewer.text
 
 
-class Rewritten:
-    """A real database, in which one view is replaced."""
+async def test_a_hint_is_shown_once_in_a_conversation_that_lacks_content(samples):
+    query = "SELECT conversation_id, hints ->> 0 FROM turns WHERE agent_name = 'travel' AND user_text IS NULL"
+    [(conversation_id, hint)] = set(zip(*samples.sql(query).to_pydict().values(), strict=True))
+    async with viewing(samples, SMALL) as viewer:
+        await viewer.paste(conversation_id)
+        assert " ".join(viewer.text.split()).count(hint[:40]) == 1
+        assert "not recorded" in viewer.text
 
-    def __init__(self, reader, view):
-        self.revision, self.endpoints = reader.revision, reader.endpoints
-        self.sql = lambda query, params=(), cancel=None: reader.sql(f"WITH {view} {query}", params, cancel=cancel)
 
-
-async def test_hints_and_problems_are_shown(db):
-    db.send([*turn("a", 0, [], "hello", "hi", "c"), *turn("b", 1, [], "again", "hi", "c")])
-    views = """
-        problems AS (SELECT trace_id, span_id, 'its messages are not JSON' AS problem FROM llm_calls),
-        turns AS (SELECT * REPLACE ('["Set CAPTURE=true to record content."]' AS hints) FROM main.turns)"""
-    async with viewing(Rewritten(db.reader, views), SMALL) as viewer:
-        assert "2 problems" in viewer.text
+async def test_spans_that_could_not_be_read_are_counted_and_explained(db, monkeypatch):
+    db.send(turn("a", 0, [], "hello", "hi", "c"))
+    sql, view = db.reader.sql, "SELECT trace_id, span_id, 'its messages are not JSON' AS problem FROM llm_calls"
+    # The view is given a row, so that this does not depend on a dialect's weakness.
+    monkeypatch.setattr(db.reader, "sql", lambda query, *a, **k: sql(f"WITH problems AS ({view}) {query}", *a, **k))
+    async with viewing(db.reader, SMALL) as viewer:
+        assert "1 problem in what arrived" in viewer.text
         await viewer.press("!")
         assert "its messages are not JSON" in viewer.cursor
         await viewer.press("enter")
         assert "gen_ai.operation.name  chat" in viewer.text
-        await viewer.press("1", "enter")
-        assert viewer.text.count("Set CAPTURE=true to record content.") == 1
 
 
 async def test_the_viewer_says_when_a_remote_receiver_goes_and_reconnects(db, tmp_path):

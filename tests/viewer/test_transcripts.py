@@ -146,6 +146,15 @@ def test_a_shortened_result_is_a_rewrite_and_changed_tools_are_named(db):
     assert mark.description == "1 message rewritten"
 
 
+@pytest.mark.parametrize(("billed", "marks"), [(130, []), (101, ["2 messages dropped"])])
+def test_a_history_that_the_provider_holds_is_told_from_one_that_was_forgotten(db, billed, marks):
+    db.send(
+        [*turn("a", 0, [], "I am Mei.", "Hi.", "c", (100, 20)), *turn("b", 1, [], "Who am I?", "?", "c", (billed, 1))]
+    )
+    assert [entry.description for entry in only(entries.HistoryChange, load_transcript(db.reader, "c"))] == marks
+    assert last_context(db).is_continued == (not marks)
+
+
 def test_a_fork_of_a_fork_inherits_from_both(db):
     first, second = [user("one"), assistant("1")], [user("two"), assistant("2")]
     db.send([*turn("a1", 0, [], "one", "1", "a"), *turn("a2", 1, first, "other", "x", "a")])

@@ -63,6 +63,8 @@ def _verdict(context: Context) -> Text:
         return Text("There is no earlier call to compare it with.", "muted")
     fates, tools = Counter(change.fate for change in context.changes), context.tools
     findings = [Text(f"{n} {fate}", _MARKS[fate][1]) for fate, n in fates.items() if fate != "summary"]
+    if context.is_continued:
+        findings.append(Text("the provider holds the earlier history", "muted"))
     if context.instructions != "same":
         findings.append(Text(f"system instructions {context.instructions}", "warning"))
     if any(tools):

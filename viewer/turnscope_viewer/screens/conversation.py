@@ -39,7 +39,7 @@ class ConversationScreen(InnerScreen):
         Binding("E", "error(-1)", "Previous error", show=False, id="previous-error"),
         Binding("right_square_bracket", "turn(1)", "Next turn", show=False, id="next-turn"),
         Binding("left_square_bracket", "turn(-1)", "Previous turn", show=False, id="previous-turn"),
-        Binding("m", "landmark(1)", "Next trim or fork", show=False, id="next-landmark"),
+        Binding("m", "landmark(1)", "Trim/fork", tooltip="Go to the next fork or trimmed history", id="next-landmark"),
         Binding("M", "landmark(-1)", "Previous trim or fork", show=False, id="previous-landmark"),
         Binding("c", "context", "Context", tooltip="What this LLM call was given", id="context"),
         Binding("t", "timeline", "Timeline", tooltip="Where this turn's time went", id="timeline"),
@@ -56,6 +56,7 @@ class ConversationScreen(InnerScreen):
         super().__init__()
         self.location = location
         self._key = key
+        self._has_landmarks = False
         self._early_keys: list[str] | None = []
         self._transcript: Transcript | None = None
         self._outline, self._view, self._detail = Outline(), TranscriptView(), DetailPane()
@@ -92,6 +93,8 @@ class ConversationScreen(InnerScreen):
             formatting.short_id(conversation.conversation_id),
         )
         self.top_bar.show(title_of(conversation), about)
+        self._has_landmarks = any(map(finding.is_landmark, transcript.entries))
+        self.refresh_bindings()
         self._outline.show_transcript(transcript)
         self._view.show_transcript(transcript)
         if is_first:
@@ -190,6 +193,9 @@ class ConversationScreen(InnerScreen):
         self.set_class(pane.has_class("-alone"), "-one-pane")
         self.set_focus(pane)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "landmark" or self._has_landmarks
+
     def action_next_pane(self) -> None:
         panes: list[Widget] = [self._view, self._outline, self._detail]
         if self.has_class("-wide"):
@@ -214,7 +220,8 @@ class ConversationScreen(InnerScreen):
         self._seek(self._view.following(finding.is_trouble, step), "Nothing failed in this conversation.")
 
     def action_landmark(self, step: int) -> None:
-        self._seek(self._view.following(finding.is_landmark, step), "It has no fork, and no history was trimmed.")
+        if landmark := self._view.following(finding.is_landmark, step):
+            self._go_to(landmark)
 
     def action_turn(self, step: int) -> None:
         if start := self._view.following(lambda entry: isinstance(entry, TurnStart), step, wraps=False):

@@ -20,6 +20,7 @@ Fate = Literal["kept", "added", "dropped", "rewritten", "summarised", "summary"]
 Contexts = dict[tuple[str, str], list[ContextMessage]]
 
 _ALIKE = 0.6
+_FEWEST_BYTES_IN_A_TOKEN = 2
 _COMPARED_WORDS = 300
 
 
@@ -43,6 +44,8 @@ class Context:
     previous: LlmCall | None
     changes: list[Change]
     """The messages that the call was given, in order, with those that it lost where they used to be."""
+    is_continued: bool = False
+    """The provider holds the history, as with a previous response's id, so only what is new was sent."""
 
     @property
     def messages(self) -> list[ContextMessage]:
@@ -94,6 +97,8 @@ def compared(succession: Succession, contexts: Contexts) -> Context:
     if previous is None or not given:
         return Context(call, None, [Change("kept", message) for message in given])
     earlier = contexts[previous.trace_id, previous.span_id]
+    if _is_continued(call, previous, given, earlier):
+        return Context(call, previous, [Change("kept" if m.role == "system" else "added", m) for m in given], True)
     said = set(map(fingerprint, between))
     matcher = SequenceMatcher(None, list(map(fingerprint, earlier)), list(map(fingerprint, given)), autojunk=False)
     changes: list[Change] = []
@@ -128,6 +133,28 @@ def fingerprint(message: ContextMessage) -> tuple[object, ...]:
     return tuple(marks)
 
 
+def _is_continued(call: LlmCall, previous: LlmCall, given: list[ContextMessage], earlier: list[ContextMessage]) -> bool:
+    """No reply was sent back, yet the call answers one, or was billed for more than its own words could explain."""
+    roles = [message.role for message in given if message.role != "system"]
+    if (
+        "assistant" in roles
+        or not roles
+        or list(map(fingerprint, given[: len(earlier)])) == list(map(fingerprint, earlier))
+    ):
+        return False
+    if call.input_tokens is None or previous.input_tokens is None:
+        return roles[0] == "tool"
+    now, before = (sum(len((message.text or "").encode()) for message in side) for side in (given, earlier))
+    reply = (previous.output_tokens or 0) - (previous.reasoning_tokens or 0)
+    is_alike = (call.system_instructions, call.tool_definitions) == (
+        previous.system_instructions,
+        previous.tool_definitions,
+    )
+    return is_alike and call.input_tokens - previous.input_tokens > max(
+        reply, (now - before) / _FEWEST_BYTES_IN_A_TOKEN
+    )
+
+
 def _replaced(
     old: Sequence[ContextMessage], new: Sequence[ContextMessage], said: Collection[object]
 ) -> Iterator[Change]:
@@ -156,9 +183,8 @@ def _with_unsent(changes: list[Change], between: Sequence[ContextMessage], given
     ids = set().union(*map(_call_ids, given))
 
     def was_sent(message: ContextMessage) -> bool:
-        if called := _call_ids(message):
-            return bool(called & ids)
-        return "".join((message.text or "").split()) in words
+        called, text = _call_ids(message), "".join((message.text or "").split())
+        return bool(called & ids) or (text in words and bool(text or not called))
 
     fate: Fate = "summarised" if any(change.fate == "summary" for change in changes) else "dropped"
     unsent = [Change(fate, message) for message in between if not was_sent(message)]

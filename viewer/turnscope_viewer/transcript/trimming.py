@@ -32,11 +32,12 @@ def trimmed(reader: Reader, successions: Iterable[Succession]) -> dict[str, Loss
         has_shrunk = (call.input_tokens or 0) < (previous.input_tokens or 0) and call.input_tokens is not None
         if call.context_length >= previous.context_length + len(between) and not has_shrunk:
             continue
+        sends_only_news = call.context_length < len(between)
         budget -= call.context_length + previous.context_length
         if budget >= 0:
             checked.append(succession)
             calls += [call, previous]
-        elif call.context_length <= previous.context_length and between:
+        elif between and call.context_length <= previous.context_length and (has_shrunk or not sends_only_news):
             losses[call.span_id] = Loss(f"from {previous.context_length:,} to {plural(call.context_length, 'message')}")
     contexts = fetch_contexts(reader, calls)
     for succession in checked:

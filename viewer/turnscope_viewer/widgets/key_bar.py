@@ -36,6 +36,9 @@ class KeyBar(Caption):
         keys = [
             (b.key, Text.assemble((self.app.get_key_display(b), "key"), " ", b.description)) for b in bindings.values()
         ]
+        # The last two are help and quit, which stay when there is no room for all.
+        while len(keys) > 3 and sum(text.cell_len + 1 for _, text in keys) > self.size.width + 1:
+            del keys[-3]
         spare = self.size.width - sum(text.cell_len for _, text in keys)
         gap = " " * max(1, min(3, spare // max(1, len(keys))))
         self._keys = [(key, text + gap) for key, text in keys]
