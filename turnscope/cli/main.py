@@ -1,36 +1,36 @@
 """Puts the commands together."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from turnscope.cli.backup import backup
+from turnscope.cli.cluster import cluster
+from turnscope.cli.delete import delete
+from turnscope.cli.export import export
+from turnscope.cli.import_ import import_
+from turnscope.cli.list_ import list_
+from turnscope.cli.mcp import mcp
 from turnscope.cli.output import tell
+from turnscope.cli.prune import prune
+from turnscope.cli.rebuild import rebuild
+from turnscope.cli.search import search
 from turnscope.cli.serve import serve
+from turnscope.cli.show import show
 from turnscope.cli.sql import sql
 from turnscope.cli.start import start
+from turnscope.cli.status import status
 from turnscope.cli.view import view
 from turnscope_schemas.errors import TurnscopeError
 
 app = typer.Typer(
-    add_completion=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 app.callback(invoke_without_command=True)(start)
-app.command()(serve)
-app.command()(view)
-app.command()(sql)
-for _name in "list show search export import mcp status delete prune backup rebuild cluster".split():
-    _module = f"turnscope.cli.{_name}_" if _name in ("list", "import") else f"turnscope.cli.{_name}"
-    if find_spec(_module):
-        _command = getattr(import_module(_module), _module.rpartition(".")[2])
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name)
-        else:
-            app.command(_name)(_command)
+for command in (serve, view, list_, search, show, sql, mcp, status, delete, prune, backup, rebuild, import_):
+    app.command(command.__name__.removesuffix("_"))(command)
+app.add_typer(export, name="export")
+app.add_typer(cluster, name="cluster")
 
 
 def main() -> None:
