@@ -24,7 +24,7 @@ def main() -> None:
         with closing(Database(path)) as database:
             database.replay(*RECORDINGS)
             answers = lasting_answers(database)
-        stem.with_suffix(".duckdb.xz").write_bytes(lzma.compress(path.read_bytes()))
+        stem.with_suffix(".xz").write_bytes(lzma.compress(path.read_bytes()))
     sections = [
         f"{json.dumps(name)}: [\n" + ",\n".join(map(json.dumps, rows)) + "\n]" for name, rows in answers.items()
     ]

@@ -15,7 +15,7 @@ VERSIONS = range(1, len(MIGRATIONS) + 1)
 
 
 def unpack(version, path):
-    path.write_bytes(lzma.decompress((FORMATS / f"{version}.duckdb.xz").read_bytes()))
+    path.write_bytes(lzma.decompress((FORMATS / f"{version}.xz").read_bytes()))
 
 
 def alter(path, statements):
