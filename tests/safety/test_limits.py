@@ -13,7 +13,7 @@ from tests.support.database import Reading
 from tests.support.http import JSON, request
 from tests.support.otlp import Trace, spans_request
 from turnscope_collector.access.remote import RemoteReader
-from turnscope_collector.decode.body import MAX_REQUEST_BYTES, inflated
+from turnscope_collector.decode.body import MAX_REQUEST_BYTES, PROTOBUF, decode_body, inflated
 from turnscope_schemas.errors import InvalidInputError, QueryError, TooLargeError
 
 GZIP = {"Content-Encoding": "gzip"}
@@ -82,6 +82,11 @@ def test_nesting_past_the_limit_is_refused_by_name(receiver):
 def test_a_small_request_cannot_grow_huge_by_repeating_its_resource(receiver):
     resource = field(1, field(1, b"key") + field(2, field(1, b"x" * 100_000)))
     assert re.match(r"(?s)413 .*resources", refusal(receiver, of_spans(field(2, b"") * 2000, resource)))
+
+
+def test_too_many_records_are_refused_before_any_is_read():
+    with pytest.raises(TooLargeError, match="500,000 records"):
+        next(iter(decode_body(of_spans(field(2, b"") * 500_001), PROTOBUF, "traces")))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")

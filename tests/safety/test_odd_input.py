@@ -1,6 +1,7 @@
 """What senders really send, and what nobody should."""
 
 import json
+import tracemalloc
 from base64 import b64encode
 from contextlib import suppress
 from random import Random
@@ -13,6 +14,7 @@ from tests.support.otlp import Trace, assistant, logs_request, spans_request, tu
 from turnscope_collector.decode.body import JSON, PROTOBUF, decode_body
 from turnscope_collector.decode.json import decode_json
 from turnscope_collector.decode.protobuf import decode_protobuf
+from turnscope_collector.decode.records import Batch
 from turnscope_collector.privacy.policy import Privacy
 from turnscope_collector.store.parcel import Parcel
 from turnscope_collector.store.rules import NO_RULES
@@ -126,6 +128,26 @@ def test_a_refusal_does_not_repeat_the_value_that_it_could_not_read():
     with pytest.raises(InvalidInputError, match="has a string where an object belongs") as failure:
         decode_json(with_value(b'"hunter2"'))
     assert "hunter2" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(b"", b""), (b'"n"', rb'"\ud83e"'), (b'"n"', b'"\xf0\x9f"'), (b"1.5", b"NaN"), (b"resourceSpans", b"batches")],
+)
+def test_a_large_json_request_decodes_as_a_small_one_does(before, after):
+    body = json.dumps(DOCUMENT).encode().replace(before, after)
+    batch = Batch.joined(decode_body(body + b" " * 2**21, JSON, "traces"))
+    assert (batch, len(batch.spans), len(batch.logs)) == (decode_json(body), 1, 1)
+
+
+def test_a_large_json_request_is_never_in_memory_whole():
+    body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [SPAN] * 2000}]}]}).encode()
+    tracemalloc.start()
+    try:
+        assert sum(len(piece.spans) for piece in decode_body(body, JSON, "traces")) == 2000
+        assert tracemalloc.get_traced_memory()[1] < len(body)
+    finally:
+        tracemalloc.stop()
 
 
 RULES = [NO_RULES, Privacy(["a+"], redact_secrets=True).added_to(NO_RULES), Privacy(no_content=True).added_to(NO_RULES)]

@@ -1,6 +1,8 @@
 """`turnscope` with no command: the receiver and the viewer in one process."""
 
 import logging
+import signal
+import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Annotated
@@ -64,11 +66,13 @@ def _receive_and_view(settings: Settings) -> None:
     from turnscope_collector.access.ownership import AlreadyOwnedError
     from turnscope_collector.receiver.running import receiving
 
-    _keep_logs_off_the_screen()
+    _prepare_for_the_viewer()
     with ExitStack() as stack:
         try:
             receiver = stack.enter_context(receiving(settings))
-        except AlreadyOwnedError:
+        except AlreadyOwnedError as error:
+            if settings.redact or settings.redact_secrets or settings.no_content:
+                tell(f"The privacy options do not reach the receiver that is running, {error.owner}.")
             run_viewer(options.reader_for(settings.database, None))
         else:
             run_viewer(receiver.reader)
@@ -85,7 +89,7 @@ def _demo(settings: Settings) -> None:
         if not has_terminal():
             serve_until_stopped(settings, add_samples)
             return
-        _keep_logs_off_the_screen()
+        _prepare_for_the_viewer()
         try:
             receiver = stack.enter_context(receiving(settings, add_samples))
         except StartupError:
@@ -95,5 +99,8 @@ def _demo(settings: Settings) -> None:
             run_viewer(receiver.reader)
 
 
-def _keep_logs_off_the_screen() -> None:
+def _prepare_for_the_viewer() -> None:
+    # Logs would be written over the screen.
     logging.basicConfig(handlers=[logging.NullHandler()])
+    # Leaving by an exception restores the terminal, and finishes the requests in flight.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())

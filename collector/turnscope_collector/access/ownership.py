@@ -37,6 +37,7 @@ class AlreadyOwnedError(StartupError):
         super().__init__(
             f"turnscope is already receiving into {database}, as {owner}; stop it, or choose another database with --db"
         )
+        self.owner = owner
 
 
 class Ownership:

@@ -4,7 +4,7 @@ import io
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 
-from turnscope_collector.decode.json import decode_json
+from turnscope_collector.decode.json import json_pieces
 from turnscope_collector.decode.protobuf import protobuf_pieces
 from turnscope_collector.decode.records import Batch, Signal
 from turnscope_schemas.errors import InvalidInputError, TooLargeError
@@ -22,7 +22,7 @@ _MOST_GZIP_MEMBERS = 64
 
 
 def decode_body(body: bytes, media_type: str, signal: Signal) -> Iterable[Batch]:
-    return [decode_json(body)] if body and media_type == JSON else protobuf_pieces(body, signal)
+    return json_pieces(body) if body and media_type == JSON else protobuf_pieces(body, signal)
 
 
 def inflated(body: bytes, compression: str, grown: Callable[[int], None] = lambda size: None) -> bytes:

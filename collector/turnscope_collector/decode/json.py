@@ -4,19 +4,24 @@ protobuf's own JSON parser is no use here: it reads hex ids as base64, and refus
 """
 
 import base64
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import msgspec
 
 from turnscope_collector import jsontext
 from turnscope_collector.decode import json_messages, walk
+from turnscope_collector.decode.json_outline import outline
 from turnscope_collector.decode.records import Attributes, Batch
 from turnscope_schemas.errors import InvalidInputError
+
+Messages = TypeVar("Messages")
 
 MAX_VALUE_DEPTH = 64
 """Maps and arrays within one attribute. protobuf's parser stops at about half of this."""
 
+_LARGE_BYTES = 2**20
 _OLD_NAMES = {
     "batches": "resourceSpans",
     "instrumentationLibrarySpans": "scopeSpans",
@@ -28,25 +33,47 @@ _KIND_NAMES = {dict: "an object", list: "an array", str: "a string", bool: "a bo
 
 
 def decode_json(body: bytes | str) -> Batch:
-    try:
-        document = jsontext.parse(body)
-    except UnicodeDecodeError:
-        # A sender's length limit can cut a character in half, which should not cost the batch.
-        return decode_json(cast(bytes, body).decode(errors="replace").encode())
-    except ValueError as error:
-        raise InvalidInputError(f"this is not valid JSON: {error}") from None
-    return decode_document(document)
+    return decode_document(_parsed(body))
 
 
 def decode_document(document: Any) -> Batch:
     """Decode a parsed request. It says itself whether it holds spans or logs."""
+    return Batch.joined(_pieces(document))
+
+
+def json_pieces(body: bytes) -> Iterator[Batch]:
+    """The request a few spans at a time."""
+    if len(body) > _LARGE_BYTES:
+        with suppress(ValueError, RecursionError):
+            return _pieces(outline(body, _spans))
+    return _pieces(_parsed(body))
+
+
+def _parsed(text: bytes | str) -> Any:
     try:
-        request = msgspec.convert(_standardised(document), json_messages.Request, dec_hook=json_messages.integer)
-        return Batch.joined(
-            [*walk.span_batches(request.resource_spans, _JSON), walk.log_batch(request.resource_logs, _JSON)]
-        )
+        return jsontext.parse(text)
+    except UnicodeDecodeError:
+        # A sender's length limit can cut a character in half, which should not cost the batch.
+        return _parsed(cast(bytes, text).decode(errors="replace"))
+    except ValueError as error:
+        raise InvalidInputError(f"this is not valid JSON: {error}") from None
+
+
+def _pieces(document: Any) -> Iterator[Batch]:
+    try:
+        request = _messages(document, json_messages.Request)
+        yield from walk.span_batches(request.resource_spans, _JSON)
+        yield walk.log_batch(request.resource_logs, _JSON)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InvalidInputError(f"this is not an OTLP JSON request: {error}") from None
+
+
+def _spans(text: bytes) -> list[json_messages.Span]:
+    return _messages(_parsed(text), list[json_messages.Span])
+
+
+def _messages(node: Any, kind: type[Messages]) -> Messages:
+    return msgspec.convert(_standardised(node), kind, dec_hook=json_messages.integer)
 
 
 def _standardised(node: Any) -> Any:

@@ -4,11 +4,13 @@ Each scalar is accepted in every form that real senders and files use.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct, field
 from opentelemetry.proto.logs.v1.logs_pb2 import SeverityNumber
 from opentelemetry.proto.trace.v1 import trace_pb2
+
+from turnscope_collector.decode.json_outline import UNREAD, UnreadSpans
 
 Pairs = list[dict[str, Any]]
 
@@ -114,6 +116,11 @@ class ScopeRecords(_Message):
     schema_url: str = ""
     spans: list[Span] = _zero(list)
     log_records: list[LogRecord] = _zero(list)
+    unread_spans: Any = field(default=None, name=UNREAD)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.unread_spans, UnreadSpans):
+            self.spans = cast(list[Span], self.unread_spans)
 
 
 class ResourceRecords(_Message):

@@ -17,6 +17,7 @@ _SPAN_ID_DIGITS = 16
 _SPANS_AT_ONCE = 16
 # A resource is sent once and stored with each record, so a small request could become gigabytes.
 _MAX_ORIGINS_MIB = 128
+_MAX_RECORDS = 500_000
 
 
 class Encoding(NamedTuple):
@@ -60,7 +61,7 @@ def _where_set(**fields: Any) -> Attributes:
 
 
 def _scopes(resources: Iterable[Any], scopes: str, records: str, encoding: Encoding) -> Iterator[tuple[Any, Origin]]:
-    repeated_bytes = 0
+    count = repeated_bytes = 0
     for resource in resources:
         attributes = encoding.attributes(resource.resource.attributes)
         as_json = jsontext.dumps(attributes)
@@ -71,6 +72,8 @@ def _scopes(resources: Iterable[Any], scopes: str, records: str, encoding: Encod
         for scope in getattr(resource, scopes):
             if not (messages := getattr(scope, records)):
                 continue
+            if (count := count + len(messages)) > _MAX_RECORDS:
+                raise TooLargeError(f"a request can hold {_MAX_RECORDS:,} records; export smaller batches")
             fields = _where_set(
                 name=scope.scope.name,
                 version=scope.scope.version,
