@@ -75,9 +75,9 @@ class Insights:
 
 _FAILED = either("count(CASE WHEN status = 'error' THEN 1 END)", "countIf(status = 'error')")
 _PERCENTILES = [either(f"quantile_cont(duration_ms, {at})", f"quantile({at})(duration_ms)") for at in (0.5, 0.95, 0.99)]
-_TIMING = ["count(*) AS total", _FAILED, *_PERCENTILES, "sum(duration_ms)"]
-_USAGE = [whole_sum("input_tokens"), whole_sum("cache_read_tokens"), "sum(cost_usd)"]
-_TOTALS = [
+_TIMING: list[Sql | str] = ["count(*) AS total", _FAILED, *_PERCENTILES, "sum(duration_ms)"]
+_USAGE: list[Sql | str] = [whole_sum("input_tokens"), whole_sum("cache_read_tokens"), "sum(cost_usd)"]
+_TOTALS: list[Sql | str] = [
     *("count(*)", "count(DISTINCT conversation_id)", _FAILED),
     *map(whole_sum, ("input_tokens", "output_tokens", "cache_read_tokens")),
     *("sum(cost_usd)", "min(started_at)", "max(started_at)"),
