@@ -8,6 +8,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from hashlib import sha256
+from typing import cast
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -68,7 +69,7 @@ class RemoteReader:
             with closing(self._connection()) as connection:
                 connection.connect()
                 wire = connection.sock
-                if self._certificate and sha256(wire.getpeercert(True)).hexdigest() != self._certificate:
+                if self._certificate and _fingerprint(wire) != self._certificate:
                     raise OSError("what listens there has another certificate")
                 if method != "GET":
                     wire.settimeout(None)
@@ -114,6 +115,10 @@ class RemoteReader:
 
     def _stranger(self) -> TurnscopeError:
         return InvalidInputError(f"what answers at {self.url} is not turnscope")
+
+
+def _fingerprint(wire: socket.socket) -> str:
+    return sha256(cast(ssl.SSLSocket, wire).getpeercert(binary_form=True) or b"").hexdigest()
 
 
 def _hang_up(wire: socket.socket) -> None:

@@ -38,7 +38,7 @@ def routes(reader: StoreReader, folder: Path, threads: Executor, timeout_seconds
         write = partial(as_arrow, folder) if ARROW in request.headers.get("Accept", "") else as_json
         work = asyncio.get_running_loop().run_in_executor(threads, _answer, reader, query, cancel, write)
         # The body has been read, so the only message still to come is the disconnection.
-        hung_up = asyncio.ensure_future(request.receive())
+        hung_up: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
         try:
             await asyncio.wait([work, hung_up], timeout=timeout_seconds, return_when=asyncio.FIRST_COMPLETED)
             if work.done():

@@ -103,6 +103,7 @@ class Writer:
             results = self._results([job.work for job in jobs])
         except Exception as error:
             self._has_failed = True
+            self.changes += 1  # A commit stands even if the checkpoint that it set off fails.
             if len(jobs) > 1 and not isinstance(error, STORAGE_ERRORS):
                 for job in jobs:
                     self._do([job])
