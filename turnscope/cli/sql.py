@@ -18,10 +18,11 @@ def sql(
     ] = Format.TABLE,
     db: options.Database = None,
     url: options.Url = None,
+    clickhouse: options.ClickHouse = None,
 ) -> None:
     """Run a read-only query. Try: turnscope sql "SHOW TABLES"."""
     if format is Format.PARQUET and sys.stdout.isatty():
         raise InvalidInputError("Parquet is not text; send it to a file, as in `> result.parquet`")
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
-    emit(formatted(options.reader_for(db, url).sql(query), format, terminal_width()))
+    emit(formatted(options.reader_for(db, url, clickhouse).sql(query), format, terminal_width()))

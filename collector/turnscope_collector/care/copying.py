@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from turnscope_collector.care import removal
-from turnscope_collector.store.database import _LAYOUT, CATALOG
+from turnscope_collector.store.database import CATALOG, LAYOUT
 from turnscope_collector.store.store import Store
 from turnscope_schemas.errors import DatabaseError, InvalidInputError
 from turnscope_schemas.fitness import check_file
@@ -81,7 +81,7 @@ def _rewrite(source: Path, destination: Path, folder: Path) -> None:
     fresh = folder / "fresh"
     with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": f"{fresh}.tmp"}) as connection:
         connection.execute(f"ATTACH {_literal(source)} AS source (TYPE duckdb, READ_ONLY)")
-        connection.execute(f"ATTACH {_literal(fresh)} AS {CATALOG} (TYPE duckdb, {_LAYOUT})")
+        connection.execute(f"ATTACH {_literal(fresh)} AS {CATALOG} (TYPE duckdb, {LAYOUT})")
         connection.execute(f"COPY FROM DATABASE source TO {CATALOG}")
         connection.execute(f"CHECKPOINT {CATALOG}")
     fresh.chmod(0o600)

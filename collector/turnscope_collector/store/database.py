@@ -14,7 +14,7 @@ CATALOG = "turnscope"
 
 # Small row groups let a look-up of recent rows skip the old ones, and make checkpoints short. Each of their columns
 # starts a block, so small blocks waste less.
-LAYOUT = _LAYOUT = "ROW_GROUP_SIZE 16384, BLOCK_SIZE 131072, STORAGE_VERSION 'v2.0.0'"
+LAYOUT = "ROW_GROUP_SIZE 16384, BLOCK_SIZE 131072, STORAGE_VERSION 'v2.0.0'"
 
 _MEMORY_LIMIT = "2GB"
 """For all queries and writes together. Past it DuckDB spills to disk, or fails the query."""
@@ -35,7 +35,7 @@ class Database:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
         self._root = duckdb.connect(config={**_CONFIG, "temp_directory": f"{path}.tmp"})
-        options = "READ_ONLY" if read_only else _LAYOUT
+        options = "READ_ONLY" if read_only else LAYOUT
         quoted = str(path).replace("'", "''")
         try:
             self._root.execute(f"ATTACH '{quoted}' AS {CATALOG} (TYPE duckdb, {options})")
