@@ -118,7 +118,9 @@ def test_tls_covers_both_ports_and_local_commands_still_get_through(start, tmp_p
     subprocess.run([*make.split(), *arguments], check=True, capture_output=True)
     with pytest.raises(StartupError, match="its own key"):
         start(tls_cert=key, tls_key=certificate)
-    receiver = start(tls_cert=certificate, tls_key=key)
+    from_windows = tmp_path / "windows.pem"
+    from_windows.write_text(certificate.read_text() + key.read_text(), "utf-8-sig", newline="\r\n")
+    receiver = start(tls_cert=from_windows, tls_key=from_windows)
     for name in ("OTEL_EXPORTER_OTLP_CERTIFICATE", "REQUESTS_CA_BUNDLE"):
         monkeypatch.setenv(name, str(certificate))
     export_with_the_sdk(receiver.endpoints)

@@ -69,8 +69,9 @@ def test_a_full_disk_tells_senders_to_come_back_and_heals_by_itself(receiver):
 def test_a_failed_checkpoint_loses_nothing_and_heals_even_under_a_running_query(receiver, is_read_first):
     post(receiver.endpoints, one_turn("before"))
     cancel = threading.Event()
-    with ThreadPoolExecutor(1) as pool, receiver.store.connect() as held:
+    with receiver.store.connect() as held, ThreadPoolExecutor(1) as pool, ExitStack() as stack:
         query = pool.submit(run_query, held, ENDLESS, (), cancel)
+        stack.callback(cancel.set)
         with full_disk():
             with pytest.raises(UnavailableError, match="invalidated"):
                 receiver.store.run(lambda tables: tables.execute("CHECKPOINT"))
@@ -78,8 +79,7 @@ def test_a_failed_checkpoint_loses_nothing_and_heals_even_under_a_running_query(
                 assert turn_ids(receiver) == ["before"]
             assert post(receiver.endpoints, one_turn("during")).status == 503
         assert post(receiver.endpoints, one_turn("later")).status == 200
-        cancel.set()
-        assert isinstance(query.exception(), QueryError)
+    assert isinstance(query.exception(), QueryError)
     assert turn_ids(receiver) == ["before", "later"]
 
 

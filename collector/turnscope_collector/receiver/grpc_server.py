@@ -15,7 +15,7 @@ from turnscope_collector.receiver.failures import explained, failure_of
 from turnscope_collector.receiver.http_server import GRACE_SECONDS
 from turnscope_collector.receiver.intake import Intake
 from turnscope_collector.receiver.ports import joined, port_in_use
-from turnscope_collector.receiver.tls import Tls
+from turnscope_collector.receiver.tls import Tls, pem
 
 _SERVICES: dict[Signal, str] = {
     "traces": "opentelemetry.proto.collector.trace.v1.TraceService",
@@ -45,7 +45,7 @@ class GrpcServer:
             for signal, service in _SERVICES.items()
         ]
         self._server = grpc.server(ThreadPoolExecutor(_THREADS, "turnscope-grpc"), handlers, options=_OPTIONS)
-        credentials = tls and grpc.ssl_server_credentials([(tls.key.read_bytes(), tls.certificate.read_bytes())])
+        credentials = tls and grpc.ssl_server_credentials([(pem(tls.key), pem(tls.certificate))])
         try:
             for address in addresses:
                 if credentials:

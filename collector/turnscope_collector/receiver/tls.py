@@ -1,5 +1,6 @@
 """The certificate that both ports present."""
 
+import codecs
 import hashlib
 import ssl
 from pathlib import Path
@@ -35,3 +36,8 @@ class Tls(NamedTuple):
         chain = self.certificate.read_text("latin-1")
         first = chain[chain.index(ssl.PEM_HEADER) : chain.index(ssl.PEM_FOOTER) + len(ssl.PEM_FOOTER)]
         return hashlib.sha256(ssl.PEM_cert_to_DER_cert(first)).hexdigest()
+
+
+def pem(file: Path) -> bytes:
+    """Python's TLS library skips a byte order mark, and gRPC's does not."""
+    return file.read_bytes().removeprefix(codecs.BOM_UTF8)

@@ -1,6 +1,7 @@
 """A database that this process owns."""
 
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
@@ -24,6 +25,8 @@ from turnscope_schemas import format
 from turnscope_schemas.errors import DatabaseError, UnavailableError
 
 Result = TypeVar("Result")
+
+_CLOSING_SECONDS = 10
 
 
 class Receipt(NamedTuple):
@@ -124,10 +127,18 @@ class Store:
                 self._ingest.forget()
 
     def _close_database(self) -> None:
-        for connection in list(self._handed_out):
-            with suppress(duckdb.Error):
-                connection.interrupt()
-        self._database.close()
+        """DuckDB refuses to close under a running query, and a query takes a moment to notice an interrupt."""
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        while True:
+            for connection in list(self._handed_out):
+                with suppress(duckdb.Error):
+                    connection.interrupt()
+            try:
+                return self._database.close()
+            except duckdb.Error as error:
+                if time.monotonic() > deadline:
+                    raise DatabaseError(f"{self.path} could not be closed: {error}") from None
+                time.sleep(_CLOSING_SECONDS / 500)
 
 
 def is_ready(connection: Connection) -> bool:
