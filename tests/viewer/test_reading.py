@@ -150,6 +150,12 @@ async def test_an_exported_conversation_can_be_imported(samples, db, tmp_path):
     assert db.tuples("SELECT conversation_id, turn_count FROM conversations") == [("incident-77", 2)]
 
 
+async def test_an_export_takes_its_format_from_the_file_name(samples, tmp_path):
+    async with viewing(samples, SMALL) as viewer:
+        await viewer.press("enter", "x", *"a.md", "enter")
+    assert (tmp_path / "a.md").read_text("utf-8").startswith("# ")
+
+
 async def test_a_long_conversation_draws_only_what_is_near_the_screen(db, monkeypatch):
     db.send([span for n in range(300) for span in turn(f"t{n}", n, [], f"prompt {n}.", "word " * (n % 90), "c")])
     drawn, draw = set(), Look._draw

@@ -8,9 +8,9 @@ from turnscope_schemas.errors import StartupError
 from turnscope_schemas.reader import Reader
 
 
-def view(db: options.Database = None, url: options.Url = None) -> None:
+def view(db: options.Database = None, url: options.Url = None, clickhouse: options.ClickHouse = None) -> None:
     """Browse conversations, with no receiver."""
-    reader = options.reader_for(db, url)
+    reader = options.reader_for(db, url, clickhouse)
     # A wrong path or address is better said in a line than on a screen.
     reader.sql("SELECT 1")
     if not has_terminal():

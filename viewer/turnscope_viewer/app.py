@@ -17,10 +17,10 @@ from textual.screen import Screen
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import printable
+from turnscope_viewer.exports import ExportFormat, export_conversation, format_of
 from turnscope_viewer.formatting import plural
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.live.watcher import Link, LinkChanged, Watcher, poll
-from turnscope_viewer.otlp_export import conversation_as_otlp
 from turnscope_viewer.preferences import Preferences
 from turnscope_viewer.queries.lookups import Location, locate
 from turnscope_viewer.rendering.canvas import label
@@ -128,10 +128,13 @@ class TurnscopeApp(App[None]):
         self.notify(f"Copied the {what}, {plural(len(text), 'character')}." if text else "There is no text to copy.")
 
     def export(self, conversation_id: str) -> None:
-        def content(reader: Reader, _path: Path) -> bytes:
-            return conversation_as_otlp(reader, conversation_id)
+        def content(reader: Reader, path: Path) -> bytes:
+            exported = export_conversation(reader, conversation_id, format_of(path.name) or ExportFormat.OTLP)
+            for note in exported.notes:
+                self.notify(printable(note), severity="warning", markup=False)
+            return exported.content
 
-        advice = "`turnscope import FILE` reads it back, on any machine."
+        advice = "`turnscope import` reads this back. Or end the name in .md, .json, .openai.jsonl or .messages.json."
         self.push_screen(SaveScreen("Export the conversation", f"{conversation_id}.otlp.jsonl", content, advice))
 
     def report(self, error: TurnscopeError) -> None:

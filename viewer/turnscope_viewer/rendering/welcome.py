@@ -10,22 +10,17 @@ from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.rendering.code import highlighted
 
 _EXAMPLE = """\
-from opentelemetry import trace
-from opentelemetry.exporter.otlp.proto.http import trace_exporter as otlp
-from opentelemetry.sdk.trace import TracerProvider, export
+import turnscope
 from pydantic_ai import Agent
 
-exporter = otlp.OTLPSpanExporter({url!r})
-provider = TracerProvider()
-provider.add_span_processor(export.BatchSpanProcessor(exporter))
-trace.set_tracer_provider(provider)
+turnscope.configure(endpoint={url!r})
 Agent.instrument_all()
 Agent('test', name='greeter').run_sync('Hello')"""
 
 
 def example(endpoints: Endpoints) -> str:
     """A whole program, which needs no API key."""
-    return _EXAMPLE.format(url=f"{endpoints.http_url}/v1/traces")
+    return _EXAMPLE.format(url=endpoints.http_url)
 
 
 def nothing_here(
