@@ -142,4 +142,6 @@ def test_retention_on_a_receiver_spares_the_unshipped_and_the_cluster(url, recei
     local.ship()
     assert pruning.trim_by_age(local.store, moment(50)).turns == 1
     local.ship()
-    assert reading(url).value("SELECT count() FROM turns") == 1
+    local.send([Trace("1").span("late", "1", (60, 61))])
+    local.ship()
+    assert reading(url).tuples("SELECT count(), (SELECT count() FROM spans) FROM turns") == [(1, 3)]

@@ -1,14 +1,15 @@
 """Whatever reads a DuckDB file gives the same answer from ClickHouse."""
 
 import dataclasses
-import json
 import threading
+from datetime import date
 
 import pytest
 from typer.testing import CliRunner
 
 import turnscope
 from tests.cluster.comparing import assert_same_views, comparable, reading
+from tests.viewer.driver import viewing
 from turnscope.cli.main import app
 from turnscope_collector.clickhouse.reader import ClickHouseReader
 from turnscope_collector.clickhouse.shipping import ship_whole
@@ -88,7 +89,7 @@ def test_a_command_prints_the_same(filled, one_machine, fork, command, monkeypat
     monkeypatch.setattr("turnscope.cli.options.reader_for", lambda *_: one_machine.reader)
     wanted = CliRunner().invoke(app, arguments)
     assert (found.output, repr(found.exception)) == (wanted.output, repr(wanted.exception))
-    assert found.exit_code == ("no-such-id" in command)
+    assert found.exit_code == wanted.exit_code == (3 if "no-such-id" in command else 0)
 
 
 def test_python_reads_the_cluster(filled, one_machine, fork):
@@ -101,9 +102,15 @@ def test_python_reads_the_cluster(filled, one_machine, fork):
 
 def test_a_users_own_sql_is_clickhouses(filled, one_machine):
     query = "SELECT uniqExact(conversation_id) AS n, toDate('2026-01-31') AS day, [1, 2] AS pair FROM turns"
-    result = CliRunner().invoke(app, ["sql", query, "--format", "json", "--clickhouse", filled])
     count = one_machine.value("SELECT count(*) FROM conversations")
-    assert json.loads(result.output) == [{"n": count, "day": "2026-01-31", "pair": [1, 2]}]
+    assert reading(filled).tuples(query) == [(count, date(2026, 1, 31), [1, 2])]
+
+
+async def test_the_viewer_finds_and_opens_a_conversation(filled):
+    async with viewing(ClickHouseReader(filled)) as viewer:
+        await viewer.open("checkout slow")
+        await viewer.sees("Turn 2")
+        assert "Why is checkout slow?" in viewer.text
 
 
 @pytest.mark.parametrize("text", ["it's", "\\' OR 1 --", "? /* \x00\n é 🙂 contains(", ""])

@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from turnscope_collector.store.database import Connection
 from turnscope_collector.store.tables import among
 
+_REMEMBERED_DIGESTS = 1_000_000
+_NO_DIGESTS = pa.array([], pa.uint64())
 _BODY_KEYS = ("instructions_key", "definitions_key", "context_keys")
 
 _PARTS = r"""
@@ -32,7 +34,7 @@ _LOGS = f"""
         coalesce(nullif(time_ns, 0), observed_ns) AS at_ns, trace_id, digest AS slot, span_id, time_ns, observed_ns,
         ordinal, nullif(event_name, '') AS event_name, severity_number, nullif(severity_text, '') AS severity_text,
         body AS body_template, {_ORIGIN}
-    FROM facts.logs JOIN shipped_traces USING (trace_key) ANTI JOIN sent USING (digest)"""
+    FROM facts.logs JOIN shipped_traces USING (trace_key) ANTI JOIN sent_logs USING (digest)"""
 _PROBLEMS = """
     SELECT at_ns, trace_id, row_number() OVER (PARTITION BY trace_key) AS slot, span_id, problem
     FROM derived.problems JOIN shipped_traces USING (trace_key)"""
@@ -67,6 +69,20 @@ class Cargo(NamedTuple):
     segments: pa.Table
 
 
+class Sent(NamedTuple):
+    """The digests of what need not go again."""
+
+    fragments: pa.Array = _NO_DIGESTS
+    bodies: pa.Array = _NO_DIGESTS
+    logs: pa.Array = _NO_DIGESTS
+    """Log records with no trace make up one trace that never stops growing, so only its new ones are sent."""
+
+    def including(self, cargo: Cargo) -> "Sent":
+        traceless = cargo.logs["slot"].filter(pc.equal(cargo.logs["trace_id"], ""))
+        added = zip(self, (cargo.fragments["digest"], cargo.bodies["digest"], traceless), strict=True)
+        return Sent._make(pa.concat_arrays([old, *new.chunks])[-_REMEMBERED_DIGESTS:] for old, new in added)
+
+
 class Loader:
     """For one batch of traces."""
 
@@ -82,14 +98,14 @@ class Loader:
             ) USING (trace_key)""")
         connection.register("shipped_traces", self.traces)
 
-    def cargo(self, sent: pa.ChunkedArray) -> Cargo:
-        """`sent` has the digests of the content and log records that need not go again."""
-        self._connection.register("sent", pa.table({"digest": sent}))
+    def cargo(self, sent: Sent) -> Cargo:
+        for name, digests in sent._asdict().items():
+            self._connection.register(f"sent_{name}", pa.table({"digest": digests}))
         spans, logs, steps = map(self._of_traces, (_SPANS, _LOGS, _STEPS))
         messages = self._of_traces("FROM derived.messages")
         fragment_keys = self._digests("facts.contents", "content_key", spans["digests"], logs["digests"])
         body_keys = self._digests("derived.bodies", "body_key", *[steps[name] for name in _BODY_KEYS])
-        new_bodies = self._unsent(body_keys)
+        new_bodies = self._unsent("bodies", body_keys)
         texts = self._shared(
             f"body_key, digest, role, text, reasoning, {_PARTS} FROM derived.bodies",
             "body_key",
@@ -100,7 +116,9 @@ class Loader:
             messages = messages.append_column(name, said[name])
         segments = _nested(self._of_traces(_SEGMENTS), "message", messages)
         return Cargo(
-            self._shared("digest, fragment FROM facts.contents", "content_key", self._unsent(fragment_keys)),
+            self._shared(
+                "digest, fragment FROM facts.contents", "content_key", self._unsent("fragments", fragment_keys)
+            ),
             texts.filter(pc.is_in(texts["body_key"], new_bodies)),
             _swapped(spans, fragment_keys, "digests"),
             _swapped(logs, fragment_keys, "digests"),
@@ -118,9 +136,9 @@ class Loader:
         self._connection.register("wanted", pa.table({key: _distinct(*references)}))
         return self._select(f"SELECT {key} AS key, digest FROM {table} SEMI JOIN wanted USING ({key})")
 
-    def _unsent(self, digests: pa.Table) -> pa.Array:
+    def _unsent(self, name: str, digests: pa.Table) -> pa.Array:
         self._connection.register("wanted", digests)
-        return self._select("SELECT key FROM wanted ANTI JOIN sent USING (digest)")["key"].combine_chunks()
+        return self._select(f"SELECT key FROM wanted ANTI JOIN sent_{name} USING (digest)")["key"].combine_chunks()
 
     def _shared(self, source: str, key: str, keys: pa.Array) -> pa.Table:
         self._connection.register("wanted", pa.table({key: keys}))

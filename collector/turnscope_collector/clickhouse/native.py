@@ -4,6 +4,7 @@ https://clickhouse.com/docs/interfaces/formats/Native
 """
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -49,5 +50,6 @@ def _strings(values: pa.Array) -> pa.Buffer:
     return joined.buffers()[2].slice(0, pc.sum(pc.binary_length(joined)).as_py())
 
 
+@lru_cache(maxsize=2**14)
 def _varint(number: int) -> bytes:
     return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from turnscope_collector.clickhouse.cargo import Cargo, Loader
+from turnscope_collector.clickhouse.cargo import Cargo, Loader, Sent
 from turnscope_collector.clickhouse.erasing import forget_traces
 from turnscope_collector.clickhouse.literals import listed
 from turnscope_collector.clickhouse.marks import checked_marks, mark_change
@@ -15,9 +15,6 @@ from turnscope_collector.store.database import Connection
 
 TRACES_A_BATCH = 2000
 
-_REMEMBERED_DIGESTS = 1_000_000
-_NOTHING = pa.array([], pa.uint64())
-
 
 class Shipper:
     def __init__(self, session: Session, source: int) -> None:
@@ -25,9 +22,7 @@ class Shipper:
         self._session = session
         self._source = source
         self._sweeps: int | None = None
-        self._sent_content = _NOTHING
-        # Log records with no trace make up one trace that never stops growing, so only its new ones are sent.
-        self._sent_logs = _NOTHING
+        self._sent = Sent()
 
     def ship(self, connection: Connection, trace_keys: Collection[int]) -> None:
         """`connection` must be in a transaction, so that what is read from it belongs together."""
@@ -36,8 +31,8 @@ class Shipper:
         self._enter(loader.traces)
         while True:
             if sweeps != self._sweeps:
-                self._sweeps, self._sent_content, self._sent_logs = sweeps, _NOTHING, _NOTHING
-            self._send(loader.cargo(pa.chunked_array([self._sent_content, self._sent_logs])), loader.traces, sweeps)
+                self._sweeps, self._sent = sweeps, Sent()
+            self._send(loader.cargo(self._sent), loader.traces, sweeps)
             # A sweep that began meanwhile may have missed these rows, and taken content that they need.
             if (sweeps := checked_marks(self._session).sweeps) == self._sweeps:
                 return
@@ -51,9 +46,17 @@ class Shipper:
             both = traces.join(earlier.cast(traces.schema), ["trace_key", "trace_id"], right_suffix="_before")
             count, before = pc.field("span_count"), pc.field("span_count_before")
             has_shrunk = (count < before) | ((before > 0) & (pc.field("at_ns") != pc.field("at_ns_before")))
-            forget_traces(self._session, both.filter(has_shrunk)["trace_id"].to_pylist())
+            forget_traces(self._session, self._begun_there(both.filter(has_shrunk)))
         entries = traces.append_column("source", pa.repeat(self._source, traces.num_rows))
         self._session.insert("stored_shipments", _versioned(entries, time.time_ns() // 1000))
+
+    def _begun_there(self, traces: pa.Table) -> list[str]:
+        """Leaves out a late span of a trace that retention took, which looks shrunken if it got that trace's key."""
+        if not traces.num_rows:
+            return []
+        starts, ids = (listed(traces[name].to_pylist()) for name in ("at_ns", "trace_id"))
+        query = f"SELECT DISTINCT trace_id FROM stored_spans WHERE at_ns IN {starts} AND trace_id IN {ids}"
+        return self._session.values(query)
 
     def _send(self, cargo: Cargo, traces: pa.Table, sweeps: int) -> None:
         now = time.time_ns() // 1000
@@ -65,21 +68,18 @@ class Shipper:
         self._replace("stored_problems", cargo.problems, traces, now)
         self._replace("stored_segments", cargo.segments, traces, now)
         mark_change(self._session)
-        content = [self._sent_content, *cargo.fragments["digest"].chunks, *cargo.bodies["digest"].chunks]
-        self._sent_content = pa.concat_arrays(content)[-_REMEMBERED_DIGESTS:]
-        traceless = cargo.logs["slot"].filter(pc.equal(cargo.logs["trace_id"], ""))
-        self._sent_logs = pa.concat_arrays([self._sent_logs, *traceless.chunks])
+        self._sent = self._sent.including(cargo)
 
     def _replace(self, table: str, rows: pa.Table, traces: pa.Table, now: int) -> None:
         """A regrouped trace may have fewer rows than it had. Tombstones for the rest go in the same insert."""
-        earlier = self._session.select(f"""
-            SELECT at_ns, trace_id, slot, version FROM {table}
-            WHERE at_ns IN {listed(traces["at_ns"].to_pylist())}
-                AND trace_id IN {listed(traces["trace_id"].to_pylist())}""")
+        starts = listed(traces["at_ns"].to_pylist())
+        earlier = self._session.select(f"SELECT at_ns, trace_id, slot, version FROM {table} WHERE at_ns IN {starts}")
+        keys = ["at_ns", "trace_id", "slot"]
+        earlier = earlier.cast(_versioned(rows, 0).select([*keys, "version"]).schema)
+        earlier = earlier.join(traces, ["at_ns", "trace_id"], join_type="left semi")
         # Whatever the clocks say, this comes after what is there.
         version = max(now, (pc.max(earlier["version"]).as_py() or 0) + 2)
-        keys = ["at_ns", "trace_id", "slot"]
-        tombstones = _versioned(earlier.select(keys).cast(rows.select(keys).schema), version - 1, deleted=True)
+        tombstones = _versioned(earlier.select(keys), version - 1, deleted=True)
         self._session.insert(
             table, pa.concat_tables([_versioned(rows, version), tombstones], promote_options="default")
         )

@@ -13,8 +13,9 @@ from turnscope_collector.clickhouse.shipper import TRACES_A_BATCH, Shipper
 from turnscope_collector.store import outbox
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables, among
-from turnscope_schemas.errors import TurnscopeError
+from turnscope_schemas.errors import QueryError, TurnscopeError, UnavailableError
 from turnscope_schemas.format import read_setting, write_setting
+from turnscope_schemas.text import one_line
 
 ERROR_SETTING = "shipping_error"
 
@@ -23,10 +24,10 @@ _PAUSE_SECONDS = 1.0
 _RETRY_SECONDS = 2.0
 _LAST_CALL_SECONDS = 5.0
 
-_WAITING = f"""
+_WAITING = """
     SELECT trace_key, trace_id, max(version), any_value(digest) IS NULL AS is_deleted
     FROM meta.outbox LEFT JOIN facts.traces USING (trace_key, trace_id)
-    WHERE trace_key IN (SELECT trace_key FROM meta.outbox ORDER BY version, trace_key LIMIT {TRACES_A_BATCH})
+    WHERE trace_key IN (SELECT trace_key FROM meta.outbox ORDER BY version, trace_key LIMIT ?)
     GROUP BY trace_key, trace_id"""
 
 _log = logging.getLogger(__name__)
@@ -94,6 +95,7 @@ class Courier:
         self._store = store
         self._session = session
         self._shipper = Shipper(session, store.run(_source))
+        self._most_traces = TRACES_A_BATCH
         self._error = ""
 
     def run(self, stopping: threading.Event) -> None:
@@ -103,11 +105,17 @@ class Courier:
             try:
                 # A wrong address should not wait for the first span to be noticed.
                 is_in_touch = is_in_touch or bool(checked_marks(self._session))
-                while self.ship_a_batch() >= TRACES_A_BATCH // 2:
+                while self.ship_a_batch() > self._most_traces // 2:
+                    self._most_traces = min(2 * self._most_traces, TRACES_A_BATCH)
                     self._note("")
                 self._note("")
             except Exception as error:
+                if stopping.is_set() and isinstance(error, QueryError):
+                    return
                 _log.debug("Shipping failed", exc_info=True)
+                if not isinstance(error, UnavailableError):
+                    # The batch may have been too large for either side's memory.
+                    self._most_traces = max(self._most_traces // 2, 1)
                 self._note(str(error) if isinstance(error, TurnscopeError) else f"{type(error).__name__}: {error}")
             if is_last_round:
                 return
@@ -117,7 +125,7 @@ class Courier:
         """Returns how many traces it held."""
         with self._store.connect() as connection:
             connection.begin()
-            waiting = connection.execute(_WAITING).fetchall()
+            waiting = connection.execute(_WAITING, [self._most_traces]).fetchall()
             if deleted := [trace_id for _, trace_id, _, is_deleted in waiting if is_deleted and trace_id]:
                 forget_traces(self._session, deleted)
             if kept := [key for key, _, _, is_deleted in waiting if not is_deleted]:
@@ -132,7 +140,7 @@ class Courier:
         if error == self._error:
             return
         if error:
-            _log.warning("Not shipping, and keeping what arrives: %s", error)
+            _log.warning("Not shipping, and keeping what arrives: %s", one_line(error))
         else:
             _log.warning("Shipping to %s again", self._session.server.url)
         # A full disk refuses this too.
