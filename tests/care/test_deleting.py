@@ -99,3 +99,17 @@ def test_a_deletion_reaches_the_copies_that_were_shipped(db):
     assert (forgotten, outbox(db)) == ([], set())
     caretaker.perform(Delete("gone"))
     assert (forgotten, outbox(db)) == (["gone"], {trace_id("turn").hex()})
+
+
+def test_labelled_records_go_from_a_shared_trace_and_from_one_without_spans(db):
+    label = {"gen_ai.conversation.id": "going"}
+    trace = Trace()
+    trace.span("batch")
+    trace.agent("one", "batch", conversation="going")
+    trace.agent("two", "batch", conversation="staying")
+    trace.span("moderation", "batch", attributes={**label, "input": SECRET})
+    db.send(trace.spans)
+    db.send_logs([Trace("never sent").log("span", body=SECRET, attributes=label)])
+    delete(db.store, "going")
+    assert tables_holding(db, "xyzzy") == []
+    assert db.column("SELECT name FROM spans ORDER BY name") == ["batch", "invoke_agent two"]

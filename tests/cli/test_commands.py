@@ -59,3 +59,11 @@ def test_parquet_goes_to_standard_output(receiver):
         "sql", "SELECT 7 AS n", "--db", receiver.store.path, "--format", "parquet", text=False, input=b""
     )
     assert pyarrow.parquet.read_table(io.BytesIO(result.stdout)).to_pylist() == [{"n": 7}]
+
+
+def test_a_typed_database_beats_a_place_in_a_variable(receiver, monkeypatch):
+    for name in ("TURNSCOPE_URL", "TURNSCOPE_CLICKHOUSE"):
+        monkeypatch.setenv(name, "not an address")
+    assert turnscope("prune", "--older-than", "1d", "--yes", "--db", receiver.store.path).returncode == 0
+    both = turnscope("sql", "SELECT 1", "--url", receiver.endpoints.http_url, "--db", receiver.store.path)
+    assert (both.returncode, "not both" in both.stderr) == (2, True)

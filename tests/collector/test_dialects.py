@@ -51,7 +51,16 @@ def openinference(kind, prompt=None, answer=None, **more):
 
 def test_every_dialect_has_a_recording():
     spans = (span for name in RECORDINGS for batch in batches(name) for span in batch.spans)
-    assert {read_step(span).producer for span in spans} == {dialect.name for dialect in DIALECTS}
+    # The exporter's own tests run it live.
+    assert {read_step(span).producer for span in spans} == {dialect.name for dialect in DIALECTS} - {"turnscope"}
+
+
+def test_our_own_exporter_is_advised_of_its_own_setting():
+    trace = Trace()
+    trace.agent("agent", conversation="c")
+    trace.chat("chat", "agent")
+    [segment] = turns_of(decode_protobuf(spans_request(trace.spans, scope="turnscope"), "traces"))
+    assert (segment.producer, "include_content=True" in segment.hints[0]) == ("turnscope", True)
 
 
 def test_every_framework_gives_the_same_dialogue_for_the_same_script():

@@ -178,3 +178,14 @@ def test_unreadable_content_costs_neither_its_span_nor_its_batch(db):
     trace.chat("odd", tokens=(3, 4), more={"gen_ai.input.messages": json.dumps([7, {"parts": 5}, None])})
     db.send(trace.spans + turn("good", 5, [], "Hi", "Hello"))
     assert db.column("SELECT input_tokens FROM turns ORDER BY started_at") == [3, 10]
+
+
+def test_a_turn_cannot_continue_what_a_longer_turn_said_only_later(db):
+    spans = turn("between", 5, [user("Then"), assistant("Late")], "So?", "Well")
+    for label, start, prompt, answer in [("one", 0, "First", "Early"), ("two", 9, "Then", "Late")]:
+        trace = Trace(label)
+        trace.agent(label, at=(start, start + 1), conversation="x", call="shared")
+        trace.chat("chat", label, (start, start + 1), [user(prompt)], assistant(answer))
+        spans += trace.spans
+    db.send(spans)
+    assert db.column("SELECT turn_count FROM conversations") == [1, 1]

@@ -23,10 +23,10 @@ Result = TypeVar("Result")
 Yes = Annotated[bool, options.option("--yes", "Go ahead without asking.")]
 Url = Annotated[
     str | None,
-    options.option("--url", "Act on the receiver at this address, with the token in TURNSCOPE_TOKEN.", metavar="URL"),
+    options.place_option("--url", "Act on the receiver at this address, with the token in TURNSCOPE_TOKEN."),
 ]
 ClickHouse = Annotated[
-    str | None, options.option("--clickhouse", "Act on this ClickHouse database, not on a local one.", metavar="URL")
+    str | None, options.place_option("--clickhouse", "Act on this ClickHouse database, not on a local one.")
 ]
 
 
@@ -57,9 +57,7 @@ class Target:
         def as_owner(path: Path) -> Result:
             from turnscope_collector.care.caretaker import Caretaker
             from turnscope_collector.store.store import Store
-            from turnscope_schemas.fitness import check_file
 
-            check_file(path)
             with closing(Store(path)) as store:
                 return work(Caretaker(store).perform)
 

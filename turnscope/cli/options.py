@@ -14,15 +14,31 @@ def option(flag: str, help: str, **settings: Any) -> Any:
     return typer.Option(flag, help=help, envvar="TURNSCOPE_" + flag[2:].upper().replace("-", "_"), **settings)
 
 
+def place_option(flag: str, help: str) -> Any:
+    """An option that names a place in the stead of `--db`."""
+    return option(flag, help, metavar="URL", callback=_unless_another_was_typed)
+
+
+def _unless_another_was_typed(context: typer.Context, parameter: typer.CallbackParam, value: str | None) -> str | None:
+    """What was typed beats a variable, or `prune --db FILE` could empty the cluster in TURNSCOPE_CLICKHOUSE."""
+    sources = {name: context.get_parameter_source(name) for name in ("db", "url", "clickhouse")}
+    typed = [name for name, source in sources.items() if source and source.name == "COMMANDLINE"]
+    if len(typed) > 1:
+        context.fail(f"Give --{typed[0]} or --{typed[1]}, not both.")
+    return None if typed and parameter.name not in typed else value
+
+
 Database = Annotated[
     Path | None,
-    option("--db", "The database file.", dir_okay=False, metavar="FILE", show_default="in your data folder"),
+    option(
+        "--db", "The database file.", is_eager=True, dir_okay=False, metavar="FILE", show_default="in your data folder"
+    ),
 ]
 Url = Annotated[
     str | None,
-    option("--url", "Read from the receiver at this address, with the token in TURNSCOPE_TOKEN.", metavar="URL"),
+    place_option("--url", "Read from the receiver at this address, with the token in TURNSCOPE_TOKEN."),
 ]
-ClickHouse = Annotated[str | None, option("--clickhouse", "Read from this ClickHouse database.", metavar="URL")]
+ClickHouse = Annotated[str | None, place_option("--clickhouse", "Read from this ClickHouse database.")]
 Redact = Annotated[
     list[str] | None,
     option("--redact", "Mask what this regular expression matches before storing. Repeatable.", metavar="REGEX"),

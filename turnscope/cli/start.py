@@ -17,6 +17,16 @@ from turnscope.cli.view import run_viewer
 from turnscope_collector.receiver.settings import Settings
 from turnscope_schemas.errors import StartupError
 
+_WHAT_IS_KEPT = (
+    "redact",
+    "redact_secrets",
+    "no_content",
+    "conversation_attribute",
+    "retention",
+    "max_size",
+    "clickhouse",
+)
+
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -71,8 +81,11 @@ def _receive_and_view(settings: Settings) -> None:
         try:
             receiver = stack.enter_context(receiving(settings))
         except AlreadyOwnedError as error:
-            if settings.redact or settings.redact_secrets or settings.no_content:
-                tell(f"The privacy options do not reach the receiver that is running, {error.owner}.")
+            if any(getattr(settings, name) for name in _WHAT_IS_KEPT):
+                raise StartupError(
+                    f"a receiver is already running, {error.owner}, and these options cannot change what it keeps; "
+                    "stop it first, or use `turnscope view`"
+                ) from None
             run_viewer(options.reader_for(settings.database, None))
         else:
             run_viewer(receiver.reader)

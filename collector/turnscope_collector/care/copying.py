@@ -13,7 +13,6 @@ from turnscope_collector.care import removal
 from turnscope_collector.store.database import CATALOG, LAYOUT
 from turnscope_collector.store.store import Store
 from turnscope_schemas.errors import DatabaseError, InvalidInputError
-from turnscope_schemas.fitness import check_file
 
 _SNAPSHOT = "turnscope.snapshot"
 _WORKSHOP = ".turnscope-"
@@ -55,7 +54,6 @@ def snapshot(store: Store, folder: Path) -> None:
 
 def purge(path: Path) -> None:
     """Replace the file with a fresh one. The caller holds the ownership lock, and has no store open."""
-    check_file(path)
     with closing(Store(path)) as store:
         store.catch_up()
         store.change(lambda ingest: removal.sweep(ingest.tables))

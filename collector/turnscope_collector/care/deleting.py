@@ -3,7 +3,7 @@
 from turnscope_collector import jsontext
 from turnscope_collector.care import removal
 from turnscope_collector.care.reading import reading
-from turnscope_collector.care.selection import Selection, of_conversations, shares
+from turnscope_collector.care.selection import UNTRACED, Selection, of_conversations, shares
 from turnscope_collector.care.tasks import Amount, Removal
 from turnscope_collector.store.ingest import Ingest
 from turnscope_collector.store.store import Store
@@ -33,9 +33,13 @@ def delete(store: Store, conversation_id: str, dry_run: bool = False) -> Removal
 
 def _selection(tables: Tables, conversation_id: str) -> Selection:
     """Its turns, and what is labelled with its id outside any turn: a moderation request, say, or a log line."""
-    selection = of_conversations(tables, [conversation_id])
     label = (_LABEL + jsontext.encode(conversation_id).decode()).replace("'", "''")
     is_labelled = f"contains(attributes, '{label}')"
+    selection = of_conversations(tables, [conversation_id], is_labelled)
+    spanless = tables.select(f"""
+        SELECT trace_key FROM facts.logs ANTI JOIN facts.spans USING (trace_key)
+        WHERE contains(attributes, '{_LABEL}') AND trace_key NOT IN ({UNTRACED})
+        GROUP BY trace_key HAVING bool_and({is_labelled})""")
     turnless = tables.select(
         f"SELECT DISTINCT trace_key FROM facts.spans ANTI JOIN derived.segments USING (trace_key) WHERE {is_labelled}"
     )
@@ -44,7 +48,7 @@ def _selection(tables: Tables, conversation_id: str) -> Selection:
         WHERE trace_key {among([key for (key,) in turnless])} AND contains(attributes, '{_LABEL}')""")
     shared = {key for key, _, goes in marks if not goes}
     return selection._replace(
-        whole_traces=selection.whole_traces | ({key for (key,) in turnless} - shared),
+        whole_traces=selection.whole_traces | ({key for (key,) in turnless + spanless} - shared),
         shares=selection.shares | shares(tables, [mark for mark in marks if mark[0] in shared]),
         untraced_logs=is_labelled,
     )

@@ -7,7 +7,7 @@ import time
 
 from turnscope_collector.care import removal
 from turnscope_collector.store.ingest import Ingest
-from turnscope_collector.store.store import Store, mark_all_stale
+from turnscope_collector.store.store import Store, disown_bodies, mark_all_stale
 from turnscope_collector.store.tables import Tables
 
 _STEP_SECONDS = 1
@@ -19,8 +19,7 @@ def start(store: Store) -> int:
     def run(ingest: Ingest) -> int:
         with ingest.tables.transaction():
             mark_all_stale(ingest.tables)
-            # No message will be recognised as stored, so each is made anew, and the old ones are swept.
-            ingest.tables.execute("UPDATE derived.bodies SET digest = hash(digest, body_key)")
+            disown_bodies(ingest.tables)
         return _left(ingest.tables)
 
     return store.change(run)

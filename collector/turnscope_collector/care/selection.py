@@ -52,8 +52,8 @@ UNTRACED = "SELECT trace_key FROM facts.traces WHERE trace_id = ''"
 """The stand-in trace of the log records that have none."""
 
 
-def of_conversations(tables: Tables, conversation_ids: Collection[str]) -> Selection:
-    """The derived rows must be up to date."""
+def of_conversations(tables: Tables, conversation_ids: Collection[str], also_spans: str = "false") -> Selection:
+    """The derived rows must be up to date. `also_spans` is a condition on spans that go too, if no other turn has them."""
     is_chosen = f"conversation_id {texts(conversation_ids)}"
     [(conversations, turns)] = tables.select(
         f"SELECT count(DISTINCT conversation_id), count(*) FILTER (leads) FROM derived.segments WHERE {is_chosen}"
@@ -61,13 +61,16 @@ def of_conversations(tables: Tables, conversation_ids: Collection[str]) -> Selec
     traces = tables.select(f"""
         SELECT trace_key, bool_and({is_chosen}) FROM derived.segments
         WHERE trace_key IN (SELECT trace_key FROM derived.segments WHERE {is_chosen})
+            OR trace_key IN (SELECT trace_key FROM facts.spans WHERE {also_spans})
         GROUP BY trace_key""")
     shared = among([key for key, is_whole in traces if not is_whole])
     marks = tables.select(f"""
         WITH turns AS (SELECT *, {is_chosen} AS goes FROM derived.segments WHERE trace_key {shared})
         SELECT trace_key, span_id, goes FROM turns
         UNION ALL
-        SELECT turns.trace_key, steps.span_id, goes FROM derived.steps JOIN turns USING (segment_key)""")
+        SELECT turns.trace_key, steps.span_id, goes FROM derived.steps JOIN turns USING (segment_key)
+        UNION ALL
+        SELECT trace_key, span_id, true FROM facts.spans WHERE trace_key {shared} AND {also_spans}""")
     return Selection(conversations, turns, {key for key, is_whole in traces if is_whole}, shares(tables, marks))
 
 
@@ -83,7 +86,7 @@ def shares(tables: Tables, marks: Iterable[tuple[int, str, bool]]) -> SpanIds:
     query = f"SELECT trace_key, span_id, parent_span_id FROM facts.spans WHERE trace_key {among(going)}"
     for key, span_id, parent_span_id in tables.select(query):
         parents[key][span_id] = parent_span_id
-    return {key: _share(parents[key], going[key], staying[key]) for key in going}
+    return {key: share for key in going if (share := _share(parents[key], going[key], staying[key]))}
 
 
 def _share(parents: Mapping[str, str | None], going: set[str], staying: set[str]) -> set[str]:

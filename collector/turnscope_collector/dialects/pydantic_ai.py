@@ -19,7 +19,12 @@ _HISTORY = "pydantic_ai.all_messages"
 _CALL_EVENTS, _HISTORY_EVENTS = "events", "all_messages_events"
 _ATTEMPT = "pydantic_ai.model_request.attempt"
 _SCRUBBED = "[Scrubbed due to"
-_FEEDBACK_OPENINGS = ("Your previous response failed the application's validation", "Validation feedback:")
+_FEEDBACK_OPENINGS = (
+    "Your previous response failed the application's validation",
+    "Validation feedback:",
+    # After a reply that held nothing usable.
+    *[f"<system>Please {verb} " for verb in ("return", "call", "include")],
+)
 _FEEDBACK_ENDING = "Fix the errors and try again."
 
 

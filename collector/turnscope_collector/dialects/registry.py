@@ -25,6 +25,7 @@ DIALECTS = (
     logfire.DIALECT,
     pydantic_ai.DIALECT,
     weave.DIALECT,
+    weave.OWN_DIALECT,
     vercel.DIALECT,
     strands.DIALECT,
     agent_framework.DIALECT,

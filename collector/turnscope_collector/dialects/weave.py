@@ -9,3 +9,6 @@ DIALECT = Dialect(
     read=standard.read,
     advice=advice("create the Conversation with include_content=True", "start each turn from a Conversation"),
 )
+
+OWN_DIALECT = DIALECT._replace(name="turnscope", claims=lambda span: span.origin.scope_name == "turnscope")
+"""turnscope's exporter has the same API, and so the same settings to advise."""

@@ -58,7 +58,7 @@ def _text(content: Any) -> Json:
 def _feedback(part: Part) -> str:
     text = jsontext.as_text(part.content)
     if part.retry and part.retry.cause == "no_output":
-        return text
+        return f"<system>{text}</system>"
     tag = "pyai:retry_feedback" if type(part.content) is str else "pyai:validation_errors"
     return f"{_FEEDBACK} {_FEEDBACK_NOTICE}\n<{tag}>\n{text}\n</{tag}>"
 

@@ -6,6 +6,7 @@ of arrival, and a change can only affect turns that started later.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -67,12 +68,12 @@ def link(segments: Iterable[Linkable], settled: Iterable[Offer] = ()) -> dict[in
     by_turn: dict[int, list[Linkable]] = defaultdict(list)
     for segment in segments:
         by_turn[segment.turn_digest].append(segment)
-    waiting = sorted(settled, reverse=True)
+    waiting = sorted(settled)
     market = _Market()
     links: dict[int, Link] = {}
     for order, shares in sorted([_turn(shares) for shares in by_turn.values()], key=lambda turn: turn[0]):
-        while waiting and waiting[-1].order < order:
-            market.add(waiting.pop())
+        while waiting and waiting[0].order < order:
+            market.add(heappop(waiting))
         decided = _decide(shares, market)
         lead = next((share for share in shares if share.status != "incomplete"), shares[0])
         for segment in by_turn[lead.turn_digest]:
@@ -82,7 +83,7 @@ def link(segments: Iterable[Linkable], settled: Iterable[Offer] = ()) -> dict[in
             links[share.segment_key] = Link(*decided, False, share is lead, messages, steps)
             messages, steps = messages + share.message_count, steps + share.step_count
             for key in share.offers:
-                market.add(Offer(_order(share), key, lead.turn_digest, lead.turn_id, decided[0]))
+                heappush(waiting, Offer(_order(share), key, lead.turn_digest, lead.turn_id, decided[0]))
     return links
 
 

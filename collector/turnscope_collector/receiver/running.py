@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from functools import partial
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from turnscope_collector.access.local import StoreReader
 from turnscope_collector.access.ownership import Owner, Ownership
 from turnscope_collector.privacy.policy import Privacy
@@ -47,6 +49,8 @@ def receiving(settings: Settings, prepare: Callable[[Store], None] | None = None
     chores = list(_chores(settings))
     # A request makes tens of thousands of containers and no cycles. Collecting every 700 took a sixth of the time.
     gc.set_threshold(50_000, 20, 20)
+    # Arrow's own allocator holds on to 35 MB that it has finished with.
+    pa.set_memory_pool(pa.system_memory_pool())
     with ExitStack() as stack:
         ownership = Ownership(settings.database)
         ownership.acquire()
@@ -84,9 +88,22 @@ def _http_app(stack: ExitStack, store: Store, intake: Intake, reader: StoreReade
     api_routes = [
         *api.routes(reader, store.path.parent, query_threads, settings.query_timeout),
         *import_routes.routes(store),
-        *care_routes.routes(store, intake.refusals.counts),
+        *care_routes.routes(store, intake.refusals.counts, _forgetting(settings.clickhouse)),
     ]
     return HttpApp(intake, export_threads, api_routes)
+
+
+def _forgetting(url: str | None) -> Callable[[list[str]], None] | None:
+    """A delete must reach the turns that retention has already left to the cluster alone."""
+    if not url:
+        return None
+    from turnscope_collector.clickhouse.forgetting import delete_conversation
+
+    def forget(conversation_ids: list[str]) -> None:
+        for conversation_id in conversation_ids:
+            delete_conversation(url, conversation_id)
+
+    return forget
 
 
 def _chores(settings: Settings) -> Iterator[_Chore]:

@@ -1,6 +1,7 @@
 """Opens the DuckDB file, with every door to the rest of the machine shut."""
 
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -16,8 +17,7 @@ CATALOG = "turnscope"
 # starts a block, so small blocks waste less.
 LAYOUT = "ROW_GROUP_SIZE 16384, BLOCK_SIZE 131072, STORAGE_VERSION 'v2.0.0'"
 
-_MEMORY_LIMIT = "2GB"
-"""For all queries and writes together. Past it DuckDB spills to disk, or fails the query."""
+_MOST_MEMORY = 2 * 10**9
 
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -25,7 +25,6 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "allow_community_extensions": False,
     # A checkpoint writes each table's unfinished row group again, so frequent ones cost time and leave holes.
     "checkpoint_threshold": "64MB",
-    "memory_limit": _MEMORY_LIMIT,
 }
 
 
@@ -38,6 +37,7 @@ class Database:
         options = "READ_ONLY" if read_only else LAYOUT
         quoted = str(path).replace("'", "''")
         try:
+            self._root.execute(f"SET memory_limit = '{_memory_limit()}B'")
             self._root.execute(f"ATTACH '{quoted}' AS {CATALOG} (TYPE duckdb, {options})")
             self._root.execute("SET GLOBAL python_enable_replacements = false")
             self._root.execute("SET allowed_configs = ['memory_limit']")
@@ -60,11 +60,20 @@ def shed_cache(writer: Connection) -> None:
     """DuckDB keeps each block that it writes until it meets its memory limit. Drop them, just after a checkpoint."""
     # The two connections are the root and the writer. Anyone else is a reader, who needs the memory.
     is_good_time = f"""
-        SELECT wal_size = '0 bytes' AND (FROM duckdb_connection_count()) <= 2
-        FROM pragma_database_size() WHERE database_name = '{CATALOG}'"""
+        SELECT true FROM pragma_database_size()
+        WHERE database_name = '{CATALOG}' AND wal_size = '0 bytes' AND (FROM duckdb_connection_count()) <= 2"""
     with suppress(duckdb.Error):
-        if writer.execute(is_good_time).fetchall() == [(True,)]:
+        if writer.execute(is_good_time).fetchall():
             try:
                 writer.execute("SET memory_limit = '32MB'")
             finally:
-                writer.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
+                writer.execute(f"SET memory_limit = '{_memory_limit()}B'")
+
+
+@cache
+def _memory_limit() -> int:
+    """Bytes for all queries and writes together. Past it DuckDB spills to disk, or fails the query."""
+    # DuckDB's default is 80% of the machine or container, which leaves the rest of turnscope too little.
+    with duckdb.connect(config={"threads": 1}) as blank:
+        [(default,)] = blank.execute("SELECT parse_formatted_bytes(current_setting('memory_limit'))").fetchall()
+    return min(_MOST_MEMORY, int(default) // 2)

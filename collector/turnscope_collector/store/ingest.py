@@ -64,7 +64,7 @@ class Ingest:
             raise
         self.is_behind = bool(self.memory.stale)
 
-    def write(self, parcels: Sequence[Parcel], is_busy: bool = False) -> list[Added]:
+    def write(self, parcels: Sequence[Parcel]) -> list[Added]:
         """Store the facts, and the turns that came ready-made. The other traces are put off, to be derived in bulk."""
         if len(small := self.memory.stale - self.memory.large) >= _TRACES_A_TRANSACTION:
             self._derive(nsmallest(_TRACES_A_TRANSACTION, small))

@@ -22,11 +22,13 @@ from turnscope_collector.store.tables import Tables
 from turnscope_collector.store.workers import Workers
 from turnscope_collector.store.writer import Writer
 from turnscope_schemas import format
-from turnscope_schemas.errors import DatabaseError, UnavailableError
+from turnscope_schemas.errors import DatabaseError, TurnscopeError, UnavailableError
+from turnscope_schemas.fitness import check_file
 
 Result = TypeVar("Result")
 
 _CLOSING_SECONDS = 10
+_LAST_CATCH_UP_SECONDS = 1
 
 
 class Receipt(NamedTuple):
@@ -44,6 +46,7 @@ class Store:
         with ExitStack() as stack:
             stack.enter_context(private_umask())
             path.parent.mkdir(parents=True, exist_ok=True)
+            check_file(path)
             self._database = Database(path)
             stack.callback(self._close_database)
             tables = Tables(self._database.connect())
@@ -107,7 +110,11 @@ class Store:
         return f"{self._opening}-{self._writer.changes}"
 
     def close(self) -> None:
-        self._closing.close()
+        """Derives what was put off first, unless that is a whole rebuild: the next to open the file finishes it."""
+        deadline = time.monotonic() + _LAST_CATCH_UP_SECONDS
+        with self._closing, suppress(TurnscopeError):
+            while self._ingest.is_behind and self._writer.run(_catch_up_a_step) and time.monotonic() < deadline:
+                pass
 
     def _new_connection(self) -> Connection:
         with self._reopening:
@@ -155,6 +162,11 @@ def mark_all_stale(tables: Tables) -> None:
     tables.execute("INSERT INTO derived.stale_traces SELECT trace_key FROM facts.traces WHERE trace_id <> ''")
 
 
+def disown_bodies(tables: Tables) -> None:
+    """No message will be recognised as stored, so each is made anew. A sweep then removes the old ones."""
+    tables.execute("UPDATE derived.bodies SET digest = hash(digest, body_key)")
+
+
 def _bring_up_to_date(tables: Tables, rules: Rules) -> Rules:
     """Returns the rules with what the database remembers filled in."""
     format.upgrade(tables.connection)
@@ -166,6 +178,8 @@ def _bring_up_to_date(tables: Tables, rules: Rules) -> Rules:
     if stored != wanted:
         with tables.transaction():
             mark_all_stale(tables)
+            if stored["derivation"] != DERIVATION:
+                disown_bodies(tables)
             for name, value in wanted.items():
                 format.write_setting(tables.connection, name, value)
     return rules._replace(conversation_attribute=attribute)

@@ -117,7 +117,7 @@ class Writer:
     def _results(self, work: list[Any]) -> list[Any]:
         if not isinstance(work[0], Parcel):
             return [work[0](self._ingest)]
-        added = self._ingest.write(work, is_busy=len(work) > 1)
+        added = self._ingest.write(work)
         self.changes += any(map(any, added))
         return added
 

@@ -109,8 +109,9 @@ def _feedback(text: str, role: str, follows_reply: bool) -> Json | None:
         content = (is_validation and _errors(found[2])) or found[2]
         retry = {"cause": "validation_error" if is_validation else "model_retry"}
         return {"content": content, "retry": retry, "part_kind": "retry-feedback"}
-    if follows_reply and _NO_OUTPUT.fullmatch(text):
-        return {"content": text, "retry": {"cause": "no_output"}, "part_kind": "retry-feedback"}
+    unframed = text.removeprefix("<system>").removesuffix("</system>")
+    if (follows_reply or role == "retry") and _NO_OUTPUT.fullmatch(unframed):
+        return {"content": unframed, "retry": {"cause": "no_output"}, "part_kind": "retry-feedback"}
     if role != "retry":
         return None
     old = _OLD_FEEDBACK.fullmatch(text)
