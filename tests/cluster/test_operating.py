@@ -5,11 +5,13 @@ from typer.testing import CliRunner
 
 from tests.cluster.comparing import assert_same_views, reading
 from tests.cluster.servers import CLUSTER
+from tests.support.otlp import turn
 from turnscope.cli.main import app
 from turnscope_collector.clickhouse.marks import FORMAT, SchemaError, set_mark
 from turnscope_collector.clickhouse.schema import initialise
 from turnscope_collector.clickhouse.server import PASSWORD_VARIABLE, USER_VARIABLE, RefusedError
 from turnscope_collector.clickhouse.session import Session
+from turnscope_collector.clickhouse.shipping import ship_whole
 from turnscope_schemas.errors import InvalidInputError
 
 
@@ -51,3 +53,13 @@ def test_credentials_come_from_the_environment_and_stay_out_of_messages(two_shar
     with pytest.raises(RefusedError, match="refused the login") as refusal:
         reading(url).rows("SELECT 1")
     assert "s3cret" not in str(refusal.value)
+
+
+def test_the_commands_delete_and_prune_reach_the_cluster(two_shards, new_database, db):
+    url = new_database(two_shards)
+    for number, name in enumerate(["one", "two"]):
+        db.send(turn(name, number - 10**8, [], name, "yes", name))
+    ship_whole(db.store, url)
+    for command, left in ((["delete", "one"], ["two"]), (["prune", "--older-than", "1s"], [])):
+        assert CliRunner().invoke(app, [*command, "--yes", "--clickhouse", url]).exit_code == 0
+        assert reading(url).column("SELECT conversation_id FROM conversations") == left

@@ -1,6 +1,7 @@
 """Whatever reads a DuckDB file gives the same answer from ClickHouse."""
 
 import dataclasses
+import json
 import threading
 from datetime import date
 
@@ -104,6 +105,8 @@ def test_a_users_own_sql_is_clickhouses(filled, one_machine):
     query = "SELECT uniqExact(conversation_id) AS n, toDate('2026-01-31') AS day, [1, 2] AS pair FROM turns"
     count = one_machine.value("SELECT count(*) FROM conversations")
     assert reading(filled).tuples(query) == [(count, date(2026, 1, 31), [1, 2])]
+    printed = CliRunner().invoke(app, ["sql", query, "--format", "json", "--clickhouse", filled]).output
+    assert json.loads(printed) == [{"n": count, "day": "2026-01-31", "pair": [1, 2]}]
 
 
 async def test_the_viewer_finds_and_opens_a_conversation(filled):
