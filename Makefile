@@ -35,8 +35,8 @@ bench-cluster: $(INSTALLED) $(CLICKHOUSE)
 
 # Writes the pages and pictures that are made from the code.
 docs: $(INSTALLED)
-	$(BIN)/python scripts/write_references.py
-	$(BIN)/python scripts/take_screenshots.py
+	$(BIN)/python -m scripts.write_references
+	$(BIN)/python -m scripts.take_screenshots
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

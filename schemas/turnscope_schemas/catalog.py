@@ -118,6 +118,7 @@ VIEWS = {
             "position": "Order within the turn, from 1.",
             **_PLACE,
             **_CONTENT,
+            "tool_requests": "The tool calls that it asks for, one `name(arguments)` a line.",
             **_TRACE,
             "span_id": "The step that it came from: for a model's reply, its LLM call.",
         },

@@ -99,7 +99,7 @@ class ContextMessage(_InTurn):
 
 
 class Message(_Placed, ContextMessage):
-    pass
+    tool_requests: str | None = None
 
 
 class Step(_Placed, _Timed, _InTurn):

@@ -9,7 +9,7 @@ from tests.support.otlp import Trace, nanoseconds, trace_id, turn
 from turnscope_collector.care import pruning, space
 from turnscope_collector.care.retention import SizeLimit, keeping, parse_duration, parse_size
 from turnscope_collector.care.tasks import Amount, Removal
-from turnscope_schemas.errors import InvalidInputError
+from turnscope_schemas.errors import InvalidInputError, UnavailableError
 
 
 def moment(seconds):
@@ -81,6 +81,18 @@ def test_retention_works_in_the_background(db):
         while conversations(db) != ["new"]:
             assert time.monotonic() < deadline
             time.sleep(0.05)
+
+
+def test_senders_wait_while_the_backlog_fills_the_limit(db):
+    limit = SizeLimit(db.store, 4_000_000)
+    turn_on_outbox(db)
+    db.send([span for number in range(400) for span in noise(number)])
+    limit.enforce()
+    with pytest.raises(UnavailableError, match="--max-size"):
+        db.send(noise(400))
+    db.store.run(lambda tables: tables.execute("DELETE FROM meta.outbox"))
+    limit.enforce()
+    assert db.send(noise(400)).spans > 0
 
 
 def test_the_file_stops_growing_and_the_newest_stay(db):

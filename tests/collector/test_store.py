@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.otlp import Trace, assistant, turn, user
+from tests.support.otlp import Trace, assistant, said, turn, user
+from turnscope_collector.jsontext import as_text
 from turnscope_collector.store.packing import Fragments, unpacked
 from turnscope_schemas import format, records
 from turnscope_schemas.catalog import VIEWS
@@ -126,3 +127,23 @@ def test_traces_that_were_put_off_are_derived_in_bulk_with_no_query(db):
         db.send([span for number in range(start, start + 30) for span in turn(f"t{number}", number, [], "Hi", "Hello")])
     derived = db.store.run(lambda tables: tables.select("SELECT count(*) FROM derived.segments"))
     assert (derived, db.value("SELECT count(*) FROM turns")) == ([(250,)], 300)
+
+
+@pytest.mark.parametrize("result", ['é🙂 "quoted"\n\x00\x01 ' * 9, {"rows": ["京都" * 40, 1.5, None]}])
+def test_a_long_result_is_stored_once_and_read_whole(db, result):
+    calls = [{"type": "tool_call", "id": name, "name": name, "arguments": {"q": 1}} for name in ("one", "two")]
+    results = [
+        {"type": "tool_call_response", "id": "one", "response": "🙂 first " * 9},
+        {"type": "tool_call_response", "id": "two", "response": result},
+    ]
+    trace = Trace()
+    trace.agent("agent")
+    trace.chat("ask", "agent", (1, 2), [user("Go")], assistant(*calls))
+    trace.tool("two", "agent", (3, 4), result=json.dumps(result), more={"gen_ai.tool.call.id": "two"})
+    trace.chat("tell", "agent", (5, 6), [user("Go"), assistant(*calls), said("tool", *results)], assistant("Done"))
+    db.send(trace.spans)
+    assert json.loads(db.value("SELECT parts FROM messages WHERE role = 'tool'")) == results
+    assert db.value("SELECT result FROM tool_calls") == as_text(result)
+    assert db.value("SELECT max(tool_requests) FROM messages") == 'one({"q":1})\ntwo({"q":1})'
+    assert db.value("SELECT count(result) FROM derived.steps") == 0
+    assert db.value("SELECT count(*) FROM derived.bodies WHERE parts LIKE '%first%'") == 0

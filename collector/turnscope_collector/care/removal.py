@@ -45,6 +45,6 @@ def _references(tables: Tables, schema: str, shared_table: str) -> list[str]:
         [schema, shared_table],
     )
     return [
-        f"SELECT {f'unnest({column})' if column.endswith('s') else column} FROM {schema}.{table}"
+        f"SELECT {f'unnest({column}::BIGINT[])' if column.endswith('s') else column} FROM {schema}.{table}"
         for table, column in columns
     ]

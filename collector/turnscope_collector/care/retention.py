@@ -16,6 +16,7 @@ from turnscope_schemas.text import one_line
 __all__ = ["keeping", "parse_duration", "parse_size"]
 
 _SIZE_CHECK_SECONDS = 0.5
+_STUCK_SECONDS = 2
 _AGE_CHECK_SECONDS = 2
 # Looking for old data takes longer as the database grows, and gets no more than this share of the time.
 _AGE_CHECK_SHARE = 0.03
@@ -25,6 +26,8 @@ _LONGEST_REST_SECONDS = 600
 _LOW_WATER = 0.75
 _WAL_SHARE = 0.25
 _LONGEST_QUERY_SECONDS = 30
+
+_FULL = "the database has reached --max-size, and all of it is waiting to be shipped to ClickHouse"
 
 _log = logging.getLogger(__name__)
 
@@ -70,23 +73,29 @@ class SizeLimit:
         self._patient_until = 0.0
 
     def enforce(self) -> float:
-        """Returns the seconds until this is due again."""
+        """Returns the seconds until this is due again. While nothing can be dropped, senders are told to wait."""
+        is_stuck = self._trim()
+        has_backlog = is_stuck and self._store.run(lambda tables: tables.select("FROM meta.outbox LIMIT 1"))
+        self._store.refusal = _FULL if has_backlog else None
+        return _STUCK_SECONDS if is_stuck else _SIZE_CHECK_SECONDS
+
+    def _trim(self) -> bool:
+        """Whether the data is over the limit, and none of it may go."""
         store, size = self._store, self._size()
         if size.wal_bytes > self._max_bytes * _WAL_SHARE or size.used_bytes > self._max_bytes:
             store.run(space.checkpoint)
         if self._size().used_bytes <= self._max_bytes:
-            return _SIZE_CHECK_SECONDS
+            return False
         # While a query holds on to what was dropped last, the size says nothing of what is left.
         if time.monotonic() < self._patient_until and store.run(space.is_cluttered):
-            return _SIZE_CHECK_SECONDS
+            return False
         space.reclaim(store)
         if (used := self._size().used_bytes) > self._max_bytes:
             if pruning.trim_by_share(store, 1 - self._max_bytes * _LOW_WATER / used, self._stopped) == Amount():
-                # All that is left is waiting to be shipped.
-                return _LONGEST_QUERY_SECONDS
+                return True
             space.reclaim(store)
         self._patient_until = time.monotonic() + _LONGEST_QUERY_SECONDS
-        return _SIZE_CHECK_SECONDS
+        return False
 
     def _size(self) -> Size:
         return self._store.run(lambda tables: space.measure(tables, self._store.path))

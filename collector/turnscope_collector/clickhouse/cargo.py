@@ -17,12 +17,12 @@ _NO_DIGESTS = pa.array([], pa.uint64())
 _BODY_KEYS = ("instructions_key", "definitions_key", "context_keys")
 
 _PARTS = r"""
-    CASE WHEN parts IS NOT NULL THEN parts
+    CASE WHEN parts IS NOT NULL THEN meta.whole_parts(parts, text)
     WHEN text IS NULL OR regexp_matches(text, '[\x00-\x09\x0b-\x1f]')
     THEN json_array(json_object('type', 'text', 'content', text))::VARCHAR END AS stored_parts"""
 _ORIGIN = """
-    resource ->> '$."service.name"' AS service_name, attributes AS attributes_template, content_keys AS digests,
-    resource, scope, coalesce(details, '{}') AS details"""
+    resource ->> '$."service.name"' AS service_name, attributes AS attributes_template,
+    content_keys::BIGINT[] AS digests, resource, scope, coalesce(details, '{}') AS details"""
 _SPANS = f"""
     SELECT
         start_ns AS at_ns, trace_id, md5_number_lower(span_id) AS slot, span_id, parent_span_id, name,
@@ -54,8 +54,13 @@ _SEGMENTS = """
         imported AS is_imported, message_count, step_count, offers, seeks
     FROM (FROM derived.segments WHERE NOT superseded) s JOIN shipped_traces USING (trace_key)"""
 _STEPS = """
-    SELECT * EXCLUDE (started_at, ended_at), epoch_us(started_at) AS started_us, epoch_us(ended_at) AS ended_us
-    FROM derived.steps"""
+    SELECT
+        steps.* EXCLUDE (started_at, ended_at, result_key, result_start, result_length) REPLACE (
+            context_keys::BIGINT[] AS context_keys,
+            coalesce(result, substring(text, result_start, result_length)) AS result
+        ),
+        epoch_us(started_at) AS started_us, epoch_us(ended_at) AS ended_us
+    FROM derived.steps LEFT JOIN derived.bodies ON body_key = result_key"""
 
 
 class Cargo(NamedTuple):
@@ -107,12 +112,12 @@ class Loader:
         body_keys = self._digests("derived.bodies", "body_key", *[steps[name] for name in _BODY_KEYS])
         new_bodies = self._unsent("bodies", body_keys)
         texts = self._shared(
-            f"body_key, digest, role, text, reasoning, {_PARTS} FROM derived.bodies",
+            f"body_key, digest, role, text, reasoning, tool_requests, {_PARTS} FROM derived.bodies",
             "body_key",
             _distinct(new_bodies, messages["body_key"]),
         )
         said = texts.take(pc.index_in(messages["body_key"], texts["body_key"]))
-        for name in ("role", "text", "reasoning", "stored_parts"):
+        for name in ("role", "text", "reasoning", "tool_requests", "stored_parts"):
             messages = messages.append_column(name, said[name])
         segments = _nested(self._of_traces(_SEGMENTS), "message", messages)
         return Cargo(

@@ -22,7 +22,7 @@ from turnscope_schemas.format import read_setting
 DERIVATION = "1"
 """Raise this when the same facts would give other derived rows: a database is then derived again as it opens."""
 
-_BODY_COLUMNS = ("context_keys", "instructions_key", "definitions_key")
+_BODY_COLUMNS = ("context_keys", "instructions_key", "definitions_key", "result_key")
 
 
 class Derived:

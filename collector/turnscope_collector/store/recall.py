@@ -40,8 +40,9 @@ def recalled_steps(
 
 
 def _rows(tables: Tables, kind: type[SpanRow | LogRow], trace_keys: Collection[int]) -> list[Any]:
-    query = f"SELECT {', '.join(kind.__struct_fields__)} FROM {kind.table} WHERE trace_key {among(trace_keys)}"
-    return [kind(*columns) for columns in tables.select(query)] if trace_keys else []
+    columns = ", ".join(kind.__struct_fields__).replace("content_keys", "content_keys::BIGINT[]")
+    query = f"SELECT {columns} FROM {kind.table} WHERE trace_key {among(trace_keys)}"
+    return [kind(*values) for values in tables.select(query)] if trace_keys else []
 
 
 def _fragments(keys: list[int], contents: Mapping[int, str]) -> Iterator[str]:

@@ -94,6 +94,7 @@ class BodyRow(Row):
     role: str
     text: str | None
     reasoning: str | None
+    tool_requests: str | None
     parts: bytes | None
 
 
@@ -148,6 +149,9 @@ class StepRow(_Billed, kw_only=True):
     tool_name: str | None = None
     arguments: bytes | None = None
     result: str | None = None
+    result_key: Digest | None = None
+    result_start: int | None = None
+    result_length: int | None = None
     outcome: str | None = None
 
 

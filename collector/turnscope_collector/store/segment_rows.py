@@ -6,8 +6,9 @@ from xxhash import xxh3_64_intdigest
 
 from turnscope_collector import jsontext
 from turnscope_collector.assembly.segment import PlacedStep, Segment
-from turnscope_collector.neutral.message import Message
+from turnscope_collector.neutral.message import TOOL, TOOL_CALL, Message
 from turnscope_collector.neutral.step import Kind
+from turnscope_collector.store.quoting import quotes, quoting_parts
 from turnscope_collector.store.rows import BodyRow, MessageRow, SegmentRow, StepRow, trace_digest
 
 
@@ -22,8 +23,14 @@ def bodies(segment: Segment) -> list[Message]:
 
 
 def body_row(message: Message) -> BodyRow:
-    parts = None if message.is_plain_text else message.parts_json
-    return BodyRow(message.digest, message.role, message.text, message.reasoning, parts)
+    parts = None if message.is_plain_text else quoting_parts(message)
+    requests = _tool_requests(message) if message.calls_tools else None
+    return BodyRow(message.digest, message.role, message.text, message.reasoning, requests, parts)
+
+
+def _tool_requests(message: Message) -> str:
+    calls = [part for part in message.parts if part["type"] == TOOL_CALL]
+    return "\n".join([f"{call.get('name', '')}({jsontext.as_text(call.get('arguments', ''))})" for call in calls])
 
 
 def segment_row(trace_id: str, segment: Segment) -> SegmentRow:
@@ -77,7 +84,18 @@ def message_rows(owner: SegmentRow, segment: Segment) -> Iterator[MessageRow]:
 
 
 def step_rows(owner: SegmentRow, segment: Segment) -> list[StepRow]:
-    return [_step_row(owner, index, placed) for index, placed in enumerate(segment.steps, 1)]
+    rows = [_step_row(owner, index, placed) for index, placed in enumerate(segment.steps, 1)]
+    results = {
+        quote.words: (placed.message.digest, quote.start, len(quote.words))
+        for placed in segment.messages
+        if placed.message.role == TOOL
+        for quote in quotes(placed.message)
+    }
+    for row in rows:
+        if row.result in results:
+            row.result_key, row.result_start, row.result_length = results[row.result]
+            row.result = None
+    return rows
 
 
 def _step_row(owner: SegmentRow, index: int, placed: PlacedStep) -> StepRow:

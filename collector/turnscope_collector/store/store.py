@@ -41,6 +41,8 @@ class Store:
 
     def __init__(self, path: Path, rules: Rules = NO_RULES) -> None:
         self.path = path
+        self.refusal: str | None = None
+        """Why nothing is taken in just now."""
         self._handed_out: WeakSet[Connection] = WeakSet()
         self._reopening = threading.Lock()
         with ExitStack() as stack:
@@ -67,6 +69,8 @@ class Store:
 
     def receive(self, decode: Callable[[], Iterable[Batch]], size: int) -> Receipt:
         """Decode a request of `size` bytes and add it. A large one goes to another process, so `decode` must pickle."""
+        if refusal := self.refusal:
+            raise UnavailableError(refusal)
         parcel, added = self._writer.write(lambda: self._workers.prepare(decode, size, self.rules))
         return Receipt(added, parcel.rejected_spans)
 

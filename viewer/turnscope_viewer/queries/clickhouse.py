@@ -26,12 +26,6 @@ HITS = """
         HAVING {every_term}
     ) best"""
 
-_REQUESTS = r"""
-    if(role = 'assistant' AND position(parts, '"tool_call"') > 0, arrayStringConcat(arrayConcat(
-        arrayMap(part -> visitParamExtractString(part, 'name'), requests),
-        arrayMap(part -> visitParamExtractRaw(part, 'arguments'), requests)
-    ), ' '), NULL)"""
-
 
 def _words(*columns: str) -> str:
     """Like DuckDB's `concat_ws`: a space between those that are not NULL."""
@@ -40,10 +34,10 @@ def _words(*columns: str) -> str:
 
 
 SEARCHABLE = f"""
-    SELECT conversation_id, turn_id, 1 AS tier, position AS spot, {_words("text", "reasoning", _REQUESTS)} AS words
-    FROM (
-        SELECT *, arraySlice(splitByString('"type":"tool_call"', parts), 2) AS requests FROM messages
-    ) said
+    SELECT
+        conversation_id, turn_id, 1 AS tier, position AS spot,
+        {_words("text", "reasoning", "tool_requests")} AS words
+    FROM messages
     UNION ALL
     SELECT
         conversation_id, turn_id, 1 AS tier, message_position AS spot,

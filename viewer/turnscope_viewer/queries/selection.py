@@ -29,14 +29,9 @@ class Level(NamedTuple):
 CONVERSATIONS = Level("conversations", "conversation_id", "active_ms")
 TURNS = Level("turns", "conversation_id, turn_id", "duration_ms")
 
-# Tool calls that have no span are recorded only in the parts of the reply that asked for them.
-_REQUESTS = """
-    CASE WHEN role = 'assistant' AND contains(parts, '"tool_call"')
-    THEN array_to_string(json_extract_string(parts, '$[*].name') || json_extract_string(parts, '$[*].arguments'), ' ')
-    END"""
 # A snippet comes from the lowest tier that has a hit.
-_SEARCHABLE = f"""
-    SELECT conversation_id, turn_id, 1 AS tier, position, concat_ws(' ', text, reasoning, {_REQUESTS}) AS words
+_SEARCHABLE = """
+    SELECT conversation_id, turn_id, 1 AS tier, position, concat_ws(' ', text, reasoning, tool_requests) AS words
     FROM messages
     UNION ALL
     SELECT conversation_id, turn_id, 1, message_position, concat_ws(' ', tool_name, arguments, error) FROM tool_calls

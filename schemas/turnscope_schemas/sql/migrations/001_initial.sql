@@ -1,5 +1,6 @@
 -- `facts` is what arrived. `derived` can be made again from it.
 -- A *_key is a rising number, so rows that arrived together are stored and read together.
+-- A *_keys is a BIGINT[] as text: one list mostly repeats another, and only text can be compressed for that.
 -- A digest is a 64-bit XXH3 hash. No table has an index: look-ups scan one integer column.
 
 CREATE SCHEMA meta;
@@ -40,7 +41,7 @@ CREATE TABLE facts.spans (
     details VARCHAR,
     attributes VARCHAR NOT NULL USING COMPRESSION zstd,
     events VARCHAR USING COMPRESSION zstd,
-    content_keys BIGINT[] NOT NULL
+    content_keys VARCHAR NOT NULL USING COMPRESSION zstd
 );
 
 -- `attributes` and `body` are stored like a span's. Records with no trace belong to the trace whose id is ''.
@@ -59,7 +60,7 @@ CREATE TABLE facts.logs (
     details VARCHAR,
     attributes VARCHAR NOT NULL USING COMPRESSION zstd,
     body VARCHAR USING COMPRESSION zstd,
-    content_keys BIGINT[] NOT NULL
+    content_keys VARCHAR NOT NULL USING COMPRESSION zstd
 );
 
 -- Traces whose derived rows are behind their facts.
@@ -67,13 +68,15 @@ CREATE TABLE derived.stale_traces (trace_key BIGINT NOT NULL);
 
 CREATE TABLE derived.problems (trace_key BIGINT NOT NULL, span_id VARCHAR, problem VARCHAR NOT NULL);
 
--- Each distinct normalised message. `parts` is NULL when `text` is all there is.
+-- Each distinct normalised message. `parts` is NULL when `text` is all there is. Otherwise it is JSON that quotes
+-- `text`: `[start,length,is_string]` between two chr(1) stands for those characters, as a string or as JSON.
 CREATE TABLE derived.bodies (
     body_key BIGINT NOT NULL,
     digest UBIGINT NOT NULL,
     role VARCHAR NOT NULL,
     text VARCHAR USING COMPRESSION zstd,
     reasoning VARCHAR USING COMPRESSION zstd,
+    tool_requests VARCHAR USING COMPRESSION zstd,
     parts VARCHAR USING COMPRESSION zstd
 );
 
@@ -162,7 +165,7 @@ CREATE TABLE derived.steps (
     time_to_first_chunk_ms DOUBLE,
     instructions_key BIGINT,
     definitions_key BIGINT,
-    context_keys BIGINT[],
+    context_keys VARCHAR USING COMPRESSION zstd,
     input_tokens BIGINT,
     output_tokens BIGINT,
     cache_read_tokens BIGINT,
@@ -173,5 +176,9 @@ CREATE TABLE derived.steps (
     tool_name VARCHAR,
     arguments VARCHAR,
     result VARCHAR USING COMPRESSION zstd,
+    -- In place of `result`, where it is a stretch of a body's text.
+    result_key BIGINT,
+    result_start INTEGER,
+    result_length INTEGER,
     outcome VARCHAR
 );

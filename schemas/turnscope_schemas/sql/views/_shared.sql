@@ -17,6 +17,19 @@ CREATE OR REPLACE MACRO meta.filled(template, fragments, skipped) AS
 
 CREATE OR REPLACE MACRO meta.gaps(template) AS len(string_split(template, chr(1))) - 1;
 
+CREATE OR REPLACE MACRO meta.quoted(text, place) AS
+    CASE WHEN place[3] = 1 THEN to_json(substring(text, place[1], place[2]))::VARCHAR
+    ELSE substring(text, place[1], place[2]) END;
+
+CREATE OR REPLACE MACRO meta.whole_parts(parts, text) AS
+    CASE WHEN contains(parts, chr(1)) THEN array_to_string(
+        list_transform(
+            string_split(parts, chr(1)),
+            lambda piece, i: CASE WHEN i % 2 = 1 THEN piece ELSE meta.quoted(text, TRY_CAST(piece AS INTEGER[])) END
+        ),
+        ''
+    ) ELSE parts END;
+
 -- `turn_order` is linking's order (start, length of history, digest), packed into one number because that sorts faster.
 CREATE OR REPLACE VIEW derived.live_segments AS
 SELECT *, (epoch_us(started_at)::HUGEINT << 64) + (history_length::HUGEINT << 32) + (turn_digest >> 32) AS turn_order
@@ -25,8 +38,8 @@ WHERE NOT superseded;
 
 CREATE OR REPLACE VIEW derived.whole_bodies AS
 SELECT
-    body_key, role, text, reasoning,
-    coalesce(parts::JSON, json_array(json_object('type', 'text', 'content', text))) AS parts
+    body_key, role, text, reasoning, tool_requests,
+    coalesce(meta.whole_parts(parts, text)::JSON, json_array(json_object('type', 'text', 'content', text))) AS parts
 FROM derived.bodies;
 
 CREATE OR REPLACE VIEW derived.turn_steps AS

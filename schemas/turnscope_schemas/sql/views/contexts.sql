@@ -2,8 +2,8 @@ SELECT conversation_id, turn_id, trace_id, span_id, position, role, text, reason
 FROM (
     SELECT
         conversation_id, turn_id, trace_id, span_id,
-        generate_subscripts(context_keys, 1) AS position,
-        unnest(context_keys) AS body_key
+        generate_subscripts(context_keys::BIGINT[], 1) AS position,
+        unnest(context_keys::BIGINT[]) AS body_key
     FROM derived.turn_steps
     WHERE kind = 'llm'
 )

@@ -4,7 +4,7 @@ SELECT
     provider, model, response_id, finish_reason, time_to_first_chunk_ms,
     instructions.text AS system_instructions,
     definitions.text::JSON AS tool_definitions,
-    len(context_keys) AS context_length,
+    len(context_keys::BIGINT[]) AS context_length,
     input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, cost_usd
 FROM derived.turn_steps
 LEFT JOIN (SELECT body_key, text FROM derived.bodies WHERE role = 'system') instructions

@@ -17,7 +17,11 @@ SELECT
 FROM stored
 LEFT JOIN (
     SELECT trace_id, digest, list(fragment ORDER BY place) AS fragments
-    FROM (SELECT trace_id, digest, unnest(content_keys) AS content_key, generate_subscripts(content_keys, 1) AS place FROM stored)
+    FROM (
+        SELECT trace_id, digest, unnest(content_keys::BIGINT[]) AS content_key,
+            generate_subscripts(content_keys::BIGINT[], 1) AS place
+        FROM stored
+    )
     JOIN (SELECT content_key, fragment FROM facts.contents) USING (content_key)
     GROUP BY trace_id, digest
 ) USING (trace_id, digest)

@@ -18,7 +18,11 @@ SELECT
 FROM stored
 LEFT JOIN (
     SELECT trace_id, span_id, list(fragment ORDER BY place) AS fragments
-    FROM (SELECT trace_id, span_id, unnest(content_keys) AS content_key, generate_subscripts(content_keys, 1) AS place FROM stored)
+    FROM (
+        SELECT trace_id, span_id, unnest(content_keys::BIGINT[]) AS content_key,
+            generate_subscripts(content_keys::BIGINT[], 1) AS place
+        FROM stored
+    )
     JOIN facts.contents USING (content_key)
     GROUP BY trace_id, span_id
 ) USING (trace_id, span_id)

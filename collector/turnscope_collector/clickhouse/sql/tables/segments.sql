@@ -46,6 +46,7 @@
         role String,
         text Nullable(String),
         reasoning Nullable(String),
+        tool_requests Nullable(String),
         stored_parts Nullable(String)
     ),
     step Nested(
