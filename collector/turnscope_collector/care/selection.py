@@ -53,7 +53,7 @@ UNTRACED = "SELECT trace_key FROM facts.traces WHERE trace_id = ''"
 
 
 def of_conversations(tables: Tables, conversation_ids: Collection[str], also_spans: str = "false") -> Selection:
-    """The derived rows must be up to date. `also_spans` is a condition on spans that go too, if no other turn has them."""
+    """The derived rows must be up to date. Spans that meet `also_spans` go too, unless another turn has them."""
     is_chosen = f"conversation_id {texts(conversation_ids)}"
     [(conversations, turns)] = tables.select(
         f"SELECT count(DISTINCT conversation_id), count(*) FILTER (leads) FROM derived.segments WHERE {is_chosen}"

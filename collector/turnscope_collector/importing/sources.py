@@ -70,7 +70,7 @@ class Source:
 
 def find_sources(paths: Iterable[Path]) -> list[Source]:
     """A folder stands for every file in or below it that is not hidden."""
-    sources = []
+    sources: list[Source] = []
     for path in dict.fromkeys(paths):
         if path != STANDARD_INPUT and path.is_dir():
             sources += _below(path)
