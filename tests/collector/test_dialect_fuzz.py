@@ -67,7 +67,7 @@ def with_spoiled_attributes(record, odd, chance, **more):
 
 @settings(max_examples=60)
 @given(st.lists(odd_values, min_size=8, max_size=8), st.integers())
-def test_any_values_in_any_dialect_give_turns_and_no_problem(odd, seed):
+def test_any_values_in_any_dialect_give_turns_and_no_problem(db, odd, seed):
     chance = random.Random(seed)
     traces = {}
     for number, (spans, logs) in enumerate(chance.sample(recorded_traces(), 15)):
@@ -85,5 +85,8 @@ def test_any_values_in_any_dialect_give_turns_and_no_problem(odd, seed):
     draft = Draft.of(traces)
     for table in draft:
         table.validate(full=True)
-    for parts in filter(None, draft.bodies["parts"].to_pylist()):
-        PARTS.validate_json(parts)
+    with db.store.connect() as connection:
+        connection.register("bodies", draft.bodies)
+        whole = connection.execute("SELECT meta.whole_parts(parts, text) FROM bodies WHERE parts IS NOT NULL")
+        for (parts,) in whole.fetchall():
+            PARTS.validate_json(parts)
