@@ -60,6 +60,7 @@ def measure_reading(database: Path) -> None:
 def _measure_viewer(server: Server) -> None:
     newest = server.reader.sql("SELECT first_user_text FROM conversations ORDER BY ended_at DESC LIMIT 1")
     title = newest[0][0].as_py()[:20]
+    conversations = server.totals()["conversations"]
     first_lists = []
     for _ in range(3):
         with terminal("view", "--db", str(server.database)) as screen:
@@ -71,16 +72,19 @@ def _measure_viewer(server: Server) -> None:
         before = cpu_seconds(screen.pid) + cpu_seconds(server.owner.pid)
         screen.rest(_IDLE_SECONDS)
         idle = (cpu_seconds(screen.pid) + cpu_seconds(server.owner.pid) - before) / _IDLE_SECONDS
-        openings, searches = [], []
+        openings, hasty_openings, searches = [], [], []
         for _ in range(7):
             screen.rest(0.6, "j")
             openings.append(screen.seconds_until("instructions", "\r"))
             screen.rest(0.6, "\x1b")
+            hasty_openings.append(screen.seconds_until("instructions", "j\r"))
+            screen.rest(0.6, "\x1b")
         for word in Workload().words[5000:5003]:
-            screen.rest(0.5, "/\x15")
-            screen.rest(1.5)
-            searches.append(screen.seconds_until(" of ", f"{word}\r"))
-    report.duration("Viewer: open a conversation", median(openings), 0.1)
+            screen.rest(1.5, "/")
+            searches.append(screen.seconds_until(f" of {conversations:,} conversations", f"{word}\r"))
+            screen.rest(1.5, "\x1b")
+    report.duration("Viewer: open the conversation on which the cursor rests", median(openings), 0.1)
+    report.duration("Viewer: move and open at once", median(hasty_openings), 0.1)
     report.duration("Viewer: search all text", median(searches), 1)
     report.figure("Idle receiver and viewer", f"{idle:.1%} of a core", "1%", idle < 0.01)
 

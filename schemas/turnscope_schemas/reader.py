@@ -28,8 +28,8 @@ class Reader(Protocol):
         """Run one read-only statement. Setting `cancel` stops it with a `QueryError`."""
         ...
 
-    def revision(self) -> str:
-        """A token that differs whenever the data may have changed. Cheap enough to poll."""
+    def revision(self, known: str | None = None) -> str:
+        """A token that differs whenever the data may have changed. It may wait a second to differ from `known`."""
         ...
 
     def endpoints(self) -> Endpoints | None:

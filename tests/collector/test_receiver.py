@@ -2,7 +2,7 @@ import gzip
 import json
 import socket
 import zlib
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import grpc
 import pytest
@@ -16,6 +16,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from tests.support.database import Reading
 from tests.support.http import JSON, PROTOBUF, request
 from tests.support.otlp import Trace, logs_request, spans_request, turn
+from turnscope_collector.access.remote import RemoteReader
 
 BODY = spans_request(turn("t", 0, [], "Hi", "Hello"))
 JSON_BODY = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": "A" * 32, "spanId": "B" * 16}]}]}]})
@@ -127,6 +128,17 @@ def test_each_of_many_senders_can_read_its_turn_as_soon_as_it_has_its_reply(rece
 
     with ThreadPoolExecutor(6) as senders:
         assert list(senders.map(send_and_look, range(24))) == [["ok"]] * 24
+
+
+def test_a_poll_that_names_the_known_revision_gets_the_next(receiver, monkeypatch):
+    monkeypatch.setattr("turnscope_collector.receiver.api._REVISION_PAUSES", [0.05] * 1000)
+    remote = RemoteReader(receiver.endpoints.http_url, receiver.token)
+    known = remote.revision()
+    with ThreadPoolExecutor() as pool:
+        poll = pool.submit(remote.revision, known)
+        assert wait([poll], timeout=0.2).not_done
+        post(receiver, "/v1/traces", BODY, PROTOBUF)
+        assert poll.result() != known
 
 
 def test_both_loopback_addresses_answer(receiver):

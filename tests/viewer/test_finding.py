@@ -83,3 +83,16 @@ async def test_a_long_list_reads_only_the_rows_on_screen(db, monkeypatch):
         await viewer.press("G")
         assert "prompt 0." in viewer.cursor
         assert len(read) < 50
+
+
+async def test_keys_that_come_in_one_burst_with_a_move_of_focus_follow_it(samples):
+    async with viewing(samples) as viewer:
+        await viewer.type("/rotates")
+        await viewer.press("enter")
+        assert "1 of 22 conversations" in viewer.text
+        await viewer.press("enter")
+        await viewer.type("/quite/so")
+        assert "/ quite/so" in viewer.text
+        await viewer.press("escape")
+        await viewer.type("4select 8/2 as quotient")
+        assert "select 8/2 as quotient" in viewer.text

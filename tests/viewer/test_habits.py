@@ -56,6 +56,20 @@ async def test_queries_stay_off_the_ui_thread_and_unchanged_data_is_not_redrawn(
     assert threading.current_thread() not in threads
 
 
+async def test_the_conversation_under_the_cursor_opens_without_waiting_for_a_query(db, monkeypatch):
+    db.send([*turn("a", 0, [], "first", "an early answer", "a"), *turn("b", 1, [], "second", "ok", "b")])
+    async with viewing(db.reader, SMALL) as viewer:
+        await viewer.press("j")
+        await viewer.until(lambda: viewer.app.read_ahead and viewer.app.read_ahead.conversation.conversation_id == "a")
+        released, sql = threading.Event(), db.reader.sql
+        monkeypatch.setattr(db.reader, "sql", lambda *a, **k: released.wait() and sql(*a, **k))
+        try:
+            viewer.app.simulate_key("enter")
+            await viewer.sees("an early answer")
+        finally:
+            released.set()
+
+
 async def test_the_empty_screen_offers_samples_and_an_example_that_works(receiver):
     async with viewing(receiver.reader, SMALL) as viewer:
         assert f"OTEL_EXPORTER_OTLP_ENDPOINT={receiver.reader.endpoints().http_url}" in viewer.text

@@ -31,6 +31,7 @@ from turnscope_viewer.screens.help import HelpScreen
 from turnscope_viewer.screens.main import TABS, MainScreen
 from turnscope_viewer.screens.save import SaveScreen
 from turnscope_viewer.theme import DARK, LIGHT
+from turnscope_viewer.transcript.load import Transcript
 
 
 class TurnscopeApp(App[None]):
@@ -38,7 +39,10 @@ class TurnscopeApp(App[None]):
     CSS_PATH = "app.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-medium"), (120, "-wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(str(i + 1), f"tab({i})", f"Go to {tab.TITLE}", show=False) for i, tab in enumerate(TABS)),
+        *(
+            Binding(str(i + 1), f"tab({i})", f"Go to {tab.TITLE}", show=False, priority=True)
+            for i, tab in enumerate(TABS)
+        ),
         Binding("F", "follow", "Follow new data", show=False, id="follow"),
         Binding("T", "light_or_dark", "Switch between light and dark", show=False, id="light-or-dark"),
         Binding("question_mark", "help", "Help", id="help"),
@@ -59,6 +63,8 @@ class TurnscopeApp(App[None]):
         super().__init__()
         self.reader = self._own_reader = reader
         self.had_receiver = False
+        self.read_ahead: Transcript | None = None
+        """The conversation that is likely to be opened next. Any change to the data discards it."""
         self.preferences = Preferences(preferences or user_data_path("turnscope", appauthor=False) / "viewer.json")
         self.animation_level = "none"
         self._open_samples = open_samples
@@ -99,13 +105,15 @@ class TurnscopeApp(App[None]):
         elif link.endpoints and self.had_receiver and not before.endpoints:
             self.notify("The receiver is back.")
         self.had_receiver |= link.endpoints is not None
-        self.link = link
+        self.link, self.read_ahead = link, None
         for screen in self.screen_stack:
             if isinstance(screen, LiveScreen) and not link.failure:
                 screen.data_changed()
 
     def open(self, location: Location, terms: tuple[str, ...] = ()) -> None:
-        self.push_screen(ConversationScreen(location, terms))
+        ready = self.read_ahead
+        is_it = ready and ready.conversation.conversation_id == location.conversation_id
+        self.push_screen(ConversationScreen(location, terms, ready=ready if is_it else None))
 
     def find_id(self, identifier: str, then: Callable[[Location | None], object]) -> None:
         if self._locating:
@@ -181,6 +189,7 @@ class TurnscopeApp(App[None]):
             self._watcher.stop()
         link = await asyncio.to_thread(poll, reader, Link())
         self.reader, self.had_receiver, self.marked, self.link = reader, link.endpoints is not None, None, link
+        self.read_ahead = None
         self._watcher = Watcher(reader, link, self.post_message)
 
     def _fatal_error(self) -> None:

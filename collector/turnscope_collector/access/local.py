@@ -36,7 +36,7 @@ class StoreReader:
         with self._connect(query) as connection, running(connection, query, params, cancel) as result:
             yield result.to_arrow_reader(_ROWS_AT_ONCE)
 
-    def revision(self) -> str:
+    def revision(self, known: str | None = None) -> str:
         return self._store.revision()
 
     def endpoints(self) -> Endpoints | None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from hashlib import sha256
 from typing import cast
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pyarrow as pa
 
@@ -50,8 +50,8 @@ class RemoteReader:
         except (pa.ArrowException, OSError):
             raise self._stranger() from None
 
-    def revision(self) -> str:
-        return self._state()["revision"]
+    def revision(self, known: str | None = None) -> str:
+        return self._state(known)["revision"]
 
     def endpoints(self) -> Endpoints | None:
         return Endpoints(self.url, self._state()["grpc_url"])
@@ -97,9 +97,10 @@ class RemoteReader:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         return http.client.HTTPSConnection(self._address.netloc, timeout=_CONNECT_SECONDS, context=context)
 
-    def _state(self) -> dict[str, str]:
+    def _state(self, known: str | None = None) -> dict[str, str]:
+        path = f"/api/revision?known={quote(known)}" if known else "/api/revision"
         try:
-            state = json.loads(self.request("GET", "/api/revision"))
+            state = json.loads(self.request("GET", path))
             return {name: state[name] for name in ("revision", "grpc_url")}
         except (ValueError, KeyError, TypeError):
             raise self._stranger() from None

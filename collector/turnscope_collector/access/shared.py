@@ -63,10 +63,10 @@ class PathReader:
 
         return reach(self.path, as_owner, lambda remote: remote.sql(query, params, cancel=cancel), cancel)
 
-    def revision(self) -> str:
+    def revision(self, known: str | None = None) -> str:
         if remote := self._remote():
             with suppress(TurnscopeError):
-                return remote.revision()
+                return remote.revision(known)
         return " ".join(_stamp(file) for file in (self.path, Path(f"{self.path}.wal")))
 
     def endpoints(self) -> Endpoints | None:

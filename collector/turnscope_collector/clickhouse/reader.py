@@ -26,7 +26,7 @@ class ClickHouseReader:
         guard = {} if self._session.profile.is_read_only else {"readonly": 1}
         return self._session.select(bound(respelled(query), params), cancel, **guard)
 
-    def revision(self) -> str:
+    def revision(self, known: str | None = None) -> str:
         revision = checked_marks(self._session).revision
         self._is_checked = True
         return revision

@@ -21,6 +21,8 @@ from turnscope_collector.receiver.results import as_arrow, as_json
 from turnscope_schemas.errors import InvalidInputError, QueryError, TooLargeError
 
 _MAX_QUERY_MIB = 4
+# Holding a poll costs less than answering the next one, but a shutdown has to wait for it.
+_REVISION_PAUSES = [0.2] * 5
 
 
 class _Query(msgspec.Struct):
@@ -50,6 +52,9 @@ def routes(reader: StoreReader, folder: Path, threads: Executor, timeout_seconds
             hung_up.cancel()
 
     async def revision(request: Request) -> Response:
+        for pause in _REVISION_PAUSES:
+            if reader.revision() == request.query_params.get("known"):
+                await asyncio.sleep(pause)
         endpoints = reader.endpoints()
         return JSONResponse({"revision": reader.revision(), "grpc_url": endpoints and endpoints.grpc_url})
 

@@ -94,8 +94,8 @@ class _Cancellable:
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
         return self._reader.sql(query, params, cancel=cancel or self._cancel)
 
-    def revision(self) -> str:
-        return self._reader.revision()
+    def revision(self, known: str | None = None) -> str:
+        return self._reader.revision(known)
 
     def endpoints(self) -> Endpoints | None:
         return self._reader.endpoints()

@@ -48,7 +48,7 @@ class Watcher:
 
 def poll(reader: Reader, before: Link) -> Link:
     try:
-        revision = reader.revision()
+        revision = reader.revision(before.revision)
         return before if revision == before.revision else Link(revision, reader.endpoints())
     except TurnscopeError as error:
         return Link(failure=str(error))

@@ -32,7 +32,7 @@ class ConversationScreen(InnerScreen):
     AUTO_FOCUS = "TranscriptView"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "next_pane", "Next pane", show=False, id="next-pane"),
-        Binding("slash", "find", "Find", tooltip="Search this conversation", id="find"),
+        Binding("slash", "find", "Find", priority=True, tooltip="Search this conversation", id="find"),
         Binding("n", "hit(1)", "Next hit", show=False, id="next-hit"),
         Binding("N", "hit(-1)", "Previous hit", show=False, id="previous-hit"),
         Binding("e", "error(1)", "Error", tooltip="Go to the next error", id="next-error"),
@@ -51,11 +51,14 @@ class ConversationScreen(InnerScreen):
         Binding("x", "export", "Export the conversation to a file", show=False, id="export"),
     ]
 
-    def __init__(self, location: Location, terms: tuple[str, ...] = (), key: str | None = None) -> None:
+    def __init__(
+        self, location: Location, terms: tuple[str, ...] = (), key: str | None = None, ready: Transcript | None = None
+    ) -> None:
         """It opens at the entry with that key, else at the first hit from the location's turn on, else at the turn."""
         super().__init__()
         self.location = location
         self._key = key
+        self._ready = ready
         self._has_landmarks = False
         self._early_keys: list[str] | None = []
         self._transcript: Transcript | None = None
@@ -69,6 +72,8 @@ class ConversationScreen(InnerScreen):
         yield self._find_bar
 
     def on_mount(self) -> None:
+        if self._ready:
+            self._show(self._ready)
         self._fetch.start(lambda reader: load_transcript(reader, self.location.conversation_id, self._transcript))
         self.watch(self.app, "is_following", self._follow, init=False)
 
@@ -194,6 +199,8 @@ class ConversationScreen(InnerScreen):
         self.set_focus(pane)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "find":
+            return not self._find_bar.has_focus_within
         return action != "landmark" or self._has_landmarks
 
     def action_next_pane(self) -> None:

@@ -30,7 +30,8 @@ TABS: tuple[type[Tab], ...] = (ConversationsTab, TurnsTab, InsightsTab, SqlTab)
 class MainScreen(LiveScreen):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "search", "Search", tooltip="Search, filter, or paste an id", id="search"),
+        # With priority, it moves the focus before the keys that came in the same burst are handed out.
+        Binding("slash", "search", "Search", priority=True, tooltip="Search, filter, or paste an id", id="search"),
         Binding("escape", "clear", "Clear filter", id="clear-filter"),
         Binding("exclamation_mark", "problems", "Show spans that could not be read", show=False, id="problems"),
         Binding("o", "app.samples", "Open or close the samples", show=False, id="samples"),

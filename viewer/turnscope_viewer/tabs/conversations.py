@@ -1,16 +1,24 @@
 """The list of conversations."""
 
 from rich.text import Text
+from textual import on
 
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.formatting import UNKNOWN, short_id
+from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.queries.filters import Filter
 from turnscope_viewer.queries.listing import ConversationRow, Listing, Order, list_conversations
 from turnscope_viewer.queries.lookups import Census, Location
 from turnscope_viewer.rendering import glyphs
 from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.tabs.listed import ListedTab
-from turnscope_viewer.widgets.grid import Column
+from turnscope_viewer.tabs.tab import Tab
+from turnscope_viewer.transcript.load import Transcript, load_transcript
+from turnscope_viewer.widgets.grid import Column, Grid
+
+_REST_SECONDS = 0.12
+# Weaving a longer conversation would make the next keystroke wait.
+_MOST_STEPS_AHEAD = 300
 
 
 class ConversationsTab(ListedTab[ConversationRow]):
@@ -26,6 +34,10 @@ class ConversationsTab(ListedTab[ConversationRow]):
                 Column("Turns", lambda row: f"{row.turn_count:,}", 6, is_number=True, needs=90, field="turn_count"),
             ]
         )
+        self._fetch_ahead = Fetch(self, self._keep, fail=lambda _: None)
+
+    def on_mount(self) -> None:
+        self._rest = self.set_interval(_REST_SECONDS, self._read_ahead, pause=True)
 
     def load(self, reader: Reader, filter: Filter, order: Order) -> Listing[ConversationRow]:
         return list_conversations(reader, filter, order)
@@ -35,6 +47,20 @@ class ConversationsTab(ListedTab[ConversationRow]):
 
     def total(self, census: Census) -> int:
         return census.conversations
+
+    @on(Grid.Moved)
+    @on(Tab.Loaded)
+    def _wait_to_read_ahead(self) -> None:
+        self._rest.reset()
+
+    def _read_ahead(self) -> None:
+        """Load the conversation on which the cursor rests, so that it opens at once."""
+        self._rest.pause()
+        if (row := self.grid.current) and row.step_count <= _MOST_STEPS_AHEAD and self.screen.is_current:
+            self._fetch_ahead.start(lambda reader: load_transcript(reader, row.conversation_id))
+
+    def _keep(self, transcript: Transcript) -> None:
+        self.app.read_ahead = transcript
 
 
 def _title(row: ConversationRow) -> Text:

@@ -77,7 +77,7 @@ class FilterBox(Vertical):
         return self._input.value
 
     def start_typing(self) -> None:
-        self._input.focus()
+        self.screen.set_focus(self._input)
 
     def set_text(self, text: str) -> None:
         self._put(text)
