@@ -51,7 +51,7 @@ _SEGMENTS = """
         output_tokens AS turn_output, cache_read_tokens AS turn_cache_read, cache_write_tokens AS turn_cache_write,
         reasoning_tokens AS turn_reasoning, cost_usd AS turn_cost, llm_call_count AS turn_llm_calls,
         tool_call_count AS turn_tool_calls, error_count AS turn_errors, stated_conversation_id IS NOT NULL AS is_named,
-        imported AS is_imported, message_count, step_count, offers, seeks
+        imported AS is_imported, message_count, step_count, offers, seeks::UBIGINT[] AS seeks
     FROM (FROM derived.segments WHERE NOT superseded) s JOIN shipped_traces USING (trace_key)"""
 _STEPS = """
     SELECT

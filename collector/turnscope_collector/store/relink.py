@@ -15,7 +15,7 @@ from turnscope_collector.store.rows import LinkRow
 from turnscope_collector.store.tables import Tables, among
 
 _FIELDS = Linkable.__struct_fields__
-_LINKABLE = ", ".join(_FIELDS).replace("started_us", "epoch_us(started_at)")
+_LINKABLE = ", ".join(_FIELDS).replace("started_us", "epoch_us(started_at)").replace("seeks", "seeks::UBIGINT[]")
 
 
 class Linked(NamedTuple):
@@ -70,7 +70,11 @@ def _dependants(tables: Tables, segments: Sequence[Linkable], stored: Sequence[L
     if offered or contested:
         finders.append(f"""
             SELECT turn_digest
-            FROM (SELECT turn_digest, stated_conversation_id, unnest(seeks) AS key FROM derived.segments WHERE {later})
+            FROM (
+                SELECT turn_digest, stated_conversation_id, unnest(seeks::UBIGINT[]) AS key
+                FROM derived.segments
+                WHERE {later}
+            )
             WHERE key {_digests(offered)} OR (stated_conversation_id IS NULL AND key {_digests(contested)})""")
     turns = {digest for (digest,) in tables.select(" UNION ALL ".join(finders))}
     # A chain of response ids would otherwise be followed one query per turn.

@@ -117,7 +117,8 @@ CREATE TABLE derived.segments (
     step_count INTEGER NOT NULL,
     history_length INTEGER NOT NULL,
     offers UBIGINT[] NOT NULL,
-    seeks UBIGINT[] NOT NULL,
+    -- A UBIGINT[] as text, like a *_keys.
+    seeks VARCHAR NOT NULL USING COMPRESSION zstd,
     -- What linking decides.
     conversation_id VARCHAR NOT NULL,
     forked_from VARCHAR,
