@@ -13,7 +13,11 @@ def family(pid: int) -> list[int]:
 
 def peak_megabytes(pid: int) -> float:
     """Each process's own peak, added up. Shared libraries count each time, so this errs on the high side."""
-    lines = [line for each in family(pid) for line in Path(f"/proc/{each}/status").read_text().splitlines()]
+    return sum(map(own_peak_megabytes, family(pid)))
+
+
+def own_peak_megabytes(pid: int) -> float:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
 
 

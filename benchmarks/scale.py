@@ -1,16 +1,18 @@
 """Everything that is measured with a million spans stored."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks import ingest, report
-from benchmarks.processes import cpu_seconds, peak_megabytes
+from benchmarks.processes import cpu_seconds, own_peak_megabytes, peak_megabytes
 from benchmarks.server import Server, serving, turnscope
 from benchmarks.traffic import reference, send_all
 from benchmarks.viewing import terminal
 from benchmarks.workload import Workload
+from turnscope_collector.access.ownership import Ownership
 
 _SAMPLE_SPANS = 30_000
 _YEAR_NS = 365 * 24 * 3600 * 10**9
@@ -23,6 +25,7 @@ def measure(spans: int, runs: int) -> None:
         now_ns = _fill(database, spans)
         measure_reading(database)
         measure_writing(database, now_ns, runs)
+        measure_both(database, now_ns + (runs + 2) * _YEAR_NS)
 
 
 def _fill(database: Path, spans: int) -> int:
@@ -35,12 +38,13 @@ def _fill(database: Path, spans: int) -> int:
 
     with serving(database) as server:
         send_all(requests(), server.client)
-        peak = peak_megabytes(server.owner.pid)
+        peak, own_peak = peak_megabytes(server.owner.pid), own_peak_megabytes(server.owner.pid)
         if server.totals() != workload.totals:
             raise RuntimeError(f"the totals are wrong: sent {workload.totals}, found {server.totals()}")
     share = sum(sizes) / database.stat().st_size
     report.figure(f"Database against the wire, {spans:,} spans", f"1/{share:.1f}", "1/15", share >= 15)
-    report.figure("Peak memory of the receiver and its workers", f"{peak:.0f} MB", "600 MB", peak <= 600)
+    measured = f"{peak:.0f} MB ({own_peak:.0f} without them)"
+    report.figure("Peak memory of the receiver and its workers", measured, "600 MB", peak <= 600)
     return workload.now
 
 
@@ -102,3 +106,21 @@ def measure_writing(database: Path, now_ns: int, runs: int) -> None:
     with serving(database) as server:
         send, bodies = server.client(), iter(singles.requests)
         report.duration("Reply to a one-span request", report.median_seconds(lambda: send(next(bodies)), 200), 0.025)
+
+
+def measure_both(database: Path, start_ns: int) -> None:
+    """The viewer, while its own process ingests as fast as it can."""
+    traffic = reference(ingest.SPANS, seed=start_ns, start_ns=start_ns)
+    with terminal("--db", str(database), "--http-port", "0", "--grpc-port", "0") as screen:
+        screen.seconds_until(" conversations")
+        server, waits = Server(database, Ownership(database).owner(), 0), []
+        screen.rest(2, "/")
+        with ThreadPoolExecutor(1) as sender:
+            sending = sender.submit(server.ingest_seconds, traffic)
+            while not sending.done():
+                waits.append(screen.seconds_until("Ω", "Ω"))
+                screen.rest(0.5, "\x15")
+        measured = f"{report.spelled(median(waits))} (worst {report.spelled(max(waits))})"
+        report.row(
+            f"Viewer: echo of a key while it ingests {traffic.spans / sending.result():,.0f} spans/s", measured, "", ""
+        )
