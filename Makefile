@@ -3,7 +3,10 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 CLICKHOUSE := .venv/clickhouse/installed
 
-.PHONY: run demo test test-cluster lint soak bench bench-cluster docs constraints
+# Compiling every installed module takes a minute, so only those in use are compiled, as they are imported.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run demo test pytest test-cluster lint soak bench bench-cluster docs constraints
 
 run: $(INSTALLED)
 	$(BIN)/turnscope $(ARGS)
@@ -11,12 +14,14 @@ run: $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/turnscope --demo
 
-test: lint
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --quiet $(ARGS)
+test: lint pytest
+
+pytest: $(INSTALLED)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal --quiet $(ARGS)
 
 # Needs Debian 12, whose ClickHouse package it unpacks into .venv.
 test-cluster: $(INSTALLED) $(CLICKHOUSE)
-	$(BIN)/pytest tests/cluster --numprocesses=2 --dist=loadfile --quiet $(ARGS)
+	$(BIN)/pytest tests/cluster --numprocesses=2 --dist=worksteal --quiet $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -44,10 +49,12 @@ constraints:
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-$(CLICKHOUSE): scripts/install_clickhouse.sh | $(INSTALLED)
+$(CLICKHOUSE): scripts/install_clickhouse.sh | $(BIN)/pip
 	scripts/install_clickhouse.sh $(@D)

@@ -1,4 +1,5 @@
 import os
+import shutil
 from contextlib import closing
 
 import pytest
@@ -24,9 +25,17 @@ def _own_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("TURNSCOPE_DB", str(tmp_path / "default.duckdb"))
 
 
+@pytest.fixture(scope="session")
+def blank_file(tmp_path_factory):
+    """Copying an empty database takes half the time of making one."""
+    path = tmp_path_factory.mktemp("blank") / "blank.duckdb"
+    Database(path).close()
+    return path
+
+
 @pytest.fixture
-def db(tmp_path):
-    with closing(Database(tmp_path / "test.duckdb")) as database:
+def db(tmp_path, blank_file):
+    with closing(Database(shutil.copyfile(blank_file, tmp_path / "test.duckdb"))) as database:
         yield database
 
 

@@ -14,14 +14,16 @@ def assert_as_scripted(db, recording):
     conversations = db.rows("FROM conversations ORDER BY started_at")
     by_id = {row["conversation_id"]: row for row in conversations}
     unnamed = (row for row in conversations if row["conversation_id"] not in named)
+    steps = {view: db.rows(f"FROM {view}") for view in ("llm_calls", "agent_runs", "messages", "tool_calls")}
+    all_turns = db.rows("FROM turns ORDER BY turn_index")
     assert len(conversations) == len(script["conversations"])
     for scripted in script["conversations"]:
         found = by_id[scripted["conversation_id"]] if scripted["conversation_id"] else next(unnamed)
         assert (found["name"], found["forked_from"]) == (_known(scripted["name"]), scripted["forked_from"])
-        turns = db.rows("FROM turns WHERE conversation_id = ? ORDER BY turn_index", found["conversation_id"])
+        turns = [turn for turn in all_turns if turn["conversation_id"] == found["conversation_id"]]
         assert found["turn_count"] == len(turns) == len(scripted["turns"])
         for turn, scripted_turn in zip(turns, scripted["turns"], strict=True):
-            _assert_turn(db, turn, scripted_turn)
+            _assert_turn(steps, turn, scripted_turn)
 
 
 def _known(value):
@@ -33,7 +35,7 @@ def _trimmed(value):
     return value.strip() if isinstance(value, str) else value
 
 
-def _assert_turn(db, turn, script):
+def _assert_turn(steps, turn, script):
     seen = {
         "turn_id": turn["turn_id"],
         "agent": turn["agent_name"],
@@ -47,7 +49,7 @@ def _assert_turn(db, turn, script):
     assert seen == {key: _known(script[key]) for key in seen}
 
     def own(view):
-        return db.rows(f"FROM {view} WHERE turn_id = ?", turn["turn_id"])
+        return [row for row in steps[view] if row["turn_id"] == turn["turn_id"]]
 
     assert sum(call["input_tokens"] or 0 for call in own("llm_calls")) == _known(script["input_tokens"])
     assert {run["agent_name"] for run in own("agent_runs")} >= set(script["subagents"])
