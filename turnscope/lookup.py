@@ -18,7 +18,7 @@ def find(reader: Reader, identifier: str) -> Location:
     ending = identifier.strip().removeprefix("…")
     if not ending:
         raise NotFoundError("the id is empty; `turnscope list` shows the conversations")
-    where = "WHERE ends_with(conversation_id, ?) ORDER BY length(conversation_id), ended_at DESC"
+    where = "WHERE ends_with(conversation_id, ?) ORDER BY length(conversation_id), ended_at DESC, conversation_id"
     matches = _titles(reader, f"{where} LIMIT {_MOST_LISTED + 1}", ending)
     if whole := next((each for each in (identifier, ending) if each in matches), None):
         return Location(whole)
