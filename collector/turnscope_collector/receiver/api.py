@@ -53,8 +53,9 @@ def routes(reader: StoreReader, folder: Path, threads: Executor, timeout_seconds
 
     async def revision(request: Request) -> Response:
         for pause in _REVISION_PAUSES:
-            if reader.revision() == request.query_params.get("known"):
-                await asyncio.sleep(pause)
+            if reader.revision() != request.query_params.get("known"):
+                break
+            await asyncio.sleep(pause)
         endpoints = reader.endpoints()
         return JSONResponse({"revision": reader.revision(), "grpc_url": endpoints and endpoints.grpc_url})
 

@@ -74,6 +74,7 @@ class ConversationScreen(InnerScreen):
     def on_mount(self) -> None:
         if self._ready:
             self._show(self._ready)
+        # Even then it is loaded, because the data may have changed while it was being read ahead.
         self._fetch.start(lambda reader: load_transcript(reader, self.location.conversation_id, self._transcript))
         self.watch(self.app, "is_following", self._follow, init=False)
 
