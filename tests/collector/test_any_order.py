@@ -66,7 +66,7 @@ def views_after(requests, restart_after=None):
         return db.views()
 
 
-@settings(max_examples=12)
+@settings(max_examples=20)
 @given(st.one_of(conversations(), conversations(), tangles()), st.randoms(use_true_random=True))
 def test_the_views_do_not_depend_on_how_spans_arrive(spans, chance):
     waiting = [*spans, *chance.sample(spans, len(spans) // 3)]
