@@ -21,7 +21,7 @@ pytest: $(INSTALLED)
 
 # Needs Debian 12, whose ClickHouse package it unpacks into .venv.
 test-cluster: $(INSTALLED) $(CLICKHOUSE)
-	$(BIN)/pytest tests/cluster --numprocesses=2 --dist=worksteal --quiet $(ARGS)
+	$(BIN)/pytest tests/collector/clickhouse/cluster --numprocesses=2 --dist=worksteal --quiet $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -30,7 +30,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 soak: $(INSTALLED)
-	$(BIN)/python -m tests.care.soak $(ARGS)
+	$(BIN)/python -m tests.collector.store.soak $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)

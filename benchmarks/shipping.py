@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.server import Server, serving
 from benchmarks.traffic import Traffic, reference
-from tests.cluster.servers import CLUSTER, debian_cluster
+from tests.collector.clickhouse.cluster.servers import CLUSTER, debian_cluster
 from turnscope_collector.clickhouse.reader import ClickHouseReader
 from turnscope_collector.clickhouse.schema import initialise
 

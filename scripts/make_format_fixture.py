@@ -1,4 +1,4 @@
-"""Writes a small database in today's format, and what it must show, to `tests/care/formats/`.
+"""Writes a small database in today's format, and what it must show, to `tests/schemas/formats/`.
 
 Run `python -m scripts.make_format_fixture` once for each format that is released. Every later release must open them.
 """
@@ -9,7 +9,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests.care.lasting import FORMATS, lasting_answers
+from tests.schemas.released_formats import FORMATS, lasting_answers
 from tests.support.database import Database
 from turnscope_schemas.format import MIGRATIONS
 

@@ -154,7 +154,7 @@ async def main() -> None:
         await take(Shot("empty", "", (90, 26)), reader, path.with_name("empty.json"))
         add_samples(store)
         latest: datetime = reader.sql("SELECT max(ended_at) FROM turns").column(0)[0].as_py()
-        with patch("turnscope_viewer.formatting.now", return_value=latest + timedelta(seconds=30)):
+        with patch("turnscope_reader.formatting.now", return_value=latest + timedelta(seconds=30)):
             for shot in SHOTS:
                 await take(shot, reader, path.with_name(f"{shot.name}.json"))
 

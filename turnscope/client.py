@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from turnscope.cli import options
-from turnscope.lookup import find
 from turnscope_collector.access.remote import RemoteReader
+from turnscope_reader.exports.loading import load_lineages, load_one, place_of
+from turnscope_reader.exports.pydantic_ai.history import NEW_ID, export_history
+from turnscope_reader.ids import find
+from turnscope_reader.queries.filters import parse_filter
+from turnscope_reader.queries.selection import CONVERSATIONS, selected
+from turnscope_reader.queries.sql import sql
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Conversation, Message, Turn
 from turnscope_schemas.text import one_line
-from turnscope_viewer.exports.loading import load_lineages, load_one, place_of
-from turnscope_viewer.exports.pydantic_ai.history import NEW_ID, export_history
-from turnscope_viewer.queries.filters import parse_filter
-from turnscope_viewer.queries.selection import CONVERSATIONS, selected
-from turnscope_viewer.queries.sql import sql
 
 if TYPE_CHECKING:
     import pyarrow as pa

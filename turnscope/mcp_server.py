@@ -14,14 +14,14 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from turnscope.listings import listed
-from turnscope.lookup import find_recorded
+from turnscope_reader.exports.lines import as_lines
+from turnscope_reader.ids import find_recorded
+from turnscope_reader.listings import listed
+from turnscope_reader.queries.filters import ATTRIBUTE, KEYS, parse_filter
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.cells import json_rows
 from turnscope_schemas.errors import InvalidInputError, QueryError, TurnscopeError
 from turnscope_schemas.reader import Reader
-from turnscope_viewer.exports.lines import as_lines
-from turnscope_viewer.queries.filters import ATTRIBUTE, KEYS, parse_filter
 
 PAGE_CHARACTERS = 20_000
 QUERY_SECONDS = 30

@@ -1,6 +1,6 @@
 from tests.support.otlp import turn
 from tests.viewer.driver import SMALL, viewing
-from turnscope_viewer.queries.listing import Listing
+from turnscope_reader.queries.listing import Listing
 
 
 async def test_a_hit_has_a_snippet_and_opens_at_its_message_highlighted(samples):

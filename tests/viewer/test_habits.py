@@ -4,8 +4,8 @@ import threading
 
 from tests.support.otlp import Trace, assistant, turn, user
 from tests.viewer.driver import SMALL, viewing
+from turnscope_collector.access.by_path import PathReader
 from turnscope_collector.access.remote import RemoteReader
-from turnscope_collector.access.shared import PathReader
 from turnscope_collector.receiver.running import receiving
 from turnscope_collector.receiver.settings import Settings
 from turnscope_viewer.rendering.transcript import Look

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from turnscope.cli import care, options
+from turnscope.cli import maintenance, options
+from turnscope_reader.formatting import size
 from turnscope_schemas.errors import InvalidInputError
-from turnscope_viewer.formatting import size
 
 
 def backup(
@@ -16,10 +16,10 @@ def backup(
     db: options.Database = None,
 ) -> None:
     """Write a consistent, compact copy of the database, even while a receiver runs."""
-    from turnscope_collector.care.copying import back_up
-    from turnscope_collector.care.tasks import Snapshot
+    from turnscope_collector.store.maintenance.copying import back_up
+    from turnscope_collector.store.maintenance.tasks import Snapshot
 
-    source, destination = care.Target(db), file.expanduser().resolve()
+    source, destination = maintenance.Target(db), file.expanduser().resolve()
     if destination in [Path(f"{source.path}{suffix}") for suffix in ("", ".wal", ".lock", ".owner")]:
         raise InvalidInputError(f"{file} is part of the database itself; name another file for the copy")
     if any(Path(f"{destination}{suffix}").exists() for suffix in (".wal", ".owner")):
@@ -27,6 +27,6 @@ def backup(
     if destination.exists():
         if not destination.is_file():
             raise InvalidInputError(f"{file} is not an ordinary file; name a file for the copy")
-        care.confirm(f"Replace {destination}?", yes)
+        maintenance.confirm(f"Replace {destination}?", yes)
     back_up(destination, lambda folder: source.perform(Snapshot(str(folder))))
-    care.say(f"Copied {source} to {destination} ({size(destination.stat().st_size)}).")
+    maintenance.say(f"Copied {source} to {destination} ({size(destination.stat().st_size)}).")

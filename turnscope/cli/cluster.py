@@ -63,7 +63,7 @@ def detach(db: options.Database = None) -> None:
 
 
 def _alone_with(database: Path | None, task: "Callable[[Store], int]") -> int:
-    from turnscope_collector.access.shared import reach
+    from turnscope_collector.access.by_path import reach
     from turnscope_collector.store.store import Store
 
     path = database or default_database()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from turnscope.cli import care, options
+from turnscope.cli import maintenance, options
 from turnscope.cli.reading import complete_id, exit_codes
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
@@ -22,34 +22,34 @@ def delete(
             metavar="ID", help="A conversation's id, or its last 8 or more characters.", autocompletion=complete_id
         ),
     ],
-    yes: care.Yes = False,
+    yes: maintenance.Yes = False,
     db: options.Database = None,
-    url: care.Url = None,
-    clickhouse: care.ClickHouse = None,
+    url: maintenance.Url = None,
+    clickhouse: maintenance.ClickHouse = None,
 ) -> None:
     """Delete a conversation, with all the text that only it used."""
-    from turnscope_collector.care.tasks import Amount, Delete
+    from turnscope_collector.store.maintenance.tasks import Amount, Delete
 
     remove: Callable[[str, bool], Amount]
     if clickhouse and not url:
-        from turnscope_collector.clickhouse.forgetting import delete_conversation
+        from turnscope_collector.clickhouse.maintenance import delete_conversation
 
         place, remove = "ClickHouse", partial(delete_conversation, clickhouse)
     else:
-        target = care.Target(db, url)
+        target = maintenance.Target(db, url)
         place, remove = str(target), lambda name, dry_run: target.perform(Delete(name, dry_run)).amount
 
     with exit_codes():
         conversation_id = _conversation_id(options.reader_for(db, url, clickhouse), identifier)
     if not yes:
         amount = remove(conversation_id, True)
-        care.confirm(f"Delete {conversation_id} from {place} for good ({care.described(amount)})?", yes)
-    care.say(f"Deleted {conversation_id}: {care.described(remove(conversation_id, False))}.")
+        maintenance.confirm(f"Delete {conversation_id} from {place} for good ({maintenance.described(amount)})?", yes)
+    maintenance.say(f"Deleted {conversation_id}: {maintenance.described(remove(conversation_id, False))}.")
 
 
 def _conversation_id(reader: Reader, identifier: str) -> str:
-    from turnscope_viewer.exports.loading import NotFoundError
-    from turnscope_viewer.queries.lookups import locate
+    from turnscope_reader.exports.loading import NotFoundError
+    from turnscope_reader.queries.lookups import locate
 
     if reader.sql("SELECT conversation_id FROM conversations WHERE conversation_id = ?", [identifier]).num_rows:
         return identifier

@@ -13,10 +13,10 @@ from typer.core import TyperGroup
 from turnscope.cli import options
 from turnscope.cli.output import tell
 from turnscope.cli.reading import NOTHING_FOUND, complete_id, exit_codes
+from turnscope_reader.exports import Export, ExportFormat, format_of
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import one_line
-from turnscope_viewer.exports import Export, ExportFormat, format_of
 
 
 class _WithBareFork(TyperGroup):
@@ -82,8 +82,8 @@ def _export(
     if format is ExportFormat.PYDANTIC_AI and not is_one:
         raise typer.BadParameter("a Pydantic AI history holds one conversation; give one id")
 
-    from turnscope.lookup import find
-    from turnscope_viewer.exports.writing import export_many, export_one
+    from turnscope_reader.exports.writing import export_many, export_one
+    from turnscope_reader.ids import find
 
     reader = options.reader_for(db, url, clickhouse)
     with exit_codes():
@@ -102,8 +102,8 @@ def _suggested_by(output: Path | None) -> ExportFormat:
 
 
 def _passing(reader: Reader, text: str) -> list[str]:
-    from turnscope_viewer.queries.filters import parse_filter
-    from turnscope_viewer.queries.listing import Order, list_conversations
+    from turnscope_reader.queries.filters import parse_filter
+    from turnscope_reader.queries.listing import Order, list_conversations
 
     ids: list[str] = list_conversations(reader, parse_filter(text), Order(is_descending=False)).table[0].to_pylist()
     if not ids:

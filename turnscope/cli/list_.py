@@ -8,8 +8,8 @@ import typer
 from turnscope.cli import options
 from turnscope.cli.output import emit, tell, terminal_width
 from turnscope.cli.reading import exit_codes, print_lines
+from turnscope_reader import tabular
 from turnscope_schemas.reader import Reader
-from turnscope_viewer import tabular
 
 
 class ListFormat(StrEnum):
@@ -65,8 +65,8 @@ def list_(
 
 def write_list(reader: Reader, words: list[str], turns: bool, sort: Sort, limit: int | None, format: ListFormat) -> int:
     """Returns the number of rows."""
-    from turnscope.listings import as_table, listed
-    from turnscope_viewer.queries.filters import parse_filter
+    from turnscope_reader.listings import as_table, listed
+    from turnscope_reader.queries.filters import parse_filter
 
     with exit_codes():
         filter = parse_filter(" ".join(words))

@@ -67,6 +67,6 @@ def reader_for(database: Path | None, url: str | None, clickhouse: str | None = 
         from turnscope_collector.clickhouse.reader import ClickHouseReader
 
         return ClickHouseReader(clickhouse)
-    from turnscope_collector.access.shared import PathReader
+    from turnscope_collector.access.by_path import PathReader
 
     return PathReader(database or default_database())

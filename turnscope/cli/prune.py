@@ -5,13 +5,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
-from turnscope.cli import care, options
+from turnscope.cli import maintenance, options
 from turnscope.cli.output import tell
+from turnscope_reader.formatting import local_time, size
 from turnscope_schemas.errors import InvalidInputError
-from turnscope_viewer.formatting import local_time, size
 
 if TYPE_CHECKING:
-    from turnscope_collector.care.tasks import Removal
+    from turnscope_collector.store.maintenance.tasks import Removal
 
 
 def prune(
@@ -23,14 +23,14 @@ def prune(
         bool, options.option("--purge", "Rewrite the file without its deleted bytes. No receiver may be running.")
     ] = False,
     dry_run: Annotated[bool, options.option("--dry-run", "Say what would go, and change nothing.")] = False,
-    yes: care.Yes = False,
+    yes: maintenance.Yes = False,
     db: options.Database = None,
-    url: care.Url = None,
-    clickhouse: care.ClickHouse = None,
+    url: maintenance.Url = None,
+    clickhouse: maintenance.ClickHouse = None,
 ) -> None:
     """Delete old conversations, whole, and other old spans and logs."""
-    from turnscope_collector.care.quantities import ago, parse_duration
-    from turnscope_collector.care.tasks import Prune, Removal
+    from turnscope_collector.store.maintenance.tasks import Prune, Removal
+    from turnscope_schemas.quantities import ago, parse_duration
 
     if older_than is None and not purge:
         raise InvalidInputError("say what should go: --older-than 30d, for example, or --purge")
@@ -38,48 +38,56 @@ def prune(
         raise InvalidInputError("--purge rewrites a file on this machine, so it cannot go with --url or --clickhouse")
     before = None if older_than is None else ago(parse_duration(older_than))
     if before and clickhouse and not url:
-        from turnscope_collector.clickhouse import forgetting
+        from turnscope_collector.clickhouse import maintenance as clickhouse_maintenance
 
-        _prune(lambda dry: Removal(forgetting.prune(clickhouse, before, dry)), "ClickHouse", before, dry_run, yes)
+        _prune(
+            lambda dry: Removal(clickhouse_maintenance.prune(clickhouse, before, dry)),
+            "ClickHouse",
+            before,
+            dry_run,
+            yes,
+        )
         return
-    target = care.Target(db, url)
+    target = maintenance.Target(db, url)
     if purge and not dry_run:
         _alone(target.path, lambda path: None)
     if before:
         _prune(lambda dry: target.perform(Prune(before, dry)), str(target), before, dry_run, yes)
     if purge and dry_run:
-        care.say(f"Would rewrite {target} without its deleted bytes.")
+        maintenance.say(f"Would rewrite {target} without its deleted bytes.")
     elif purge:
         _alone(target.path, _purge)
 
 
 def _prune(remove: Callable[[bool], "Removal"], place: str, before: datetime, dry_run: bool, yes: bool) -> None:
-    from turnscope_collector.care.tasks import Amount
+    from turnscope_collector.store.maintenance.tasks import Amount
 
     old = f"ended before {local_time(before)}"
     removal = remove(dry_run or not yes)
     if not (dry_run or yes or removal.amount == Amount()):
-        care.confirm(f"Delete {care.described(removal.amount)} that {old} from {place} for good?", yes)
+        maintenance.confirm(f"Delete {maintenance.described(removal.amount)} that {old} from {place} for good?", yes)
         removal = remove(False)
     if removal.amount == Amount():
-        care.say(f"Nothing to delete that {old}.")
+        maintenance.say(f"Nothing to delete that {old}.")
     else:
-        care.say(f"{'Would delete' if dry_run else 'Deleted'} {care.described(removal.amount)} that {old}.")
+        maintenance.say(
+            f"{'Would delete' if dry_run else 'Deleted'} {maintenance.described(removal.amount)} that {old}."
+        )
     if removal.unshipped:
         tell(f"Old conversations or traces that stay until they are shipped to ClickHouse: {removal.unshipped:,}.")
 
 
 def _purge(path: Path) -> None:
-    from turnscope_collector.care import copying
+    from turnscope_collector.store.maintenance import copying
 
     was = path.stat().st_size
     copying.purge(path)
-    care.say(f"Rewrote {path} without its deleted bytes: it was {size(was)} and is {size(path.stat().st_size)}.")
+    maintenance.say(f"Rewrote {path} without its deleted bytes: it was {size(was)} and is {size(path.stat().st_size)}.")
 
 
 def _alone(path: Path, work: Callable[[Path], None]) -> None:
+    from turnscope_collector.access.by_path import reach
     from turnscope_collector.access.remote import RemoteReader
-    from turnscope_collector.access.shared import reach
 
     def refuse(remote: RemoteReader) -> NoReturn:
         remote.revision()  # A receiver that has died is no obstacle.

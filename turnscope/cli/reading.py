@@ -42,8 +42,8 @@ _STYLES = {
 
 @contextmanager
 def exit_codes() -> Iterator[None]:
-    from turnscope_viewer.exports.loading import NotFoundError
-    from turnscope_viewer.queries.filters import FilterError
+    from turnscope_reader.exports.loading import NotFoundError
+    from turnscope_reader.queries.filters import FilterError
 
     try:
         yield

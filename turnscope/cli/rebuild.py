@@ -6,28 +6,28 @@ from contextlib import contextmanager
 
 import typer
 
-from turnscope.cli import care, options
+from turnscope.cli import maintenance, options
 from turnscope.cli.output import tell
-from turnscope_viewer.formatting import duration, plural
+from turnscope_reader.formatting import duration, plural
 
 _LOG_LINE_SECONDS = 10
 _INTERRUPTED = 130
 
 
-def rebuild(db: options.Database = None, url: care.Url = None) -> None:
+def rebuild(db: options.Database = None, url: maintenance.Url = None) -> None:
     """Derive every turn again from the spans and logs that arrived. Safe to interrupt."""
 
     started = time.monotonic()
     try:
-        traces = care.Target(db, url).session(_rebuild)
+        traces = maintenance.Target(db, url).session(_rebuild)
     except KeyboardInterrupt:
         tell("Stopped. Nothing is lost: the rest is derived when the database is next read.")
         raise typer.Exit(_INTERRUPTED) from None
-    care.say(f"Derived {plural(traces, 'trace')} again in {duration((time.monotonic() - started) * 1000)}.")
+    maintenance.say(f"Derived {plural(traces, 'trace')} again in {duration((time.monotonic() - started) * 1000)}.")
 
 
-def _rebuild(perform: care.Perform) -> int:
-    from turnscope_collector.care.tasks import ContinueRebuild, StartRebuild
+def _rebuild(perform: maintenance.Perform) -> int:
+    from turnscope_collector.store.maintenance.tasks import ContinueRebuild, StartRebuild
 
     total = perform(StartRebuild())
     with _progress(total) as report:

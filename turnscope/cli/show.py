@@ -33,10 +33,10 @@ def show(
     clickhouse: options.ClickHouse = None,
 ) -> None:
     """Print a conversation's transcript."""
-    from turnscope.lookup import find_recorded
-    from turnscope_viewer.exports import ExportFormat
-    from turnscope_viewer.exports.lines import as_lines
-    from turnscope_viewer.exports.writing import written
+    from turnscope_reader.exports import ExportFormat
+    from turnscope_reader.exports.lines import as_lines
+    from turnscope_reader.exports.writing import written
+    from turnscope_reader.ids import find_recorded
 
     with exit_codes():
         recorded = find_recorded(options.reader_for(db, url, clickhouse), id, turn)

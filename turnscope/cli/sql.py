@@ -7,8 +7,8 @@ import typer
 
 from turnscope.cli import options
 from turnscope.cli.output import emit, terminal_width
+from turnscope_reader.tabular import Format, formatted
 from turnscope_schemas.errors import InvalidInputError
-from turnscope_viewer.tabular import Format, formatted
 
 
 def sql(

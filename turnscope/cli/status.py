@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
-from turnscope.cli import care, options
+from turnscope.cli import maintenance, options
 from turnscope.cli.output import emit
+from turnscope_reader.formatting import dotted, local_time, plural, size
 from turnscope_schemas.text import one_line
-from turnscope_viewer.formatting import dotted, local_time, plural, size
 
 if TYPE_CHECKING:
-    from turnscope_collector.care.tasks import Status
+    from turnscope_collector.store.maintenance.tasks import Status
 
 _LABEL_WIDTH = 11
 _LONGEST_LINE = 600
@@ -30,9 +30,9 @@ def status(
     """Show what the database holds, where it came from, and what went wrong."""
     import msgspec
 
-    from turnscope_collector.care.tasks import Inspect
+    from turnscope_collector.store.maintenance.tasks import Inspect
 
-    found = care.Target(db, url).perform(Inspect())
+    found = maintenance.Target(db, url).perform(Inspect())
     endpoints = options.reader_for(db, url).endpoints()
     found.receiver_url = endpoints.http_url if endpoints else None
     if format is Format.JSON:
@@ -40,7 +40,7 @@ def status(
         return
     for label, lines in _sections(found):
         for number, line in enumerate(lines):
-            care.say(f"{'' if number else label:{_LABEL_WIDTH}}{one_line(line)[:_LONGEST_LINE]}")
+            maintenance.say(f"{'' if number else label:{_LABEL_WIDTH}}{one_line(line)[:_LONGEST_LINE]}")
 
 
 def _sections(found: "Status") -> Iterator[tuple[str, list[str]]]:

@@ -14,16 +14,17 @@ from textual.binding import Binding, BindingType
 from textual.reactive import var
 from textual.screen import Screen
 
+from turnscope_reader.exports import ExportFormat, export_conversation, format_of
+from turnscope_reader.formatting import plural
+from turnscope_reader.queries.lookups import Location, locate
+from turnscope_reader.terminal.canvas import label
+from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import printable
-from turnscope_viewer.exports import ExportFormat, export_conversation, format_of
-from turnscope_viewer.formatting import plural
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.live.watcher import Link, LinkChanged, Watcher, poll
 from turnscope_viewer.preferences import Preferences
-from turnscope_viewer.queries.lookups import Location, locate
-from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.screens.base import LiveScreen
 from turnscope_viewer.screens.comparison import ComparisonScreen
 from turnscope_viewer.screens.conversation import ConversationScreen
@@ -31,7 +32,6 @@ from turnscope_viewer.screens.help import HelpScreen
 from turnscope_viewer.screens.main import TABS, MainScreen
 from turnscope_viewer.screens.save import SaveScreen
 from turnscope_viewer.theme import DARK, LIGHT
-from turnscope_viewer.transcript.load import Transcript
 
 
 class TurnscopeApp(App[None]):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from turnscope_collector.assembly.cost import price
-from turnscope_collector.neutral.step import NO_USAGE, Step, Usage
+from turnscope_collector.normalised.step import NO_USAGE, Step, Usage
 
 _MERGED_FIELDS = (
     "inputs",

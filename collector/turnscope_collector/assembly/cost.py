@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from turnscope_collector.neutral.step import Usage
+from turnscope_collector.normalised.step import Usage
 
 # Some prices change with the time of day, always on the hour or the half hour.
 _PERIOD_NS = 30 * 60 * 10**9

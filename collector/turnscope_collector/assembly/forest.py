@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
-from turnscope_collector.neutral.step import Step
+from turnscope_collector.normalised.step import Step
 
 in_time = attrgetter("start_ns", "end_ns", "span_id")
 

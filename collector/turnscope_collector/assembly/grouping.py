@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from turnscope_collector.assembly.forest import Forest, in_time, plant
-from turnscope_collector.neutral.step import Kind, Step
+from turnscope_collector.normalised.step import Kind, Step
 
 _RUNS = (Kind.AGENT, Kind.WRAPPER)
 # Each span copies what it inherits, so with no limit a long chain of spans would take quadratic time.

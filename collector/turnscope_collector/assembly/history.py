@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from turnscope_collector.neutral.message import ASSISTANT, SYSTEM, TOOL, USER, Message
-from turnscope_collector.neutral.step import Step
+from turnscope_collector.normalised.message import ASSISTANT, SYSTEM, TOOL, USER, Message
+from turnscope_collector.normalised.step import Step
 
 
 def since_last_reply(context: Sequence[Message]) -> tuple[Message | None, list[Message]]:

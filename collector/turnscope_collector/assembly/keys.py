@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from xxhash import xxh3_64_intdigest
 
-from turnscope_collector.neutral.message import ASSISTANT, USER, Message
+from turnscope_collector.normalised.message import ASSISTANT, USER, Message
 
 _MULTIPLIER = 0x9E3779B97F4A7C15
 _MASK = 2**64 - 1

@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from turnscope_collector.neutral.message import Message
-from turnscope_collector.neutral.step import NO_USAGE, Step, Usage
+from turnscope_collector.normalised.message import Message
+from turnscope_collector.normalised.step import NO_USAGE, Step, Usage
 
 
 class Place(Struct, frozen=True, gc=False):

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from turnscope_collector import jsontext
 from turnscope_collector.assembly.segment import PlacedStep
-from turnscope_collector.neutral.message import TOOL, TOOL_CALL, TOOL_RESULT, Message, Part, message
-from turnscope_collector.neutral.step import Step
+from turnscope_collector.normalised.message import TOOL, TOOL_CALL, TOOL_RESULT, Message, Part, message
+from turnscope_collector.normalised.step import Step
 
 _Request = tuple[Part, str | None]
 _Item = TypeVar("_Item")

@@ -9,8 +9,8 @@ from turnscope_collector.assembly.forest import in_time
 from turnscope_collector.assembly.grouping import Node
 from turnscope_collector.assembly.segment import Place, PlacedMessage, PlacedStep
 from turnscope_collector.assembly.tools import ToolLedger
-from turnscope_collector.neutral.message import ASSISTANT, RETRY, SYSTEM, TOOL, USER, Message, merged
-from turnscope_collector.neutral.step import NO_USAGE, Kind, Step, Usage
+from turnscope_collector.normalised.message import ASSISTANT, RETRY, SYSTEM, TOOL, USER, Message, merged
+from turnscope_collector.normalised.step import NO_USAGE, Kind, Step, Usage
 
 Runs = Iterator["_Run"]
 """A run is walked by a generator, which hands over each sub-agent to be walked before it goes on."""

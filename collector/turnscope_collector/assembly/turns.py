@@ -9,8 +9,8 @@ from turnscope_collector.assembly.grouping import Tree, group
 from turnscope_collector.assembly.keys import history_keys, response_key
 from turnscope_collector.assembly.segment import Segment
 from turnscope_collector.assembly.transcript import Transcript
-from turnscope_collector.neutral.message import ASSISTANT, USER, Message
-from turnscope_collector.neutral.step import Kind, Step
+from turnscope_collector.normalised.message import ASSISTANT, USER, Message
+from turnscope_collector.normalised.step import Kind, Step
 
 
 def assemble(trace_id: str, steps: Mapping[str, Step]) -> list[Segment]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from turnscope_collector.clickhouse.counters import checked_marks
 from turnscope_collector.clickhouse.literals import bound, respelled
-from turnscope_collector.clickhouse.marks import checked_marks
 from turnscope_collector.clickhouse.session import Session
 from turnscope_schemas.reader import Bilingual, Endpoints
 

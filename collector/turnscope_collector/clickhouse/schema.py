@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from typing import NamedTuple
 
+from turnscope_collector.clickhouse.counters import FORMAT, SchemaError, read_marks, set_mark
 from turnscope_collector.clickhouse.literals import literal
-from turnscope_collector.clickhouse.marks import FORMAT, SchemaError, read_marks, set_mark
 from turnscope_collector.clickhouse.session import Session
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.errors import InvalidInputError

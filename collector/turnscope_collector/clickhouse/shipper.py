@@ -6,11 +6,11 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from turnscope_collector.clickhouse.cargo import Cargo, Loader, Sent
-from turnscope_collector.clickhouse.erasing import forget_traces
+from turnscope_collector.clickhouse.counters import checked_marks, mark_change
 from turnscope_collector.clickhouse.literals import listed
-from turnscope_collector.clickhouse.marks import checked_marks, mark_change
+from turnscope_collector.clickhouse.rows import Cargo, Loader, Sent
 from turnscope_collector.clickhouse.session import Session
+from turnscope_collector.clickhouse.tombstones import forget_traces
 from turnscope_collector.store.database import Connection
 
 TRACES_A_BATCH = 2000

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from turnscope_collector.clickhouse.erasing import forget_traces
-from turnscope_collector.clickhouse.marks import checked_marks
+from turnscope_collector.clickhouse.counters import checked_marks
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.shipper import TRACES_A_BATCH, Shipper
+from turnscope_collector.clickhouse.tombstones import forget_traces
 from turnscope_collector.store import outbox
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables, among

@@ -3,7 +3,7 @@
 from turnscope_collector.decode.records import Span
 from turnscope_collector.dialects import standard
 from turnscope_collector.dialects.dialect import Dialect, advice
-from turnscope_collector.neutral.step import Kind, Step
+from turnscope_collector.normalised.step import Kind, Step
 
 
 def _read(span: Span) -> Step:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from turnscope_collector.decode.records import Span
-from turnscope_collector.neutral.step import Advice, Step
+from turnscope_collector.normalised.step import Advice, Step
 
 _CONTENT = "No message content was recorded. Unless turnscope runs with --no-content, {}."
 _CONVERSATION = "Turns carry no conversation id, so only a replayed history or response id links them. To set one, {}."

@@ -7,8 +7,8 @@ from turnscope_collector.dialects import standard, values
 from turnscope_collector.dialects.common import limits, messages
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
-from turnscope_collector.neutral.message import ASSISTANT, TOOL_RESULT, USER, Part
-from turnscope_collector.neutral.step import Kind, Step
+from turnscope_collector.normalised.message import ASSISTANT, TOOL_RESULT, USER, Part
+from turnscope_collector.normalised.step import Kind, Step
 from turnscope_schemas import attributes as names
 
 _FRAMEWORK = "gcp.vertex.agent"

@@ -2,7 +2,7 @@
 
 from turnscope_collector.dialects import standard
 from turnscope_collector.dialects.dialect import Dialect
-from turnscope_collector.neutral.step import Kind
+from turnscope_collector.normalised.step import Kind
 
 DIALECT = Dialect(
     name="logfire",

@@ -8,8 +8,8 @@ from turnscope_collector.dialects import standard, values
 from turnscope_collector.dialects.common import flattened, langchain, limits, messages, providers
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
-from turnscope_collector.neutral.message import ASSISTANT, SYSTEM
-from turnscope_collector.neutral.step import NO_USAGE, Kind, Step, Usage
+from turnscope_collector.normalised.message import ASSISTANT, SYSTEM
+from turnscope_collector.normalised.step import NO_USAGE, Kind, Step, Usage
 
 _KIND = "openinference.span.kind"
 _INPUT, _OUTPUT = "input.value", "output.value"

@@ -10,8 +10,8 @@ from turnscope_collector.decode.records import Attributes, Span
 from turnscope_collector.dialects import standard, values
 from turnscope_collector.dialects.common import events, messages
 from turnscope_collector.dialects.dialect import Dialect, advice
-from turnscope_collector.neutral.message import REASONING, RETRY, TEXT, TOOL_CALL, TOOL_RESULT, USER, Part
-from turnscope_collector.neutral.step import NO_USAGE, Kind, Step
+from turnscope_collector.normalised.message import REASONING, RETRY, TEXT, TOOL_CALL, TOOL_RESULT, USER, Part
+from turnscope_collector.normalised.step import NO_USAGE, Kind, Step
 from turnscope_schemas import attributes as names
 
 _HISTORY = "pydantic_ai.all_messages"

@@ -19,7 +19,7 @@ from turnscope_collector.dialects import (
 )
 from turnscope_collector.dialects.common import events, limits
 from turnscope_collector.dialects.values import text
-from turnscope_collector.neutral.step import Kind, Step
+from turnscope_collector.normalised.step import Kind, Step
 
 DIALECTS = (
     logfire.DIALECT,

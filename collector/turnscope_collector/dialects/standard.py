@@ -5,8 +5,8 @@ from turnscope_collector.dialects import values
 from turnscope_collector.dialects.common import events, messages
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import first_count, text
-from turnscope_collector.neutral.message import ASSISTANT
-from turnscope_collector.neutral.step import Kind, Step, Usage
+from turnscope_collector.normalised.message import ASSISTANT
+from turnscope_collector.normalised.step import Kind, Step, Usage
 from turnscope_schemas import attributes as names
 
 _KINDS = {

@@ -8,8 +8,8 @@ from turnscope_collector.dialects import standard, values
 from turnscope_collector.dialects.common import events, messages, providers
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import listed, mapping
-from turnscope_collector.neutral.message import TOOL_RESULT, Part
-from turnscope_collector.neutral.step import NO_USAGE, Kind, Step
+from turnscope_collector.normalised.message import TOOL_RESULT, Part
+from turnscope_collector.normalised.step import NO_USAGE, Kind, Step
 from turnscope_schemas import attributes as names
 
 _FRAMEWORK = "strands-agents"

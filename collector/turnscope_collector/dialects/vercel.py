@@ -8,8 +8,8 @@ from turnscope_collector.dialects import standard, values
 from turnscope_collector.dialects.common import messages, providers
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import first_count, json_mapping, listed, mapping, text
-from turnscope_collector.neutral.message import ASSISTANT, REASONING, Part
-from turnscope_collector.neutral.step import NO_USAGE, Kind, Step, Usage
+from turnscope_collector.normalised.message import ASSISTANT, REASONING, Part
+from turnscope_collector.normalised.step import NO_USAGE, Kind, Step, Usage
 
 _OPERATION = "ai.operationId"
 _KINDS = {

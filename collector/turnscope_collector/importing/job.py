@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
+from turnscope_collector.access.by_path import reach
 from turnscope_collector.access.remote import RemoteReader, UnreachableError
-from turnscope_collector.access.shared import reach
 from turnscope_collector.importing.bundles import Bundle, Outcome, Secrecy, store_bundle
 from turnscope_collector.importing.entries import Entry, Problem
 from turnscope_collector.importing.sources import Source

@@ -7,7 +7,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from turnscope_collector.decode.body import decode_body
 from turnscope_collector.decode.records import Signal
-from turnscope_collector.receiver.admission import Admission
+from turnscope_collector.receiver.auth import Admission
 from turnscope_collector.receiver.backlog import Backlog
 from turnscope_collector.receiver.failures import Refusals
 from turnscope_collector.store.store import Store

@@ -13,8 +13,8 @@ import pyarrow as pa
 from turnscope_collector.access.local import StoreReader
 from turnscope_collector.access.ownership import Owner, Ownership
 from turnscope_collector.privacy.policy import Privacy
-from turnscope_collector.receiver import api, care_routes, import_routes
-from turnscope_collector.receiver.admission import Admission
+from turnscope_collector.receiver import api, import_routes, maintenance_routes
+from turnscope_collector.receiver.auth import Admission
 from turnscope_collector.receiver.grpc_server import GrpcServer
 from turnscope_collector.receiver.http_app import HttpApp
 from turnscope_collector.receiver.http_server import HttpServer
@@ -88,7 +88,7 @@ def _http_app(stack: ExitStack, store: Store, intake: Intake, reader: StoreReade
     api_routes = [
         *api.routes(reader, store.path.parent, query_threads, settings.query_timeout),
         *import_routes.routes(store),
-        *care_routes.routes(store, intake.refusals.counts, _forgetting(settings.clickhouse)),
+        *maintenance_routes.routes(store, intake.refusals.counts, _forgetting(settings.clickhouse)),
     ]
     return HttpApp(intake, export_threads, api_routes)
 
@@ -97,7 +97,7 @@ def _forgetting(url: str | None) -> Callable[[list[str]], None] | None:
     """A delete must reach the turns that retention has already left to the cluster alone."""
     if not url:
         return None
-    from turnscope_collector.clickhouse.forgetting import delete_conversation
+    from turnscope_collector.clickhouse.maintenance import delete_conversation
 
     def forget(conversation_ids: list[str]) -> None:
         for conversation_id in conversation_ids:
@@ -113,7 +113,7 @@ def _chores(settings: Settings) -> Iterator[_Chore]:
 
         yield lambda store: shipping(store, url)
     if settings.retention or settings.max_size:
-        from turnscope_collector.care.retention import keeping, parse_duration, parse_size
+        from turnscope_collector.store.maintenance.retention import keeping, parse_duration, parse_size
 
         older_than = parse_duration(settings.retention) if settings.retention else None
         max_bytes = parse_size(settings.max_size) if settings.max_size else None

@@ -13,17 +13,17 @@ import duckdb
 
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.store.database import Connection, Database
-from turnscope_collector.store.derived import DERIVATION
-from turnscope_collector.store.facts import Added
-from turnscope_collector.store.ingest import Ingest
+from turnscope_collector.store.derivation.replace import DERIVATION
+from turnscope_collector.store.ingest.facts import Added
+from turnscope_collector.store.ingest.transactions import Ingest
+from turnscope_collector.store.ingest.workers import Workers
 from turnscope_collector.store.private import make_private, private_umask
 from turnscope_collector.store.rules import NO_RULES, Rules
 from turnscope_collector.store.tables import Tables
-from turnscope_collector.store.workers import Workers
 from turnscope_collector.store.writer import Writer
 from turnscope_schemas import format
 from turnscope_schemas.errors import DatabaseError, TurnscopeError, UnavailableError
-from turnscope_schemas.fitness import check_file
+from turnscope_schemas.integrity import check_file
 
 Result = TypeVar("Result")
 

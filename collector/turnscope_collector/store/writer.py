@@ -7,9 +7,9 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
-from turnscope_collector.store.facts import Added
-from turnscope_collector.store.ingest import STORAGE_ERRORS, Ingest
-from turnscope_collector.store.parcel import Parcel
+from turnscope_collector.store.ingest.batch import Parcel
+from turnscope_collector.store.ingest.facts import Added
+from turnscope_collector.store.ingest.transactions import STORAGE_ERRORS, Ingest
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
 Result = TypeVar("Result")

@@ -8,14 +8,15 @@ from typing import TypeVar
 from rich.segment import Segment
 from rich.text import Text
 
+from turnscope_reader import formatting
+from turnscope_reader.terminal import glyphs
+from turnscope_reader.terminal.canvas import BLANK, Block, Canvas, Line, heading, label, row, wrapped
+from turnscope_reader.transcript.comparison import Side
+from turnscope_reader.transcript.context import fingerprint
+from turnscope_reader.transcript.entries import ToolUse
 from turnscope_schemas.records import ContextMessage, Turn
-from turnscope_viewer import formatting
-from turnscope_viewer.rendering import content, differences, glyphs
-from turnscope_viewer.rendering.canvas import BLANK, Block, Canvas, Line, heading, label, row, wrapped
+from turnscope_viewer.rendering import content, differences
 from turnscope_viewer.rendering.context import gist
-from turnscope_viewer.transcript.comparison import Side
-from turnscope_viewer.transcript.context import fingerprint
-from turnscope_viewer.transcript.entries import ToolUse
 
 Item = TypeVar("Item")
 

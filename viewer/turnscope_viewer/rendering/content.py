@@ -12,10 +12,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from turnscope_reader.terminal.canvas import BLANK, Block, Line, wrapped
+from turnscope_reader.transcript.values import as_text, pretty, structure
 from turnscope_schemas.text import printable
-from turnscope_viewer.rendering.canvas import BLANK, Block, Line, wrapped
 from turnscope_viewer.rendering.code import highlighted
-from turnscope_viewer.transcript.values import as_text, pretty, structure
 
 NOT_RECORDED = Text("not recorded", "absent")
 

@@ -4,14 +4,15 @@ from collections import Counter
 
 from rich.text import Text
 
+from turnscope_reader import formatting
+from turnscope_reader.formatting import dotted, plural
+from turnscope_reader.terminal import glyphs
+from turnscope_reader.terminal.canvas import Block, heading, label, row, wrapped
+from turnscope_reader.transcript.context import Change, Context, tools_of
+from turnscope_reader.transcript.values import as_text
 from turnscope_schemas.parts import MediaPart, Part, ReasoningPart, TextPart, ToolCallPart, ToolResultPart
 from turnscope_schemas.records import ContextMessage
-from turnscope_viewer import formatting
-from turnscope_viewer.formatting import dotted, plural
-from turnscope_viewer.rendering import content, differences, glyphs
-from turnscope_viewer.rendering.canvas import Block, heading, label, row, wrapped
-from turnscope_viewer.transcript.context import Change, Context, tools_of
-from turnscope_viewer.transcript.values import as_text
+from turnscope_viewer.rendering import content, differences
 
 _MARKS = {
     "kept": (" ", "muted"),

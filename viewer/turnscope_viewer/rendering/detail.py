@@ -4,18 +4,19 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from turnscope_reader import formatting
+from turnscope_reader.formatting import dotted, plural
+from turnscope_reader.terminal import glyphs
+from turnscope_reader.terminal.canvas import BLANK, Block, heading, label, row, wrapped
+from turnscope_reader.transcript import entries
+from turnscope_reader.transcript.context import tools_of
+from turnscope_reader.transcript.entries import Entry
+from turnscope_reader.transcript.load import title_of
+from turnscope_reader.transcript.spans import RaisedException
+from turnscope_reader.transcript.values import structure
 from turnscope_schemas.records import LlmCall, Step, Turn
-from turnscope_viewer import formatting
-from turnscope_viewer.formatting import dotted, plural
-from turnscope_viewer.rendering import content, differences, glyphs
-from turnscope_viewer.rendering.canvas import BLANK, Block, heading, label, row, wrapped
+from turnscope_viewer.rendering import content, differences
 from turnscope_viewer.rendering.context import change_blocks
-from turnscope_viewer.transcript import entries
-from turnscope_viewer.transcript.context import tools_of
-from turnscope_viewer.transcript.entries import Entry
-from turnscope_viewer.transcript.load import title_of
-from turnscope_viewer.transcript.spans import RaisedException
-from turnscope_viewer.transcript.values import structure
 
 _OUTCOMES = {
     "retry": "The model was told to try again.",

@@ -6,9 +6,9 @@ from difflib import SequenceMatcher
 
 from rich.text import Text
 
+from turnscope_reader.terminal.canvas import Block, wrapped
 from turnscope_schemas.text import printable
 from turnscope_viewer.rendering import content
-from turnscope_viewer.rendering.canvas import Block, wrapped
 
 # Comparing is quadratic at worst; at this length it takes some tens of milliseconds.
 LONGEST_COMPARED = 8_000

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rich.text import Text
 
-from turnscope_viewer import formatting
+from turnscope_reader import formatting
 
 _RISING = " ▁▂▃▄▅▆▇█"
 _AXIS_WIDTH = 9

@@ -5,11 +5,11 @@ from datetime import datetime
 
 from rich.text import Text
 
-from turnscope_viewer import formatting
+from turnscope_reader import formatting
+from turnscope_reader.terminal.canvas import Block, heading, label, row, wrapped
+from turnscope_reader.transcript.spans import Json
+from turnscope_reader.transcript.values import as_text
 from turnscope_viewer.rendering import content
-from turnscope_viewer.rendering.canvas import Block, heading, label, row, wrapped
-from turnscope_viewer.transcript.spans import Json
-from turnscope_viewer.transcript.values import as_text
 
 _LONGEST_INLINE = 60
 

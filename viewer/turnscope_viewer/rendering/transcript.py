@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from turnscope_viewer import formatting
-from turnscope_viewer.formatting import dotted, plural
-from turnscope_viewer.rendering import content, glyphs
-from turnscope_viewer.rendering.canvas import Block, Canvas, Line, around_hit, label
-from turnscope_viewer.transcript import entries
-from turnscope_viewer.transcript.entries import Entry
-from turnscope_viewer.transcript.load import title_of
-from turnscope_viewer.transcript.values import as_text, structure
+from turnscope_reader import formatting
+from turnscope_reader.formatting import dotted, plural
+from turnscope_reader.terminal import glyphs
+from turnscope_reader.terminal.canvas import Block, Canvas, Line, around_hit, label
+from turnscope_reader.transcript import entries
+from turnscope_reader.transcript.entries import Entry
+from turnscope_reader.transcript.load import title_of
+from turnscope_reader.transcript.values import as_text, structure
+from turnscope_viewer.rendering import content
 
 _FOLDED_LINES = 14
 _UNFOLDED_LINES = 400

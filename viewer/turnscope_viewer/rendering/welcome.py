@@ -3,10 +3,10 @@
 from rich.console import Console
 from rich.text import Text
 
+from turnscope_reader.formatting import plural
+from turnscope_reader.queries.lookups import Census
+from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.reader import Endpoints
-from turnscope_viewer.formatting import plural
-from turnscope_viewer.queries.lookups import Census
-from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.rendering.code import highlighted
 
 _EXAMPLE = """\

@@ -1,11 +1,11 @@
 """Two turns, side by side."""
 
+from turnscope_reader.terminal.canvas import Block
+from turnscope_reader.transcript.comparison import load_side
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.rendering.canvas import Block
 from turnscope_viewer.rendering.comparison import comparison_blocks
 from turnscope_viewer.screens.base import InnerScreen
-from turnscope_viewer.transcript.comparison import load_side
 from turnscope_viewer.widgets.document import Document
 
 

@@ -4,15 +4,15 @@ from typing import Any, ClassVar
 
 from textual.binding import Binding, BindingType
 
+from turnscope_reader.formatting import dotted
+from turnscope_reader.terminal.canvas import Block
+from turnscope_reader.transcript.context import Context, load_context, tools_of
+from turnscope_reader.transcript.load import Transcript
+from turnscope_reader.transcript.values import pretty
 from turnscope_schemas.records import LlmCall
-from turnscope_viewer.formatting import dotted
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.rendering.canvas import Block
 from turnscope_viewer.rendering.context import context_blocks
 from turnscope_viewer.screens.base import InnerScreen
-from turnscope_viewer.transcript.context import Context, load_context, tools_of
-from turnscope_viewer.transcript.load import Transcript
-from turnscope_viewer.transcript.values import pretty
 from turnscope_viewer.widgets.document import Document
 
 

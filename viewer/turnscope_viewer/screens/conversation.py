@@ -8,20 +8,20 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widget import Widget
 
+from turnscope_reader import formatting
+from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.lookups import Location
+from turnscope_reader.transcript import search
+from turnscope_reader.transcript.entries import Entry, Fork, ToolUse, TurnStart
+from turnscope_reader.transcript.load import Transcript, load_transcript, title_of
+from turnscope_reader.transcript.originals import as_file, original
 from turnscope_schemas.errors import InvalidInputError, TurnscopeError
-from turnscope_viewer import formatting
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.queries.filters import Filter
-from turnscope_viewer.queries.lookups import Location
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.screens.context import ContextScreen
 from turnscope_viewer.screens.raw import RawScreen
 from turnscope_viewer.screens.save import SaveScreen
 from turnscope_viewer.screens.timeline import TimelineScreen
-from turnscope_viewer.transcript import finding
-from turnscope_viewer.transcript.entries import Entry, Fork, ToolUse, TurnStart
-from turnscope_viewer.transcript.load import Transcript, load_transcript, title_of
-from turnscope_viewer.transcript.originals import as_file, original
 from turnscope_viewer.widgets.detail_pane import DetailPane
 from turnscope_viewer.widgets.find_bar import FindBar
 from turnscope_viewer.widgets.outline import Outline
@@ -99,7 +99,7 @@ class ConversationScreen(InnerScreen):
             formatting.short_id(conversation.conversation_id),
         )
         self.top_bar.show(title_of(conversation), about)
-        self._has_landmarks = any(map(finding.is_landmark, transcript.entries))
+        self._has_landmarks = any(map(search.is_landmark, transcript.entries))
         self.refresh_bindings()
         self._outline.show_transcript(transcript)
         self._view.show_transcript(transcript)
@@ -136,7 +136,7 @@ class ConversationScreen(InnerScreen):
         pattern, turn_id = self._view.pattern, self.location.turn_id
         if self.app.is_following and not (pattern or turn_id or self._key):
             self._view.action_last()
-        elif entry := finding.opening(self._transcript, turn_id, pattern, self._key):
+        elif entry := search.opening(self._transcript, turn_id, pattern, self._key):
             self._go_to(entry)
         keys, self._early_keys = self._early_keys or [], None
         for key in keys:
@@ -147,7 +147,7 @@ class ConversationScreen(InnerScreen):
         self._view.go_to(entry, unfold=is_hidden_hit, to_top=isinstance(entry, TurnStart))
 
     def _has_hit(self, entry: Entry) -> bool:
-        return finding.has_hit(entry, self._view.pattern)
+        return search.has_hit(entry, self._view.pattern)
 
     def _seek(self, entry: Entry | None, otherwise: str) -> None:
         if entry:
@@ -225,10 +225,10 @@ class ConversationScreen(InnerScreen):
         self._seek(self._view.following(self._has_hit, step), otherwise)
 
     def action_error(self, step: int) -> None:
-        self._seek(self._view.following(finding.is_trouble, step), "Nothing failed in this conversation.")
+        self._seek(self._view.following(search.is_trouble, step), "Nothing failed in this conversation.")
 
     def action_landmark(self, step: int) -> None:
-        if landmark := self._view.following(finding.is_landmark, step):
+        if landmark := self._view.following(search.is_landmark, step):
             self._go_to(landmark)
 
     def action_turn(self, step: int) -> None:
@@ -237,7 +237,7 @@ class ConversationScreen(InnerScreen):
 
     def action_context(self) -> None:
         if self._transcript and (entry := self._view.current):
-            if call := finding.call_for(self._transcript, entry):
+            if call := search.call_for(self._transcript, entry):
                 self.app.push_screen(ContextScreen(self._transcript, call))
             else:
                 self.notify("No LLM call was recorded in this turn.")

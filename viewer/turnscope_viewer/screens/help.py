@@ -6,8 +6,8 @@ from rich.table import Table
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
-from turnscope_viewer.queries.filters import ATTRIBUTE, KEYS
-from turnscope_viewer.rendering.canvas import Block, heading, wrapped
+from turnscope_reader.queries.filters import ATTRIBUTE, KEYS
+from turnscope_reader.terminal.canvas import Block, heading, wrapped
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.widgets.document import Document
 

@@ -7,11 +7,11 @@ from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from turnscope_reader.formatting import plural
+from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.lookups import Census, Location, census
 from turnscope_schemas.text import one_line
-from turnscope_viewer.formatting import plural
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.queries.filters import Filter
-from turnscope_viewer.queries.lookups import Census, Location, census
 from turnscope_viewer.screens.base import LiveScreen
 from turnscope_viewer.screens.problems import ProblemsScreen
 from turnscope_viewer.tabs.conversations import ConversationsTab

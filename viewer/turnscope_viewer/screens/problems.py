@@ -4,9 +4,9 @@ from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 
-from turnscope_viewer.formatting import short_id
+from turnscope_reader.formatting import short_id
+from turnscope_reader.queries.lookups import Problem, problems
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.queries.lookups import Problem, problems
 from turnscope_viewer.rendering import content
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.screens.raw import RawScreen

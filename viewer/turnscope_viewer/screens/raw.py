@@ -5,12 +5,12 @@ from typing import ClassVar
 from pydantic_core import to_json
 from textual.binding import Binding, BindingType
 
+from turnscope_reader.terminal.canvas import Block
+from turnscope_reader.transcript.spans import raw_logs, raw_span
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.rendering.canvas import Block
 from turnscope_viewer.rendering.raw import raw_blocks
 from turnscope_viewer.screens.base import InnerScreen
-from turnscope_viewer.transcript.spans import raw_logs, raw_span
 from turnscope_viewer.widgets.document import Document
 
 

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
+from turnscope_reader.terminal.canvas import heading, row
+from turnscope_reader.transcript.values import pretty
 from turnscope_viewer.rendering import content
-from turnscope_viewer.rendering.canvas import heading, row
 from turnscope_viewer.screens.base import InnerScreen
-from turnscope_viewer.transcript.values import pretty
 from turnscope_viewer.widgets.document import Document
 
 

@@ -12,10 +12,10 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label
 
+from turnscope_reader import formatting
 from turnscope_schemas.errors import InvalidInputError, TurnscopeError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import one_line
-from turnscope_viewer import formatting
 from turnscope_viewer.live.fetch import Fetch
 
 

@@ -7,16 +7,16 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from turnscope_reader import formatting
+from turnscope_reader.terminal.canvas import label
+from turnscope_reader.transcript.load import Transcript
+from turnscope_reader.transcript.spans import TimedSpan
+from turnscope_reader.transcript.timeline import Timeline, load_timeline
 from turnscope_schemas.records import Turn
-from turnscope_viewer import formatting
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.rendering import plots
-from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.screens.raw import RawScreen
-from turnscope_viewer.transcript.load import Transcript
-from turnscope_viewer.transcript.spans import TimedSpan
-from turnscope_viewer.transcript.timeline import Timeline, load_timeline
 from turnscope_viewer.widgets.caption import Caption
 from turnscope_viewer.widgets.grid import Cell, Column, Grid
 

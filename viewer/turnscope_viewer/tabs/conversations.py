@@ -3,17 +3,17 @@
 from rich.text import Text
 from textual import on
 
+from turnscope_reader.formatting import UNKNOWN, short_id
+from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.listing import ConversationRow, Listing, Order, list_conversations
+from turnscope_reader.queries.lookups import Census, Location
+from turnscope_reader.terminal import glyphs
+from turnscope_reader.terminal.canvas import label
+from turnscope_reader.transcript.load import Transcript, load_transcript
 from turnscope_schemas.reader import Reader
-from turnscope_viewer.formatting import UNKNOWN, short_id
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.queries.filters import Filter
-from turnscope_viewer.queries.listing import ConversationRow, Listing, Order, list_conversations
-from turnscope_viewer.queries.lookups import Census, Location
-from turnscope_viewer.rendering import glyphs
-from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.tabs.listed import ListedTab
 from turnscope_viewer.tabs.tab import Tab
-from turnscope_viewer.transcript.load import Transcript, load_transcript
 from turnscope_viewer.widgets.grid import Column, Grid
 
 _REST_SECONDS = 0.12

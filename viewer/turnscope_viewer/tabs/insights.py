@@ -11,13 +11,13 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, VerticalScroll
 from textual.geometry import Size
 
-from turnscope_viewer import formatting
-from turnscope_viewer.formatting import UNKNOWN, count, duration, plural, share
+from turnscope_reader import formatting
+from turnscope_reader.formatting import UNKNOWN, count, duration, plural, share
+from turnscope_reader.queries.filters import Filter, spelled
+from turnscope_reader.queries.insights import Group, Insights, Period, Repeat, insights
+from turnscope_reader.queries.lookups import Location
+from turnscope_reader.terminal.canvas import label
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.queries.filters import Filter, spelled
-from turnscope_viewer.queries.insights import Group, Insights, Period, Repeat, insights
-from turnscope_viewer.queries.lookups import Location
-from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.rendering.plots import bar_chart
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.caption import Caption

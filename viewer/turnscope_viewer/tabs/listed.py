@@ -9,14 +9,15 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from turnscope_reader import formatting
+from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.listing import ConversationRow, Listing, Order, StepMark, TurnRow, step_marks
+from turnscope_reader.queries.lookups import Census, Location
+from turnscope_reader.terminal import glyphs
+from turnscope_reader.terminal.canvas import around_hit, label
 from turnscope_schemas.reader import Reader
-from turnscope_viewer import formatting
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.queries.filters import Filter
-from turnscope_viewer.queries.listing import ConversationRow, Listing, Order, StepMark, TurnRow, step_marks
-from turnscope_viewer.queries.lookups import Census, Location
-from turnscope_viewer.rendering import glyphs, welcome
-from turnscope_viewer.rendering.canvas import around_hit, label
+from turnscope_viewer.rendering import welcome
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.grid import Cell, Column, Grid
 

@@ -13,18 +13,18 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Tree
 
+from turnscope_reader import formatting
+from turnscope_reader.queries.error_position import blamed
+from turnscope_reader.queries.examples import EXAMPLES
+from turnscope_reader.queries.lookups import Location
+from turnscope_reader.tabular import Format, formatted
+from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.errors import InvalidInputError, TurnscopeError
 from turnscope_schemas.text import printable
-from turnscope_viewer import formatting
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.queries.blame import blamed
-from turnscope_viewer.queries.examples import EXAMPLES
-from turnscope_viewer.queries.lookups import Location
-from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.screens.row import RowScreen
 from turnscope_viewer.screens.save import SaveScreen
 from turnscope_viewer.tabs.tab import Tab
-from turnscope_viewer.tabular import Format, formatted
 from turnscope_viewer.widgets.caption import Caption
 from turnscope_viewer.widgets.result_grid import ResultGrid
 from turnscope_viewer.widgets.sql_editor import SqlEditor

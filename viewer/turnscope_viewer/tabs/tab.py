@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, ClassVar
 from textual.containers import Vertical
 from textual.message import Message
 
-from turnscope_viewer.queries.filters import Filter
-from turnscope_viewer.queries.lookups import Census
+from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.lookups import Census
 
 if TYPE_CHECKING:
     from turnscope_viewer.app import TurnscopeApp

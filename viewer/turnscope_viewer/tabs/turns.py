@@ -5,12 +5,12 @@ from typing import ClassVar
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
+from turnscope_reader.formatting import UNKNOWN, short_id
+from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.listing import Listing, Order, TurnRow, list_turns
+from turnscope_reader.queries.lookups import Census, Location
+from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.reader import Reader
-from turnscope_viewer.formatting import UNKNOWN, short_id
-from turnscope_viewer.queries.filters import Filter
-from turnscope_viewer.queries.listing import Listing, Order, TurnRow, list_turns
-from turnscope_viewer.queries.lookups import Census, Location
-from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.tabs.listed import ListedTab
 from turnscope_viewer.widgets.grid import Column
 

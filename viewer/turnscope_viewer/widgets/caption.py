@@ -7,7 +7,7 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from turnscope_viewer.rendering.canvas import Canvas
+from turnscope_reader.terminal.canvas import Canvas
 from turnscope_viewer.theme import console_of
 
 

@@ -2,10 +2,10 @@
 
 import re
 
+from turnscope_reader.transcript.entries import Entry
+from turnscope_reader.transcript.spans import RaisedException, exceptions
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.rendering.detail import detail
-from turnscope_viewer.transcript.entries import Entry
-from turnscope_viewer.transcript.spans import RaisedException, exceptions
 from turnscope_viewer.widgets.document import Document
 
 

@@ -13,7 +13,7 @@ from textual.cache import LRUCache
 from textual.geometry import Size
 from textual.strip import Strip
 
-from turnscope_viewer.rendering.canvas import Block, Canvas, Line
+from turnscope_reader.terminal.canvas import Block, Canvas, Line
 from turnscope_viewer.widgets.lines import Lines
 
 _CACHED_BLOCKS = 1_000

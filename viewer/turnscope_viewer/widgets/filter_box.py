@@ -14,12 +14,12 @@ from textual.message import Message
 from textual.timer import Timer
 from textual.widgets import Input
 
+from turnscope_reader.queries.completion import Vocabulary, completions
+from turnscope_reader.queries.filters import Filter, FilterError, parse_filter
+from turnscope_reader.queries.lookups import vocabulary
+from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.text import one_line
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.queries.completion import Vocabulary, completions
-from turnscope_viewer.queries.filters import Filter, FilterError, parse_filter
-from turnscope_viewer.queries.lookups import vocabulary
-from turnscope_viewer.rendering.canvas import label
 from turnscope_viewer.widgets.caption import Caption
 
 if TYPE_CHECKING:

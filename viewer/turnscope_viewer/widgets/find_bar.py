@@ -10,12 +10,12 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.widgets import Input
 
+from turnscope_reader.formatting import plural
+from turnscope_reader.queries.filters import Filter
+from turnscope_reader.transcript.entries import Entry
+from turnscope_reader.transcript.load import Transcript
+from turnscope_reader.transcript.search import has_hit
 from turnscope_schemas.text import one_line
-from turnscope_viewer.formatting import plural
-from turnscope_viewer.queries.filters import Filter
-from turnscope_viewer.transcript.entries import Entry
-from turnscope_viewer.transcript.finding import has_hit
-from turnscope_viewer.transcript.load import Transcript
 from turnscope_viewer.widgets.caption import Caption
 
 

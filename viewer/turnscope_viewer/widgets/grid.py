@@ -15,7 +15,7 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
-from turnscope_viewer.rendering.canvas import Line, label
+from turnscope_reader.terminal.canvas import Line, label
 from turnscope_viewer.widgets.lines import Lines
 
 Row = TypeVar("Row")

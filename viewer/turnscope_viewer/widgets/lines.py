@@ -12,7 +12,7 @@ from textual.geometry import Region
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from turnscope_viewer.rendering.canvas import Canvas, Line
+from turnscope_reader.terminal.canvas import Canvas, Line
 from turnscope_viewer.theme import console_of
 
 

@@ -2,10 +2,10 @@
 
 from rich.text import Text
 
-from turnscope_viewer.rendering import glyphs
-from turnscope_viewer.rendering.canvas import label
-from turnscope_viewer.transcript.entries import Entry, Fork, TurnStart
-from turnscope_viewer.transcript.load import Transcript, title_of
+from turnscope_reader.terminal import glyphs
+from turnscope_reader.terminal.canvas import label
+from turnscope_reader.transcript.entries import Entry, Fork, TurnStart
+from turnscope_reader.transcript.load import Transcript, title_of
 from turnscope_viewer.widgets.grid import Column, Grid
 
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from rich.cells import cell_len
 from rich.text import Text
 
+from turnscope_reader.formatting import local_time
+from turnscope_reader.terminal.canvas import label
+from turnscope_reader.transcript.values import as_text
 from turnscope_schemas.cells import json_rows
 from turnscope_schemas.errors import QueryError
-from turnscope_viewer.formatting import local_time
-from turnscope_viewer.rendering.canvas import label
-from turnscope_viewer.transcript.values import as_text
 from turnscope_viewer.widgets.grid import Column, Grid
 
 if TYPE_CHECKING:

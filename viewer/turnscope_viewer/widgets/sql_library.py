@@ -7,9 +7,9 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.widgets import Tree
 
+from turnscope_reader.queries.examples import EXAMPLES
+from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.catalog import VIEWS
-from turnscope_viewer.queries.examples import EXAMPLES
-from turnscope_viewer.rendering.canvas import label
 
 
 class Offer(NamedTuple):

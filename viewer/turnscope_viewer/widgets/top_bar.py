@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from turnscope_viewer.rendering.canvas import label
+from turnscope_reader.terminal.canvas import label
 from turnscope_viewer.widgets.caption import Caption
 
 if TYPE_CHECKING:

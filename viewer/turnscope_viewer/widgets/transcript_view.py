@@ -10,10 +10,10 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.strip import Strip
 
-from turnscope_viewer.rendering.canvas import Line
+from turnscope_reader.terminal.canvas import Line
+from turnscope_reader.transcript.entries import Entry, Fork, SubAgent, TurnStart
+from turnscope_reader.transcript.load import Transcript
 from turnscope_viewer.rendering.transcript import Look
-from turnscope_viewer.transcript.entries import Entry, Fork, SubAgent, TurnStart
-from turnscope_viewer.transcript.load import Transcript
 from turnscope_viewer.widgets.document import Document, Place
 
 _MARGIN_ROWS = 2

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from turnscope_collector.decode.records import Attributes, Log, Span
 from turnscope_collector.dialects.values import json_mapping, text
-from turnscope_collector.neutral.message import ASSISTANT
+from turnscope_collector.normalised.message import ASSISTANT
 from turnscope_schemas import attributes as names
 
 EVENT_NAME = "event.name"

@@ -5,8 +5,8 @@ from typing import Any
 from turnscope_collector.dialects.common import limits, providers
 from turnscope_collector.dialects.common.messages import MessageReader, Messages
 from turnscope_collector.dialects.values import listed, mapping, text
-from turnscope_collector.neutral.message import ASSISTANT, USER
-from turnscope_collector.neutral.step import Kind
+from turnscope_collector.normalised.message import ASSISTANT, USER
+from turnscope_collector.normalised.step import Kind
 
 _UNNAMED_GRAPH = "LangGraph"
 _PROMPT_KEYS = ("input", "question", "query")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from turnscope_collector.decode.records import Span
-from turnscope_collector.neutral.step import Step
+from turnscope_collector.normalised.step import Step
 
 _DROPPED = {
     "dropped_attributes_count": "The sender dropped attributes from spans that had too many, so messages or token "

@@ -14,7 +14,7 @@ from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Span
 from turnscope_collector.dialects import values
 from turnscope_collector.dialects.common import providers
-from turnscope_collector.neutral.message import (
+from turnscope_collector.normalised.message import (
     ASSISTANT,
     REASONING,
     SYSTEM,

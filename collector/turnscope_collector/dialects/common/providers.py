@@ -5,7 +5,7 @@ from typing import Any
 
 from turnscope_collector import jsontext
 from turnscope_collector.dialects.values import listed, mapping, text
-from turnscope_collector.neutral.message import ASSISTANT, REASONING, TEXT, TOOL, TOOL_CALL, TOOL_RESULT
+from turnscope_collector.normalised.message import ASSISTANT, REASONING, TEXT, TOOL, TOOL_CALL, TOOL_RESULT
 
 Raw = dict[str, Any]
 

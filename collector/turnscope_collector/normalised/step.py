@@ -1,0 +1,109 @@
+"""One span, as a dialect understood it."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from turnscope_collector.normalised.message import Message
+
+
+class Kind(StrEnum):
+    AGENT = "agent"
+    WRAPPER = "wrapper"
+    """Holds agents without being one: the turn when it is outermost, and otherwise nothing."""
+    LLM = "llm"
+    TOOL = "tool"
+    OTHER = "other"
+
+
+class Usage(NamedTuple):
+    """Input includes cached tokens, and output includes reasoning. None is unknown."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+NO_USAGE = Usage()
+
+
+class Advice(NamedTuple):
+    """What to tell a producer's user when a whole turn lacks something."""
+
+    no_content: str
+    no_conversation_id: str
+
+
+class Step(Struct, kw_only=True, gc=False):
+    kind: Kind
+    span_id: str
+    parent_span_id: str | None
+    start_ns: int
+    end_ns: int
+    error: str | None = None
+    """Set if, and only if, it failed."""
+    problem: str | None = None
+    """Why the span could not be read."""
+    is_imported: bool = False
+    producer: str | None = None
+    service_name: str | None = None
+    attributes: dict[str, Any] | None = None
+    """The span's attributes without message content."""
+    hints: tuple[str, ...] = ()
+    """What the producer left out, and the setting that brings it back."""
+    advice: Advice | None = None
+
+    is_generic: bool = False
+    """A wrapper that is also put round work with no model in it. It is a turn only if it holds a step."""
+    may_hold_turns: bool = False
+    """A wrapper that is no turn if it has wrappers for children, since each of those is one."""
+
+    chosen_conversation_id: str | None = None
+    """From the attribute that the user named, which beats every other id."""
+    conversation_id: str | None = None
+    session_id: str | None = None
+    """A session or thread, which stands in for a missing conversation id."""
+    outer_conversation_id: str | None = None
+    """Says that the step belongs to a sub-agent, and names the conversation of the outermost run."""
+    conversation_name: str | None = None
+    call_id: str | None = None
+    agent_name: str | None = None
+    agent_id: str | None = None
+    agent_version: str | None = None
+
+    inputs: tuple[Message, ...] | None = None
+    """An LLM call's context, or what an agent was asked."""
+    outputs: tuple[Message, ...] = ()
+    """An LLM call's one reply, or what an agent says it produced."""
+    history: tuple[Message, ...] | None = None
+    """The whole conversation as an agent held it when it ended."""
+    history_start: int | None = None
+    """Where the run's own messages begin in `history`."""
+    structured_output: str | None = None
+    """The answer of a run that ends in a call to an output tool."""
+    instructions: Message | None = None
+    tool_definitions: Message | None = None
+
+    provider: str | None = None
+    model: str | None = None
+    response_id: str | None = None
+    previous_response_id: str | None = None
+    finish_reason: str | None = None
+    time_to_first_chunk_ms: float | None = None
+    usage: Usage = NO_USAGE
+    is_attempt: bool = False
+    """A try that failed inside another LLM call, and may have been billed on its own."""
+
+    tool_call_id: str | None = None
+    tool_name: str | None = None
+    arguments: Any = None
+    result: Any = None
+    outcome: str | None = None
+    hands_off_to: str | None = None
+    """The agent that takes over from the one that called this tool, even if its span is nested in the caller's."""
+    decisions: dict[str, str] | None = None
+    """`approved` or `denied`, by tool call id."""

@@ -1,0 +1,1 @@
+"""Keeps each distinct text once."""

@@ -1,0 +1,1 @@
+"""Makes the derived rows from the facts, and keeps them current."""

@@ -1,0 +1,88 @@
+"""Replaces the derived rows of whole traces."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import pyarrow as pa
+
+from turnscope_collector.store.columns import as_table
+from turnscope_collector.store.content.dictionary import SharedTable
+from turnscope_collector.store.content.keys import Keys, mentioned, of_traces
+from turnscope_collector.store.derivation.relink import Linked, relink, stored_segments
+from turnscope_collector.store.derivation.stored_facts import recalled_steps
+from turnscope_collector.store.derivation.trace_rows import Draft
+from turnscope_collector.store.ingest.batch import Parcel
+from turnscope_collector.store.ingest.traces import Trace
+from turnscope_collector.store.outbox import note_changes
+from turnscope_collector.store.rows import BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
+from turnscope_collector.store.tables import Tables, among
+from turnscope_schemas.format import read_setting
+
+DERIVATION = "1"
+"""Raise this when the same facts would give other derived rows: a database is then derived again as it opens."""
+
+_BODY_COLUMNS = ("context_keys", "instructions_key", "definitions_key", "result_key")
+
+
+class Derived:
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._bodies = SharedTable(tables, BodyRow.table, "body_key")
+        self._conversation_attribute = read_setting(tables.connection, "conversation_attribute")
+        # From the clock, so that keys keep rising even after the newest rows were deleted.
+        self._last_key = max(tables.last_key(SegmentRow.table, "segment_key"), time.time_ns() // 1000)
+
+    def add_drafted(self, traces: Mapping[Trace, Parcel]) -> None:
+        """Add the turns of new traces, each of which one parcel holds whole."""
+        digests: dict[Parcel, list[int]] = defaultdict(list)
+        for trace, parcel in traces.items():
+            digests[parcel].append(trace.digest)
+        if drafts := [_only(parcel.draft, wanted) for parcel, wanted in digests.items() if parcel.draft]:
+            self._insert(Draft(*map(pa.concat_tables, zip(*drafts, strict=True))), traces, removed=())
+
+    def replace(self, traces: Sequence[Trace]) -> None:
+        """Derive these traces from their facts."""
+        if traces:
+            draft = Draft.of(recalled_steps(self._tables, traces, self._conversation_attribute))
+            self._insert(draft, traces, self._remove([trace.key for trace in traces]))
+
+    def give_up(self, trace_key: int, problem: str) -> None:
+        """Leave a trace with no turns, and say why."""
+        self.remove([trace_key])
+        self._tables.insert(ProblemRow.table, as_table(ProblemRow, [ProblemRow(trace_key, None, problem)]))
+
+    def remove(self, trace_keys: Collection[int]) -> None:
+        """Take away these traces' turns, and link again whatever continued them."""
+        note_changes(self._tables, trace_keys)
+        relink(self._tables, as_table(SegmentRow, []), self._remove(trace_keys))
+
+    def _remove(self, trace_keys: Collection[int]) -> list[Linked]:
+        if not trace_keys:
+            return []
+        condition = f"trace_key {among(trace_keys)}"
+        removed = stored_segments(self._tables, condition)
+        for kind in (SegmentRow, MessageRow, StepRow, ProblemRow) if removed else (ProblemRow,):
+            self._tables.execute(f"DELETE FROM {kind.table} WHERE {condition}")
+        return removed
+
+    def _insert(self, draft: Draft, owners: Iterable[Trace], removed: Sequence[Linked]) -> None:
+        traces = Keys({trace.digest: trace.key for trace in owners})
+        digests = draft.segments["segment_key"].to_pylist()
+        segments = Keys({digest: key for key, digest in enumerate(digests, self._last_key + 1)})
+        self._last_key += len(digests)
+        wanted = mentioned(draft.messages["body_key"], *[draft.steps[name] for name in _BODY_COLUMNS])
+        bodies = self._bodies.keys(wanted, draft.bodies)
+
+        def keyed(rows: pa.Table) -> pa.Table:
+            return segments.swapped(traces.swapped(rows, "trace_key"), "segment_key")
+
+        self._tables.insert(SegmentRow.table, relink(self._tables, keyed(draft.segments), removed))
+        self._tables.insert(MessageRow.table, bodies.swapped(keyed(draft.messages), "body_key"))
+        self._tables.insert(StepRow.table, bodies.swapped(keyed(draft.steps), *_BODY_COLUMNS))
+        self._tables.insert(ProblemRow.table, traces.swapped(draft.problems, "trace_key"))
+
+
+def _only(draft: Draft, digests: Collection[int]) -> Draft:
+    *owned, bodies = draft
+    return Draft._make([*[of_traces(rows, digests) for rows in owned], bodies])

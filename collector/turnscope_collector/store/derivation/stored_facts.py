@@ -1,0 +1,91 @@
+"""Reads spans and log records back from the facts, just as they were decoded."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from turnscope_collector import jsontext
+from turnscope_collector.decode.records import Event, Log, Origin, Span
+from turnscope_collector.dialects.registry import read_step
+from turnscope_collector.normalised.step import Step
+from turnscope_collector.store.content.packing import unpacked
+from turnscope_collector.store.ingest.traces import Trace
+from turnscope_collector.store.rows import LogRow, SpanRow
+from turnscope_collector.store.tables import Tables, among
+
+
+def recalled_steps(
+    tables: Tables, traces: Sequence[Trace], conversation_attribute: str | None
+) -> dict[str, dict[str, Step]]:
+    """Each trace's steps, by trace id and span id."""
+    trace_ids = {trace.key: trace.trace_id for trace in traces}
+    span_rows = _rows(tables, SpanRow, trace_ids)
+    log_rows = _rows(tables, LogRow, [trace.key for trace in traces if trace.has_logs])
+    keys = {key for row in (*span_rows, *log_rows) for key in row.content_keys}
+    query = f"SELECT content_key, fragment FROM facts.contents WHERE content_key {among(keys)}"
+    contents = dict(tables.select(query)) if keys else {}
+    logs: dict[tuple[int, str | None], list[Log]] = defaultdict(list)
+    # Sorted, so that records with equal times keep one order however they arrived.
+    for row in sorted(log_rows, key=lambda row: row.digest):
+        logs[row.trace_key, row.span_id].append(_log(row, trace_ids[row.trace_key], contents))
+    steps: dict[str, dict[str, Step]] = {trace_id: {} for trace_id in trace_ids.values()}
+    for row in span_rows:
+        span = _span(row, trace_ids[row.trace_key], contents)
+        its_logs = sorted(logs.get((row.trace_key, row.span_id), ()), key=lambda log: log.order)
+        steps[span.trace_id][span.span_id] = read_step(span, its_logs, conversation_attribute)
+    return steps
+
+
+def _rows(tables: Tables, kind: type[SpanRow | LogRow], trace_keys: Collection[int]) -> list[Any]:
+    columns = ", ".join(kind.__struct_fields__).replace("content_keys", "content_keys::BIGINT[]")
+    query = f"SELECT {columns} FROM {kind.table} WHERE trace_key {among(trace_keys)}"
+    return [kind(*values) for values in tables.select(query)] if trace_keys else []
+
+
+def _fragments(keys: list[int], contents: Mapping[int, str]) -> Iterator[str]:
+    return map(contents.__getitem__, keys)
+
+
+@lru_cache(64)
+def _origin(resource: str, scope: str) -> Origin:
+    return Origin.of(jsontext.parse(resource), jsontext.parse(scope))
+
+
+def _span(row: Any, trace_id: str, contents: Mapping[int, str]) -> Span:
+    fragments = _fragments(row.content_keys, contents)
+    return Span(
+        trace_id=trace_id,
+        span_id=row.span_id,
+        parent_span_id=row.parent_span_id,
+        name=row.name,
+        kind=row.kind,
+        start_ns=row.start_ns,
+        end_ns=row.end_ns,
+        status_code=row.status_code,
+        status_message=row.status_message,
+        attributes=unpacked(row.attributes, fragments),
+        events=msgspec.convert(unpacked(row.events, fragments) or [], list[Event]),
+        details=jsontext.parse(row.details or "{}"),
+        origin=_origin(row.resource, row.scope),
+    )
+
+
+def _log(row: Any, trace_id: str, contents: Mapping[int, str]) -> Log:
+    fragments = _fragments(row.content_keys, contents)
+    return Log(
+        trace_id=trace_id,
+        span_id=row.span_id,
+        time_ns=row.time_ns,
+        observed_ns=row.observed_ns,
+        ordinal=row.ordinal,
+        event_name=row.event_name,
+        severity_number=row.severity_number,
+        severity_text=row.severity_text,
+        attributes=unpacked(row.attributes, fragments),
+        body=unpacked(row.body, fragments),
+        details=jsontext.parse(row.details or "{}"),
+        origin=_origin(row.resource, row.scope),
+    )

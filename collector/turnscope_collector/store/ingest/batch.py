@@ -1,0 +1,112 @@
+"""A request made ready to store. This is most of the work and needs no database, so any process can do it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import pyarrow as pa
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+from turnscope_collector import jsontext
+from turnscope_collector.decode.records import Batch, Log, Span
+from turnscope_collector.dialects.registry import read_step
+from turnscope_collector.normalised.step import Step
+from turnscope_collector.store.columns import as_table
+from turnscope_collector.store.content.packing import Fragments
+from turnscope_collector.store.derivation.trace_rows import Draft
+from turnscope_collector.store.rows import ContentRow, LogRow, SpanRow, trace_digest
+from turnscope_collector.store.rules import Rules
+
+# Storing turns takes twice as long as storing a few spans, so a small request is answered first.
+_WORTH_A_DRAFT = 64
+
+
+class Parcel(Struct, eq=False):
+    trace_ids: list[str]
+    spans: pa.Table
+    logs: pa.Table
+    contents: pa.Table
+    draft: Draft | None
+    """The turns, if these spans should prove to be all that their traces have."""
+    rejected_spans: int
+
+    @classmethod
+    def of(cls, pieces: Iterable[Batch], rules: Rules) -> "Parcel":
+        contents: dict[int, bytes] = {}
+        steps: dict[str, dict[str, Step]] = defaultdict(dict)
+        spans: list[SpanRow] = []
+        logs: list[LogRow] = []
+        logged_trace_ids: list[str] = []
+        seen_logs: Counter[int] = Counter()
+        rejected_spans = 0
+        for piece in map(rules.scrub, pieces) if rules.scrub else pieces:
+            for span in piece.spans:
+                if span.span_id not in (read := steps[span.trace_id]):
+                    spans.append(_span(span, contents))
+                    read[span.span_id] = read_step(span, (), rules.conversation_attribute)
+            for log in piece.logs:
+                logs.append(_log(log, contents, seen_logs))
+                logged_trace_ids.append(log.trace_id)
+            rejected_spans += piece.rejected_spans
+        try:
+            draft = Draft.of(steps) if len(spans) >= _WORTH_A_DRAFT else None
+        except Exception:
+            # The facts come first. The writer tries again a trace at a time, and records the problem.
+            draft = None
+        return cls(
+            list(dict.fromkeys([*steps, *logged_trace_ids])),
+            as_table(SpanRow, spans),
+            as_table(LogRow, logs),
+            as_table(ContentRow, list(map(ContentRow, contents, contents.values()))),
+            draft,
+            rejected_spans,
+        )
+
+
+def _span(span: Span, contents: dict[int, bytes]) -> SpanRow:
+    fragments = Fragments(contents)
+    return SpanRow(
+        trace_key=trace_digest(span.trace_id),
+        span_id=span.span_id,
+        parent_span_id=span.parent_span_id,
+        name=span.name,
+        kind=span.kind,
+        start_ns=span.start_ns,
+        end_ns=span.end_ns,
+        status_code=span.status_code,
+        status_message=span.status_message,
+        resource=span.origin.resource_json,
+        scope=span.origin.scope_json,
+        details=jsontext.encode(span.details) if span.details else None,
+        attributes=fragments.attributes(span.attributes, span),
+        events=fragments.events(span.events) if span.events else None,
+        content_keys=fragments.digests,
+    )
+
+
+def _log(log: Log, contents: dict[int, bytes], seen: Counter[int]) -> LogRow:
+    fragments = Fragments(contents)
+    attributes = fragments.attributes(log.attributes)
+    body = None if log.body is None else fragments.body(log.body)
+    # A log record has no id. Equal records in one request are distinct, and in two requests they are a resend.
+    where = (log.trace_id, log.span_id, log.time_ns, log.observed_ns, log.origin.resource_json, log.origin.scope_json)
+    what = (log.event_name, log.severity_number, log.severity_text, attributes, body, fragments.digests)
+    identity = xxh3_64_intdigest(jsontext.encode((where, what)))
+    seen[identity] += 1
+    return LogRow(
+        trace_key=trace_digest(log.trace_id),
+        digest=xxh3_64_intdigest(identity.to_bytes(8), seen[identity]),
+        span_id=log.span_id,
+        time_ns=log.time_ns,
+        observed_ns=log.observed_ns,
+        ordinal=log.ordinal,
+        event_name=log.event_name,
+        severity_number=log.severity_number,
+        severity_text=log.severity_text,
+        resource=log.origin.resource_json,
+        scope=log.origin.scope_json,
+        details=jsontext.encode(log.details) if log.details else None,
+        attributes=attributes,
+        body=body,
+        content_keys=fragments.digests,
+    )

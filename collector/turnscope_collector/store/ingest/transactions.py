@@ -1,0 +1,129 @@
+"""The transactions that add data. Only the writer's thread runs them."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from heapq import nsmallest
+
+import duckdb
+
+from turnscope_collector.store.columns import as_table
+from turnscope_collector.store.database import shed_cache
+from turnscope_collector.store.derivation.replace import Derived
+from turnscope_collector.store.ingest.batch import Parcel
+from turnscope_collector.store.ingest.facts import Added, Facts
+from turnscope_collector.store.ingest.traces import Trace, Traces
+from turnscope_collector.store.outbox import note_changes
+from turnscope_collector.store.rows import StaleRow
+from turnscope_collector.store.tables import Tables, among
+
+STORAGE_ERRORS = (duckdb.OperationalError, duckdb.FatalException, OSError, MemoryError)
+"""The machine's fault and not the data's: a full disk, say."""
+
+_SMALL_TRACE = 500
+_TRACES_A_TRANSACTION = 250
+
+_log = logging.getLogger(__name__)
+
+
+class Memory:
+    """All that the writer remembers of the tables."""
+
+    def __init__(self, tables: Tables) -> None:
+        self.traces = Traces(tables)
+        self.facts = Facts(tables)
+        self.derived = Derived(tables)
+        self.stale = {key for (key,) in tables.select("FROM derived.stale_traces")}
+        self.large: set[int] = set()
+        """Stale traces that wait until somebody asks, since each small batch would otherwise cost all of one again."""
+
+
+class Ingest:
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self.is_behind = True
+        """Whether any trace may be waiting for `catch_up`."""
+
+    @cached_property
+    def memory(self) -> Memory:
+        return Memory(self.tables)
+
+    def forget(self) -> None:
+        """For after a rollback, or any change to the tables that was made behind this object's back."""
+        self.__dict__.pop("memory", None)
+        self.is_behind = True
+
+    @contextmanager
+    def transaction(self) -> Iterator[Memory]:
+        try:
+            with self.tables.transaction():
+                yield self.memory
+        except BaseException:
+            self.forget()
+            raise
+        self.is_behind = bool(self.memory.stale)
+
+    def write(self, parcels: Sequence[Parcel]) -> list[Added]:
+        """Store the facts, and the turns that came ready-made. The other traces are put off, to be derived in bulk."""
+        if len(small := self.memory.stale - self.memory.large) >= _TRACES_A_TRANSACTION:
+            self._derive(nsmallest(_TRACES_A_TRANSACTION, small))
+        try:
+            added = self._write(parcels, use_drafts=True)
+        except STORAGE_ERRORS:
+            raise
+        except Exception:
+            # The facts come first. `catch_up` finds out which trace is to blame.
+            added = self._write(parcels, use_drafts=False)
+        if any(parcel.draft for parcel in parcels):
+            shed_cache(self.tables.connection)
+        return added
+
+    def catch_up(self) -> None:
+        """Derive some of the traces that were put off. Call it until `is_behind` is false."""
+        self._derive(nsmallest(_TRACES_A_TRANSACTION, self.memory.stale))
+
+    def _write(self, parcels: Sequence[Parcel], use_drafts: bool) -> list[Added]:
+        with self.transaction() as memory:
+            traces = memory.traces.open(trace_id for parcel in parcels for trace_id in parcel.trace_ids)
+            added, outdated = memory.facts.write(parcels, traces)
+            drafted = {
+                trace: parcel
+                for trace, parcel in outdated.items()
+                if use_drafts and parcel and parcel.draft and not trace.has_logs
+            }
+            memory.derived.add_drafted(drafted)
+            self._put_off(memory, [trace for trace in outdated if trace not in drafted])
+            memory.traces.remember(traces.values())
+            note_changes(self.tables, [trace.key for trace in traces.values()] if any(map(any, added)) else ())
+        return added
+
+    def _put_off(self, memory: Memory, traces: Sequence[Trace]) -> None:
+        rows = [StaleRow(trace.key) for trace in traces if trace.key not in memory.stale]
+        self.tables.insert(StaleRow.table, as_table(StaleRow, rows))
+        memory.stale.update(trace.key for trace in traces)
+        memory.large.update(trace.key for trace in traces if len(trace.span_ids) > _SMALL_TRACE)
+
+    def _derive(self, keys: Sequence[int]) -> None:
+        try:
+            with self.transaction() as memory:
+                memory.derived.replace(memory.traces.stored(keys))
+                note_changes(self.tables, keys)
+                self._mark_fresh(memory, keys)
+        except STORAGE_ERRORS:
+            raise
+        except Exception as error:
+            if len(keys) > 1:
+                self._derive(keys[: len(keys) // 2])
+                self._derive(keys[len(keys) // 2 :])
+                return
+            _log.debug("A trace could not be assembled", exc_info=True)
+            with self.transaction() as memory:
+                memory.derived.give_up(keys[0], f"its turns could not be assembled: {type(error).__name__}: {error}")
+                self._mark_fresh(memory, keys)
+
+    def _mark_fresh(self, memory: Memory, keys: Sequence[int]) -> None:
+        if done := memory.stale.intersection(keys):
+            self.tables.execute(f"DELETE FROM derived.stale_traces WHERE trace_key {among(done)}")
+            memory.stale -= done
+            memory.large -= done

@@ -1,0 +1,132 @@
+"""Prepares large requests in other processes, which puts every core to work and leaves this one free to write and draw.
+
+multiprocessing does not fit: it imports the user's main module again, and its workers outlive a parent that is killed.
+These end as soon as their pipe closes.
+"""
+
+import gc
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import IO, cast
+
+from turnscope_collector.decode.records import Batch
+from turnscope_collector.store.ingest.batch import Parcel
+from turnscope_collector.store.rules import Rules
+from turnscope_schemas.errors import TooLargeError, TurnscopeError, UnavailableError
+
+Decode = Callable[[], Iterable[Batch]]
+
+# A smaller request is prepared in a few milliseconds, so an agent at work on a laptop never starts a worker.
+_LARGE_BYTES = 256 * 2**10
+# A process seldom gives back the memory that a request of this size took, so its worker is replaced.
+_HUGE_BYTES = 16 * 2**20
+# Two bytes can spell a span, so a request's size does not bound the memory that it takes.
+_WORKER_MIB = 640
+_MOST_WORKERS = 3
+_PIPE_BYTES = 2**20
+
+
+class Workers:
+    def __init__(self) -> None:
+        self._idle: list[_Worker] = []
+        self._places = threading.Semaphore(min(os.cpu_count() or 1, _MOST_WORKERS))
+        # Threads that prepare at once only take turns at the GIL, and keep it from the writer.
+        self._here = threading.Lock()
+
+    def prepare(self, decode: Decode, size: int, rules: Rules) -> Parcel:
+        if size < _LARGE_BYTES:
+            with self._here:
+                return Parcel.of(decode(), rules)
+        with self._places:
+            worker, outcome = self._try_the_idle(decode, rules)
+            if size < _HUGE_BYTES and not isinstance(outcome, TooLargeError):
+                self._idle.append(worker)
+            else:
+                worker.stop()
+        if isinstance(outcome, TurnscopeError):
+            raise outcome
+        return outcome
+
+    def _try_the_idle(self, decode: Decode, rules: Rules) -> tuple["_Worker", Parcel | TurnscopeError]:
+        """One that has waited may have been killed meanwhile, which is not this request's fault."""
+        try:
+            worker = self._idle.pop()
+            return worker, worker.prepare(decode, rules)
+        except (IndexError, UnavailableError):
+            worker = _Worker()
+            return worker, worker.prepare(decode, rules)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().stop()
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            # Arrow's own allocator holds on to 60 MB that it has finished with.
+            env={**os.environ, "ARROW_DEFAULT_MEMORY_POOL": "system"},
+            pipesize=_PIPE_BYTES,
+            # Out of reach of Ctrl-C, so that requests in flight can finish.
+            start_new_session=True,
+        )
+        self._requests, self._replies = cast(tuple[IO[bytes], IO[bytes]], (self._process.stdin, self._process.stdout))
+
+    def prepare(self, decode: Decode, rules: Rules) -> Parcel | TurnscopeError:
+        try:
+            _send((decode, rules), self._requests)
+            return cast(Parcel | TurnscopeError, pickle.load(self._replies))
+        except (OSError, EOFError, pickle.PickleError):
+            self.stop()
+            raise UnavailableError("the process that was preparing this request ended; memory may be short") from None
+
+    def stop(self) -> None:
+        self._process.kill()
+        with suppress(OSError), self._process:
+            pass
+
+
+def _send(value: object, pipe: IO[bytes]) -> None:
+    pickle.dump(value, pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def _outcome(decode: Decode, rules: Rules) -> Parcel | TurnscopeError:
+    try:
+        return Parcel.of(decode(), rules)
+    except TurnscopeError as error:
+        return error
+    except MemoryError:
+        return TooLargeError(f"a request can take {_WORKER_MIB} MiB of memory to decode; export smaller batches")
+    except Exception as error:
+        return UnavailableError(f"turnscope could not prepare this request: {type(error).__name__}: {error}")
+
+
+def _limit_memory() -> None:
+    if sys.platform == "linux":
+        import resource
+
+        # It fails if a lower limit is already in force.
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_DATA, (_WORKER_MIB * 2**20,) * 2)
+
+
+def _serve() -> None:
+    _limit_memory()
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 20)
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        _send(_outcome(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,97 @@
+"""Backups and purges. Both write the rows to a new file, which therefore holds no deleted bytes."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from turnscope_collector.store.database import CATALOG, LAYOUT
+from turnscope_collector.store.maintenance import removal
+from turnscope_collector.store.store import Store
+from turnscope_schemas.errors import DatabaseError, InvalidInputError
+
+_SNAPSHOT = "turnscope.snapshot"
+_WORKSHOP = ".turnscope-"
+
+# Closing the database's file in its owner's process would drop DuckDB's lock, so another process copies it.
+_COPY = """
+import os, shutil, sys
+try:
+    for suffix in ("", ".wal"):
+        if os.path.exists(sys.argv[1] + suffix):
+            shutil.copyfile(sys.argv[1] + suffix, sys.argv[2] + suffix)
+except OSError as error:
+    sys.exit(error.strerror)
+"""
+
+
+def back_up(destination: Path, take_snapshot: Callable[[Path], object]) -> None:
+    """`take_snapshot` has the database's owner call `snapshot` with a folder. The file appears whole or not at all."""
+    with _workshop(destination) as folder:
+        (folder / _SNAPSHOT).touch()
+        take_snapshot(folder)
+        _rewrite(folder / _SNAPSHOT, destination, folder)
+
+
+def snapshot(store: Store, folder: Path) -> None:
+    """Copy the file and its log as they are between two commits.
+
+    It fills an empty file that `back_up` made, so holding the token is not enough to write to this machine.
+    """
+    copy = folder / _SNAPSHOT
+    if not _is_empty_file(copy):
+        raise InvalidInputError("run `turnscope backup` on the receiver's machine, as the receiver's user")
+    store.catch_up()
+    command = [sys.executable, "-I", "-S", "-c", _COPY, str(store.path), str(copy)]
+    done = store.run(lambda _: subprocess.run(command, capture_output=True, text=True, start_new_session=True))
+    if done.returncode:
+        raise DatabaseError(f"the database could not be copied to {folder.parent}: {done.stderr.strip()}")
+
+
+def purge(path: Path) -> None:
+    """Replace the file with a fresh one. The caller holds the ownership lock, and has no store open."""
+    with closing(Store(path)) as store:
+        store.catch_up()
+        store.change(lambda ingest: removal.sweep(ingest.tables))
+        # A log that outlived the old file would be applied to the new one.
+        store.run(lambda tables: tables.execute("CHECKPOINT"))
+    with _workshop(path) as folder:
+        _rewrite(path, path, folder)
+
+
+@contextmanager
+def _workshop(destination: Path) -> Iterator[Path]:
+    """A private folder on the destination's disk."""
+    try:
+        with TemporaryDirectory(prefix=destination.name + _WORKSHOP, dir=destination.parent) as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise DatabaseError(f"{destination} could not be written: {error.strerror}") from None
+    except duckdb.Error as error:
+        raise DatabaseError(f"the copy failed, and {destination} was not written: {error}") from None
+
+
+def _rewrite(source: Path, destination: Path, folder: Path) -> None:
+    fresh = folder / "fresh"
+    with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": f"{fresh}.tmp"}) as connection:
+        connection.execute(f"ATTACH {_literal(source)} AS source (TYPE duckdb, READ_ONLY)")
+        connection.execute(f"ATTACH {_literal(fresh)} AS {CATALOG} (TYPE duckdb, {LAYOUT})")
+        connection.execute(f"COPY FROM DATABASE source TO {CATALOG}")
+        connection.execute(f"CHECKPOINT {CATALOG}")
+    fresh.chmod(0o600)
+    fresh.replace(destination)
+
+
+def _is_empty_file(path: Path) -> bool:
+    try:
+        return path.is_file() and path.stat().st_size == 0
+    except OSError:
+        return False
+
+
+def _literal(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"

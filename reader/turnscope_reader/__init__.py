@@ -1,0 +1,1 @@
+"""The way out: queries, the transcript and every export, read from the public views alone."""

@@ -1,0 +1,41 @@
+"""A conversation as a file, for the command line and the viewer alike.
+
+The command line imports this for `--help`, so each format's code is loaded when it is used.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from turnscope_schemas.reader import Reader
+
+
+class ExportFormat(StrEnum):
+    MARKDOWN = "markdown"
+    JSON = "json"
+    OPENAI = "openai"
+    PYDANTIC_AI = "pydantic-ai"
+    OTLP = "otlp"
+
+    @property
+    def suffix(self) -> str:
+        return {"markdown": ".md", "json": ".json", "pydantic-ai": ".messages.json"}.get(self, f".{self}.jsonl")
+
+
+def format_of(file_name: str) -> ExportFormat | None:
+    """The format whose suffix the name has, if any."""
+    fitting = [format for format in ExportFormat if file_name.lower().endswith(format.suffix)]
+    return max(fitting, key=lambda format: len(format.suffix), default=None)
+
+
+class Export(NamedTuple):
+    content: bytes
+    notes: tuple[str, ...] = ()
+    """What the user should be told: repairs, and what is missing. They may quote telemetry."""
+
+
+def export_conversation(reader: Reader, conversation_id: str, format: ExportFormat) -> Export:
+    """Raises a `TurnscopeError` if the conversation cannot be written in this format."""
+    from turnscope_reader.exports.writing import export_one
+
+    pieces = list(export_one(reader, conversation_id, format))
+    return Export(b"".join(piece.content for piece in pieces), tuple(note for piece in pieces for note in piece.notes))

@@ -1,0 +1,109 @@
+"""The spans and logs behind conversations, as OTLP's file format: one JSON request on each line.
+
+Importing them gives the same views. So a fork comes with the turns that it inherited, and a trace that several
+conversations share comes without the others' turns.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
+
+from turnscope_reader.exports.loading import in_batches, in_portions, load_lineages, rows_where
+from turnscope_reader.exports.otlp_json import logs_line, spans_line
+from turnscope_reader.exports.raw_rows import Row, of_traces
+from turnscope_schemas.reader import Reader
+
+SpanKey = tuple[str, str]
+TurnKey = tuple[str, str]
+
+# Every LLM call repeats the history, so one trace of a long conversation holds megabytes.
+_REPLAYED_MESSAGES_AT_ONCE = 20_000
+_TURNS_AT_ONCE = 1_000
+# A line is a request, which receivers refuse past some size.
+_LINE_SIZE = 2 << 20
+# Reading one turn in this many, or more, is quicker by ranges of trace ids than a trace at a time.
+_DENSE = 4
+_STEP_VIEWS = ("turns", "agent_runs", "llm_calls", "tool_calls", "messages")
+_STEP_COLUMNS = "DISTINCT conversation_id, turn_id, trace_id, span_id"
+
+
+def conversation_as_otlp(reader: Reader, conversation_id: str) -> bytes:
+    return b"".join(otlp_lines(reader, [conversation_id]))
+
+
+def otlp_lines(reader: Reader, conversation_ids: Sequence[str]) -> Iterator[bytes]:
+    turns = dict.fromkeys(
+        (turn.conversation_id, turn.turn_id)
+        for lineage in load_lineages(reader, conversation_ids)
+        for turn in lineage.turns
+    )
+    traces_of: dict[TurnKey, dict[str, None]] = defaultdict(dict)
+    for turn, (trace_id, _) in _steps(reader, "conversation_id", dict.fromkeys(owner for owner, _ in turns)):
+        traces_of[turn][trace_id] = None
+    trace_ids = list(dict.fromkeys(trace_id for turn in turns for trace_id in traces_of[turn]))
+    is_dense = len(turns) * _DENSE >= reader.sql("SELECT count(*) FROM turns")[0][0].as_py()
+    for many in in_batches(sorted(trace_ids) if is_dense else trace_ids, _TURNS_AT_ONCE):
+        wanted: dict[SpanKey, bool] = defaultdict(bool)
+        for turn, span in _steps(reader, "trace_id", many):
+            wanted[span] |= turn in turns
+        for few in _portions(reader, many):
+            yield from _span_lines(of_traces(reader, "spans", few, are_neighbours=is_dense), wanted)
+        logged = rows_where(reader, "logs", "trace_id", many, "DISTINCT trace_id")[0].to_pylist()
+        logs = [
+            log for log in of_traces(reader, "logs", logged, are_neighbours=is_dense) if wanted.get(_key(log), True)
+        ]
+        yield from map(logs_line, _requests(sorted(logs, key=itemgetter("ordinal", "observed_ns", "time_ns"))))
+
+
+def _portions(reader: Reader, trace_ids: Sequence[str]) -> Iterator[list[str]]:
+    replayed: Counter[str] = Counter()
+    for call in rows_where(reader, "llm_calls", "trace_id", trace_ids, "trace_id, context_length").to_pylist():
+        replayed[call["trace_id"]] += call["context_length"] or 0
+    return in_portions(trace_ids, replayed.__getitem__, _REPLAYED_MESSAGES_AT_ONCE)
+
+
+def _steps(reader: Reader, column: str, ids: Iterable[str]) -> Iterator[tuple[TurnKey, SpanKey]]:
+    for batch in in_batches(ids, _TURNS_AT_ONCE):
+        for view in _STEP_VIEWS:
+            for row in rows_where(reader, view, column, batch, _STEP_COLUMNS, "trace_id").to_pylist():
+                yield (row["conversation_id"], row["turn_id"]), _key(row)
+
+
+def _span_lines(rows: list[Row], wanted: dict[SpanKey, bool]) -> Iterator[bytes]:
+    """Notes in `wanted` what it decides, since a log record goes where its span does."""
+    by_trace: dict[str, list[Row]] = defaultdict(list)
+    for span in sorted(rows, key=itemgetter("start_ns", "span_id")):
+        by_trace[span["trace_id"]].append(span)
+    for trace_id, spans in by_trace.items():
+        parents = {span["span_id"]: span["parent_span_id"] for span in spans}
+        for span_id in parents:
+            path: dict[str, None] = {}
+            while span_id in parents and span_id not in path and (trace_id, span_id) not in wanted:
+                path[span_id] = None
+                span_id = parents[span_id]
+            # A span that is in no turn, such as the HTTP request above them, belongs to them all.
+            wanted.update({(trace_id, each): wanted.get((trace_id, span_id), True) for each in path})
+        yield from map(spans_line, in_portions([span for span in spans if wanted[_key(span)]], _size, _LINE_SIZE))
+
+
+def _requests(logs: list[Row]) -> list[list[Row]]:
+    """Deal records out so that each has its old place in a request. With gaps between them, keep their order."""
+    requests: list[list[Row]] = []
+    dealt: dict[int, int] = defaultdict(int)
+    for log in logs:
+        place = log["ordinal"]
+        if place == 0:
+            requests.append([])
+        elif dealt[place] >= dealt[place - 1]:
+            return list(in_portions(sorted(logs, key=itemgetter("time_ns", "observed_ns")), _size, _LINE_SIZE))
+        requests[dealt[place]].append(log)
+        dealt[place] += 1
+    return requests
+
+
+def _size(row: Row) -> int:
+    return sum(len(value) for value in row.values() if isinstance(value, str))
+
+
+def _key(row: Row) -> SpanKey:
+    return row["trace_id"], row["span_id"]

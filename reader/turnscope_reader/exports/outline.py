@@ -1,0 +1,102 @@
+"""What a written transcript says of each entry, whether it ends up as Markdown or as lines in a terminal."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from turnscope_reader import formatting
+from turnscope_reader.exports.loading import Recorded
+from turnscope_reader.formatting import dotted, plural
+from turnscope_reader.terminal import glyphs
+from turnscope_reader.transcript import entries
+from turnscope_reader.transcript.interleave import Weaver
+from turnscope_reader.transcript.load import title_of
+
+
+class Passage(NamedTuple):
+    """Its text is as it arrived."""
+
+    kind: Literal["title", "turn", "speech", "aside", "data"]
+    """Speech is always written whole. An aside is prose, and data is not."""
+    style: str
+    label: str
+    remark: str = ""
+    bodies: Sequence[str] = ()
+    depth: int = 0
+
+
+def outline(recorded: Recorded) -> Iterator[Passage]:
+    conversation = recorded.conversation
+    facts = dotted(
+        conversation.conversation_id,
+        conversation.agent_name,
+        formatting.local_time(conversation.started_at),
+        plural(conversation.turn_count, "turn"),
+        formatting.usage(conversation.input_tokens, conversation.output_tokens),
+        formatting.cost(conversation.cost_usd),
+        conversation.forked_from and f"forked from {conversation.forked_from}",
+    )
+    yield Passage("title", "heading", title_of(conversation), facts)
+    weaver = Weaver()
+    for rows in recorded.turns:
+        for entry in weaver.weave(rows, is_inherited=rows.turn.conversation_id != conversation.conversation_id):
+            depth = entry.depth - isinstance(entry, entries.SubAgent)
+            yield from (passage._replace(depth=depth) for passage in _passages(entry))
+
+
+def _passages(entry: entries.Entry) -> Iterator[Passage]:
+    match entry:
+        case entries.TurnStart():
+            yield _turn(entry)
+        case entries.Said():
+            yield _speech(entry)
+        case entries.ToolUse():
+            yield _tool(entry)
+        case entries.Media():
+            yield Passage("aside", "tool", "Attachment", dotted(f"from the {entry.role}", glyphs.media(entry.part)))
+        case entries.Thinking():
+            yield Passage("aside", "muted", "Thinking", bodies=[entry.text])
+        case entries.Instructions():
+            change = "missing" if not entry.content else "changed" if entry.previous else ""
+            yield Passage("aside", "muted", "System instructions", change, [entry.text])
+        case entries.Hint():
+            yield Passage("aside", "warning", "Note", bodies=[entry.text])
+        case entries.SubAgent():
+            remark = dotted("sub-agent", formatting.duration(entry.run.duration_ms), entry.error and "failed")
+            yield Passage("data", "agent", entry.run.agent_name or "agent", remark, [entry.error or ""])
+        case entries.ModelCall() if entry.error:
+            yield Passage("data", "error", "✗ The LLM call failed", dotted(entry.call.model), [entry.error])
+        case entries.Failure():
+            yield Passage("data", "error", "✗ The turn failed", bodies=[entry.text])
+
+
+def _turn(start: entries.TurnStart) -> Passage:
+    turn = start.turn
+    remark = dotted(
+        "inherited" if start.is_inherited else None,
+        None if turn.status == "ok" else turn.status,
+        formatting.duration(turn.duration_ms),
+        formatting.usage(turn.input_tokens, turn.output_tokens),
+        formatting.cost(turn.cost_usd),
+        formatting.short_id(turn.turn_id),
+    )
+    return Passage("turn", "heading", f"Turn {turn.turn_index}", remark)
+
+
+def _speech(said: entries.Said) -> Passage:
+    fault = "not recorded" if said.content is None else "cut short by the sender" if said.is_cut else None
+    if said.role == "assistant":
+        remark = dotted(said.agent_name, said.llm_call.model if said.llm_call else None, fault)
+        return Passage("speech", "agent", "Assistant", remark, [said.text])
+    names = {"user": "Prompt" if said.depth else "User", "retry": "Retry asked by the framework"}
+    style = "user" if said.role == "user" else "warning"
+    return Passage("speech", style, names.get(said.role, said.role), dotted(fault), [said.text])
+
+
+def _tool(use: entries.ToolUse) -> Passage:
+    glyph, state = glyphs.tool_state(use)
+    remark = dotted("tool", state, formatting.duration(use.call.duration_ms) if use.call else None)
+    lines = [use.arguments_text, use.result_text and f"→ {use.result_text}"]
+    if use.error and not (use.outcome == "retry" and use.result_text):
+        lines.append(f"✗ {use.error}")
+    style = "tool" if glyph.style == "success" else str(glyph.style)
+    return Passage("data", style, f"{glyph.plain} {use.name or 'tool'}", remark, lines)

@@ -1,0 +1,177 @@
+"""The history as a run itself reported it on its span.
+
+That is the only record of what history processors left of it. It has no ids or times, which come from the views.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, islice, pairwise
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, Field, Json, ValidationError, field_validator
+
+from turnscope_reader.exports.dialogue import Utterance, own_calls, said_in
+from turnscope_reader.transcript.rows import TurnRows
+from turnscope_schemas import attributes as names
+from turnscope_schemas.parts import MediaPart, Part, ToolCallPart, ToolResultPart
+from turnscope_schemas.reader import Reader
+from turnscope_schemas.records import AgentRun, LlmCall, Turn
+
+# How many earlier sayings of the same words are tried, when a run was resumed from the middle of a conversation.
+_MOST_CANDIDATES = 20
+
+
+class _Message(BaseModel):
+    role: str
+    parts: list[Part]
+
+    @field_validator("parts", mode="before")
+    @classmethod
+    def _respelled(cls, parts: Any) -> Any:
+        if not (isinstance(parts, list) and all(isinstance(part, dict) for part in parts)):
+            raise ValueError("these are not parts")
+        return list(map(standard_part, parts))
+
+
+class _Attributes(BaseModel):
+    messages: Json[list[_Message]] | list[_Message] = Field(alias="pydantic_ai.all_messages")
+    first_new: int = Field(0, alias="pydantic_ai.new_message_index")
+    run_id: str | None = Field(None, alias=names.AGENT_CALL_ID)
+    is_imported: bool = Field(False, alias=names.IMPORTED)
+
+
+class _Saying(NamedTuple):
+    mark: object
+    part: Part
+    utterance: Utterance
+
+
+def standard_part(part: dict[str, Any]) -> dict[str, Any]:
+    """A part in Pydantic AI's telemetry, as the views spell it."""
+    match part:
+        case {"type": "thinking"}:
+            return part | {"type": "reasoning"}
+        case {"type": "binary"}:
+            return {"type": "blob", "mime_type": part.get("media_type"), "content": part.get("content")}
+        case {"type": "image-url" | "audio-url" | "video-url" | "document-url" as kind}:
+            return {"type": "uri", "modality": kind.removesuffix("-url"), "uri": part.get("url")}
+        case {"type": "tool_call" | "tool_call_response" as kind}:
+            return part | {"type": f"server_{kind}" if part.get("builtin") else kind, "response": part.get("result")}
+    return part
+
+
+def own_account(reader: Reader, turns: Sequence[TurnRows]) -> list[Utterance] | None:
+    """The history at the end of the last of these turns, or None if its span does not tell."""
+    last = turns[-1]
+    if (attributes := _attributes(reader, last)) is None:
+        return None
+    # An imported turn may have come with its new messages alone.
+    if attributes.is_imported and not attributes.first_new and turns[1:]:
+        return None
+    said = said_in(turns)
+    sayings = [_Saying(_mark(each.role, part), part, each) for each in said for part in each.parts]
+    marks = [_mark(message.role, part) for message in attributes.messages for part in message.parts]
+    places = _aligned(marks, sayings)
+    found = (None if place is None else sayings[place] for place in places)
+    sources = [list(islice(found, len(message.parts))) for message in attributes.messages]
+    silent_calls = {rows.turn.turn_id: _silent_calls(rows) for rows in turns}
+    account: list[Utterance] = []
+    for index, (message, turn) in enumerate(zip(attributes.messages, _enclosing_turns(sources), strict=True)):
+        # Only for what the views lack: some releases give no index, and some count it before splitting requests.
+        if attributes.run_id is not None and index >= attributes.first_new:
+            turn = last.turn
+        call = next(silent_calls[turn.turn_id], None) if turn and not message.parts else None
+        # One request is sent as several messages if its parts have different roles.
+        is_apart = index in (0, attributes.first_new) or attributes.messages[index - 1].role == message.role
+        account += _attributed(Utterance(message.role, message.parts, turn, call, is_apart), sources[index])
+    if last.turn.status == "error" and places and places[-1] is not None:
+        # A run that fails reports its history as of its last request.
+        reached = sayings[places[-1]].utterance
+        after = next(index for index, each in enumerate(said) if each is reached) + 1
+        account += said[after:] if reached.turn is last.turn else []
+    return account
+
+
+def _enclosing_turns(sources: Sequence[list[_Saying | None]]) -> list[Turn | None]:
+    """A message that the views lack belongs to a turn if those on both sides of it do."""
+    turns: list[Turn | None] = [None] * len(sources)
+    known = [(index, saying.utterance.turn) for index, each in enumerate(sources) for saying in each if saying]
+    for (start, earlier), (end, later) in pairwise(known):
+        if earlier is later:
+            turns[start + 1 : end] = [later] * (end - start - 1)
+    return turns
+
+
+def _attributes(reader: Reader, rows: TurnRows) -> _Attributes | None:
+    runs = [step for step in rows.steps if isinstance(step, AgentRun) and not step.depth]
+    if len(runs) != 1:
+        return None
+    query = "SELECT attributes FROM spans WHERE trace_id = ? AND span_id = ?"
+    found = reader.sql(query, [runs[0].trace_id, runs[0].span_id])["attributes"].to_pylist()
+    try:
+        return _Attributes.model_validate_json(found[0]) if found else None
+    except ValidationError:
+        return None
+
+
+def _silent_calls(rows: TurnRows) -> Iterator[LlmCall]:
+    """An empty reply is in the history, but is no message."""
+    heard = {message.span_id for message in rows.messages if message.role == "assistant"}
+    yield from (call for call in own_calls(rows) if not call.error and call.span_id not in heard)
+
+
+def _mark(role: str, part: Part) -> object:
+    if isinstance(part, ToolCallPart | ToolResultPart):
+        return part.type, part.id
+    content = part.content or part.uri if isinstance(part, MediaPart) else getattr(part, "content", None)
+    return role == "assistant", part.type, str(content)
+
+
+def _aligned(marks: Sequence[object], sayings: Sequence[_Saying]) -> list[int | None]:
+    """Where each part of a history was said, if it was. Works backwards, since a history keeps what is recent."""
+    places_of: dict[object, list[int]] = defaultdict(list)
+    for place, saying in enumerate(sayings):
+        places_of[saying.mark].append(place)
+
+    def fits_its_turn(index: int, place: int) -> bool:
+        turn = sayings[place].utterance.turn
+        while place >= 0 and sayings[place].utterance.turn is turn:
+            if index < 0 or marks[index] != sayings[place].mark:
+                return False
+            index, place = index - 1, place - 1
+        return True
+
+    found: list[int | None] = [None] * len(marks)
+    limit = len(sayings)
+    for index in reversed(range(len(marks))):
+        places = places_of[marks[index]]
+        while places and places[-1] >= limit:
+            places.pop()
+        if places:
+            latest = places[-1]
+            is_in_turn = limit == len(sayings) or sayings[latest].utterance.turn is sayings[limit].utterance.turn
+            candidates = () if is_in_turn else reversed(places[-_MOST_CANDIDATES:])
+            found[index] = limit = next((place for place in candidates if fits_its_turn(index, place)), latest)
+    return found
+
+
+def _attributed(message: Utterance, sources: list[_Saying | None]) -> Iterator[Utterance]:
+    """Pydantic AI merges requests that follow each other, so one message may hold pieces of several turns."""
+    if message.role in ("assistant", "system"):
+        source = next((source.utterance for source in sources if source), message)
+        yield replace(message, turn=source.turn or message.turn, call=source.call)
+        return
+    pairs = zip(message.parts, sources, strict=True)
+    is_apart = message.starts_request
+    for _, run in groupby(pairs, lambda pair: pair[1] and id(pair[1].utterance)):
+        parts, [saying, *_] = zip(*[(_with_outcome(*pair), pair[1]) for pair in run], strict=True)
+        source = saying.utterance if saying else message
+        yield Utterance(source.role, parts, source.turn or message.turn, starts_request=is_apart)
+        is_apart = False
+
+
+def _with_outcome(part: Part, saying: _Saying | None) -> Part:
+    if isinstance(part, ToolResultPart) and saying and isinstance(saying.part, ToolResultPart):
+        return part.model_copy(update={"outcome": saying.part.outcome})
+    return part

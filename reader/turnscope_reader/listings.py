@@ -1,0 +1,75 @@
+"""The viewer's lists, for the command line and for MCP."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+from rich.text import Text
+
+from turnscope_reader import formatting
+from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.listing import Order, list_conversations, list_turns
+from turnscope_reader.terminal import glyphs
+from turnscope_reader.terminal.canvas import around_hit, label
+from turnscope_schemas.reader import Reader
+from turnscope_schemas.text import one_line
+
+_NUMBERS = ("Turn", "Turns", "Tokens", "Cost", "Time")
+# What a narrow terminal does without, first to last.
+_OPTIONAL = ("Time", "Tokens", "Agent", "Cost")
+_NARROWEST_TITLE = 30
+_WIDEST_AGENT = 20
+
+
+def listed(reader: Reader, filter: Filter, by_turn: bool, field: str = "last_at", limit: int | None = None) -> pa.Table:
+    """The greatest value of `field` comes first. Only a filter with words to find gives the columns about hits."""
+    table = (list_turns if by_turn else list_conversations)(reader, filter, Order(field), limit).table
+    return table.select([name for name in table.column_names if filter.terms or name not in ("snippet", "hit_turn_id")])
+
+
+def as_table(table: pa.Table, filter: Filter, width: int | None) -> Iterator[Text]:
+    """With no `width` the lines are for a program, and ids and times are whole."""
+    rows = table.to_pylist()
+    cells = [_cells(row, is_brief=bool(width)) for row in rows]
+    widths = {name: max(len(name), *(each[name].cell_len for each in cells)) for name in cells[0]}
+    for name in _OPTIONAL:
+        if width and sum(widths.values()) + 2 * len(widths) + _NARROWEST_TITLE > width:
+            del widths[name]
+
+    def line(row: dict[str, Text], title: Text) -> Text:
+        for name, room in widths.items():
+            row[name].align("right" if name in _NUMBERS else "left", room)
+        return _fitted(Text("  ").join([*(row[name] for name in widths), title]), width)
+
+    yield line({name: Text(name, "muted") for name in widths}, Text("Title", "muted"))
+    for row, its_cells in zip(rows, cells, strict=True):
+        title = Text.assemble((f"{glyphs.FORK} ", "fork") if row.get("forked_from") else "", label(row["title"]))
+        yield line(its_cells, title)
+        if row.get("snippet") and filter.pattern:
+            hit = Text.assemble("   ", label(around_hit(row["snippet"], filter.pattern), "muted"))
+            hit.highlight_regex(filter.pattern, "hit")
+            yield _fitted(hit, width)
+
+
+def _cells(row: dict[str, Any], is_brief: bool) -> dict[str, Text]:
+    identifier, agent = row["conversation_id"], label(row["agent_name"] or formatting.UNKNOWN, "agent")
+    if is_brief:
+        agent.truncate(_WIDEST_AGENT, overflow="ellipsis")
+    turns = {"Turn": row["turn_index"]} if "turn_index" in row else {"Turns": row["turn_count"]}
+    return {
+        " ": glyphs.status(row["status"], row["error_count"]),
+        "ID": Text(formatting.short_id(identifier) if is_brief else one_line(identifier), "tool"),
+        **{name: Text(str(number)) for name, number in turns.items()},
+        "When": Text((formatting.age if is_brief else formatting.local_time)(row["last_at"]), "muted"),
+        "Agent": agent,
+        "Tokens": Text(formatting.count(row["tokens"])),
+        "Cost": Text(formatting.cost(row["cost_usd"])),
+        "Time": Text(formatting.duration(row["duration_ms"])),
+    }
+
+
+def _fitted(line: Text, width: int | None) -> Text:
+    line.rstrip()
+    if width:
+        line.truncate(width, overflow="ellipsis")
+    return line

@@ -1,0 +1,80 @@
+"""The larger pieces of the queries, as ClickHouse spells them. They keep to what old and new servers both accept."""
+
+from turnscope_reader.queries.sql import Sql
+
+NO_HITS = """(
+    SELECT *, CAST(NULL AS Nullable(String)) AS snippet, CAST(NULL AS Nullable(String)) AS hit_turn_id
+    FROM {view} WHERE {where}
+) chosen"""
+WITH_HITS = """(
+    SELECT * FROM (SELECT * FROM {view} WHERE {where}) passing ALL INNER JOIN ({hits}) hits USING ({key})
+) chosen"""
+
+HITS = """
+    SELECT
+        {key},
+        substringUTF8(extract(best_words, {from_near_first}), 1, 240) AS snippet,
+        nullIf(best_turn_id, '') AS hit_turn_id
+    FROM (
+        SELECT {key}, argMin(words, place) AS best_words, argMin(turn_id, place) AS best_turn_id
+        FROM (
+            SELECT *, (NOT match(words, {first_pattern}), tier, turn_id = '', turn_id, spot, lengthUTF8(words)) AS place
+            FROM ({searchable} {names}) searchable
+            WHERE match(words, {any_term})
+        ) found
+        GROUP BY {key}
+        HAVING {every_term}
+    ) best"""
+
+
+def _words(*columns: str) -> str:
+    """Like DuckDB's `concat_ws`: a space between those that are not NULL."""
+    spaced = ", ".join(f"ifNull(concat(' ', {column}), '')" for column in columns)
+    return f"substring(concat({spaced}), 2)"
+
+
+SEARCHABLE = f"""
+    SELECT
+        conversation_id, turn_id, 1 AS tier, position AS spot,
+        {_words("text", "reasoning", "tool_requests")} AS words
+    FROM messages
+    UNION ALL
+    SELECT
+        conversation_id, turn_id, 1 AS tier, message_position AS spot,
+        {_words("tool_name", "arguments", "error")} AS words
+    FROM tool_calls
+    UNION ALL
+    SELECT conversation_id, turn_id, 1 AS tier, message_position AS spot, ifNull(error, '') AS words
+    FROM llm_calls WHERE error IS NOT NULL
+    UNION ALL
+    SELECT conversation_id, turn_id, 2 AS tier, message_position AS spot, {_words("agent_name", "error")} AS words
+    FROM agent_runs"""
+NAMES = """
+    UNION ALL
+    SELECT conversation_id, '' AS turn_id, 2 AS tier, toInt64(0) AS spot, ifNull(name, '') AS words
+    FROM conversations WHERE name IS NOT NULL"""
+
+TRIMMED_CALLS = """(
+    SELECT conversation_id, call.3 AS turn_id, call.4 AS context_length, previous_length
+    FROM (
+        SELECT
+            conversation_id,
+            arraySort(groupArray((started_at, step_index, turn_id, context_length, status = 'ok'))) AS in_order
+        FROM llm_calls
+        WHERE depth = 0 AND context_length > 0
+        GROUP BY conversation_id, agent_name
+    ) runs
+    ARRAY JOIN
+        in_order AS call,
+        arrayPushFront(arrayPopBack(arrayMap(each -> each.4 * each.5, in_order)), 0) AS previous_length
+) calls"""
+
+ATTRIBUTE_NAMES = r"""arrayJoin(extractAll(ifNull(attributes, ''), '[{,]"([^"\\\\]+)":'))"""
+
+
+def attribute(name: str) -> Sql:
+    """Its value as text, without the quotes of a string."""
+    raw = "visitParamExtractRaw(attributes, ?)"
+    return Sql(
+        f"""if(startsWith({raw}, '"'), visitParamExtractString(attributes, ?), nullIf({raw}, ''))""", (name,) * 3
+    )

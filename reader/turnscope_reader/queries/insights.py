@@ -1,0 +1,134 @@
+"""Sums and percentiles over the turns that pass a filter."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple, TypeVar
+
+from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.selection import REPEATED_CALLS, TOKENS, TURNS, selected
+from turnscope_reader.queries.sql import Sql, either, joined, sql, start_of, whole_sum
+from turnscope_schemas.reader import Reader
+
+Row = TypeVar("Row")
+
+_MINUTE, _HOUR, _DAY = 60, 3_600, 86_400
+_PERIODS = (1, 5, 15, _MINUTE, 5 * _MINUTE, 15 * _MINUTE, _HOUR, 3 * _HOUR, 6 * _HOUR, _DAY, 7 * _DAY, 30 * _DAY)
+_MOST_ROWS = 200
+
+
+class Totals(NamedTuple):
+    turns: int
+    conversations: int
+    failed_turns: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cache_read_tokens: int | None
+    cost_usd: float | None
+    first_at: datetime | None
+    last_at: datetime | None
+
+
+class Period(NamedTuple):
+    started_at: datetime
+    turns: int = 0
+    tokens: int | None = None
+    cost_usd: float | None = None
+
+
+class Group(NamedTuple):
+    """An agent's turns, or the calls of a model or tool."""
+
+    name: str | None
+    total: int
+    failed: int
+    p50_ms: float | None
+    p95_ms: float | None
+    p99_ms: float | None
+    total_ms: float | None
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+class Repeat(NamedTuple):
+    """One tool call that a turn made more than once, with the same arguments."""
+
+    conversation_id: str
+    turn_id: str
+    tool_name: str | None
+    arguments: str
+    calls: int
+
+
+@dataclass(frozen=True)
+class Insights:
+    totals: Totals
+    period_seconds: int
+    periods: list[Period]
+    """Every period from the first turn to the last, empty ones too."""
+    agents: list[Group]
+    models: list[Group]
+    tools: list[Group]
+    repeats: list[Repeat]
+
+
+_FAILED = either("count(CASE WHEN status = 'error' THEN 1 END)", "countIf(status = 'error')")
+_PERCENTILES = [either(f"quantile_cont(duration_ms, {at})", f"quantile({at})(duration_ms)") for at in (0.5, 0.95, 0.99)]
+_TIMING: list[Sql | str] = ["count(*) AS total", _FAILED, *_PERCENTILES, "sum(duration_ms)"]
+_USAGE: list[Sql | str] = [whole_sum("input_tokens"), whole_sum("cache_read_tokens"), "sum(cost_usd)"]
+_TOTALS: list[Sql | str] = [
+    *("count(*)", "count(DISTINCT conversation_id)", _FAILED),
+    *map(whole_sum, ("input_tokens", "output_tokens", "cache_read_tokens")),
+    *("sum(cost_usd)", "min(started_at)", "max(started_at)"),
+]
+_EPOCH = either("epoch(started_at)", "toUInt32(toDateTime(substring(toString(started_at), 1, 19), 'UTC'))")
+
+
+def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights:
+    turns = selected(TURNS, filter)
+    chosen = sql("({key}) IN (SELECT {key} FROM {turns})", key=TURNS.key, turns=turns) if filter else Sql("1 = 1")
+
+    def groups(name: str, measures: Sequence[Sql | str], source: Sql) -> list[Group]:
+        query = "SELECT {name}, {measures} FROM {source} GROUP BY {name} ORDER BY total DESC, {name} LIMIT {most}"
+        pieces = sql(query, name=name, measures=joined(", ", measures), source=source, most=str(_MOST_ROWS))
+        return _rows(reader, pieces, Group)
+
+    [totals] = _rows(reader, sql("SELECT {totals} FROM {turns}", totals=joined(", ", _TOTALS), turns=turns), Totals)
+    if not (totals.turns and totals.first_at and totals.last_at):
+        return Insights(totals._replace(first_at=None, last_at=None), _PERIODS[0], [], [], [], [], [])
+    span = (totals.last_at - totals.first_at).total_seconds()
+    needed = span / (most_periods - 1)
+    seconds = next((period for period in _PERIODS if period >= needed), (int(needed) // _DAY + 1) * _DAY)
+    repeats = f"""
+        SELECT conversation_id, turn_id, tool_name, {{given}} AS shown, calls FROM ({REPEATED_CALLS}) repeated
+        WHERE {{chosen}} ORDER BY calls DESC, conversation_id, turn_id, tool_name, shown LIMIT {_MOST_ROWS}"""
+    return Insights(
+        totals,
+        seconds,
+        _periods(reader, turns, seconds, totals.last_at),
+        agents=groups("agent_name", [*_TIMING, *_USAGE], turns),
+        models=groups("model", [*_TIMING, *_USAGE], sql("llm_calls WHERE {chosen}", chosen=chosen)),
+        tools=groups("tool_name", _TIMING, sql("tool_calls WHERE {chosen}", chosen=chosen)),
+        repeats=_rows(reader, sql(repeats, chosen=chosen, given=start_of("given", 200)), Repeat),
+    )
+
+
+def _periods(reader: Reader, turns: Sql, seconds: int, last_at: datetime) -> list[Period]:
+    # Days start at the reader's midnight.
+    offset = last_at.astimezone().utcoffset()
+    shift = int(offset.total_seconds()) if offset else 0
+    query = f"""
+        SELECT
+            CAST(floor(({{epoch}} + {shift}) / {seconds}) AS BIGINT) AS period, count(*), {{tokens}}, sum(cost_usd)
+        FROM {{turns}} GROUP BY period"""
+    sums_by_period = sql(query, epoch=_EPOCH, tokens=whole_sum(TOKENS), turns=turns)
+    sums = dict(_rows(reader, sums_by_period, lambda number, *figures: (number, figures)))
+    return [
+        Period(datetime.fromtimestamp(number * seconds - shift, UTC), *sums.get(number, ()))
+        for number in range(min(sums, default=0), max(sums, default=-1) + 1)
+    ]
+
+
+def _rows(reader: Reader, query: Sql, row: Callable[..., Row]) -> list[Row]:
+    return list(map(row, *[column.to_pylist() for column in query.run(reader).columns]))

@@ -1,0 +1,161 @@
+"""Lists of conversations and of turns."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.selection import CONVERSATIONS, TOKENS, TURNS, Level, selected
+from turnscope_reader.queries.sql import Sql, joined, sql, start_of, values
+from turnscope_schemas.reader import Reader
+from turnscope_schemas.records import TurnStatus
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Row = TypeVar("Row")
+
+
+class ConversationRow(NamedTuple):
+    conversation_id: str
+    title: str | None
+    """Its name, else the start of what the user said first."""
+    agent_name: str | None
+    last_at: datetime
+    status: TurnStatus
+    """Its last turn's."""
+    turn_count: int
+    step_count: int
+    error_count: int
+    tokens: int | None
+    cost_usd: float | None
+    duration_ms: float | None
+    forked_from: str | None
+    snippet: str | None
+    """The text around a hit, if the filter has terms."""
+    hit_turn_id: str | None
+
+
+class TurnRow(NamedTuple):
+    conversation_id: str
+    turn_id: str
+    turn_index: int
+    title: str | None
+    agent_name: str | None
+    model: str | None
+    last_at: datetime
+    status: TurnStatus
+    step_count: int
+    error_count: int
+    tokens: int | None
+    cost_usd: float | None
+    duration_ms: float | None
+    snippet: str | None
+
+
+class Order(NamedTuple):
+    field: str = "last_at"
+    """A field of the row."""
+    is_descending: bool = True
+
+
+class StepMark(NamedTuple):
+    turn_id: str
+    is_tool: bool
+    has_failed: bool
+
+
+class Listing(Generic[Row]):
+    """Rows that stay in Arrow until they are looked at."""
+
+    def __init__(self, table: pa.Table, row: Callable[..., Row]) -> None:
+        self.table = table
+        self._row = row
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, index: int) -> Row:
+        return self._row(*[column[index].as_py() for column in self.table.columns])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Listing) and bool(self.table.equals(other.table))
+
+    def index_of(self, field: str, wanted: str) -> int | None:
+        index: int = self.table[field].index(wanted).as_py()
+        return index if index >= 0 else None
+
+    def newest(self) -> int:
+        import pyarrow.compute
+
+        return max(0, int(self.table["last_at"].index(pyarrow.compute.max(self.table["last_at"])).as_py()))
+
+    def next_failure(self, start: int, step: int) -> int | None:
+        """The nearest row in that direction in which something failed, going round at the end."""
+        counts = self.table["error_count"].to_pylist()
+        indexes = ((start + step * distance) % len(counts) for distance in range(1, len(counts) + 1))
+        return next((index for index in indexes if counts[index]), None)
+
+
+_SHARED = {"last_at": "ended_at", "step_count": "llm_call_count + tool_call_count", "tokens": TOKENS}
+_CONVERSATION: dict[str, Sql | str] = {
+    **_SHARED,
+    "title": start_of("coalesce(name, first_user_text)", 200),
+    "status": "last_status",
+    "duration_ms": "active_ms",
+}
+_TURN: dict[str, Sql | str] = {**_SHARED, "title": start_of("user_text", 200)}
+
+_NO_FILTER = Filter()
+_NEWEST_FIRST = Order()
+
+
+def list_conversations(
+    reader: Reader, filter: Filter = _NO_FILTER, order: Order = _NEWEST_FIRST, limit: int | None = None
+) -> Listing[ConversationRow]:
+    columns = {field: _CONVERSATION.get(field, field) for field in ConversationRow._fields}
+    return Listing(_listed(reader, CONVERSATIONS, columns, filter, order, limit), ConversationRow)
+
+
+def list_turns(
+    reader: Reader, filter: Filter = _NO_FILTER, order: Order = _NEWEST_FIRST, limit: int | None = None
+) -> Listing[TurnRow]:
+    columns = {field: _TURN.get(field, field) for field in TurnRow._fields}
+    return Listing(_listed(reader, TURNS, columns, filter, order, limit), TurnRow)
+
+
+def _listed(
+    reader: Reader, level: Level, columns: dict[str, Sql | str], filter: Filter, order: Order, limit: int | None
+) -> pa.Table:
+    if order.field not in columns:
+        raise ValueError(f"{level.view} have no field {order.field}")
+    return sql(
+        "SELECT * FROM (SELECT {columns} FROM {rows}) listed ORDER BY {order} NULLS LAST, last_at DESC, {key} {limit}",
+        columns=joined(", ", [joined(" AS ", [expression, field]) for field, expression in columns.items()]),
+        rows=selected(level, filter),
+        order=f"{order.field} {'DESC' if order.is_descending else 'ASC'}",
+        key=level.key,
+        limit="" if limit is None else f"LIMIT {limit:d}",
+    ).run(reader)
+
+
+def step_marks(reader: Reader, conversation_ids: Collection[str]) -> dict[str, Sequence[StepMark]]:
+    """The LLM calls and tool calls of some conversations, in order."""
+    steps = sql(
+        """
+        SELECT conversation_id, turn_id, is_tool, status = 'error' FROM (
+            SELECT {columns}, 1 = 0 AS is_tool FROM llm_calls WHERE conversation_id IN ({ids})
+            UNION ALL
+            SELECT {columns}, 1 = 1 AS is_tool FROM tool_calls WHERE conversation_id IN ({ids})
+        ) steps
+        ORDER BY started_at, step_index""",
+        columns="conversation_id, turn_id, started_at, step_index, status",
+        ids=values(conversation_ids),
+    ).run(reader)
+    marks = defaultdict(list)
+    for conversation_id, turn_id, *flags in zip(*[column.to_pylist() for column in steps.columns], strict=True):
+        marks[conversation_id].append(StepMark(turn_id, *map(bool, flags)))
+    return {conversation_id: marks[conversation_id] for conversation_id in conversation_ids}

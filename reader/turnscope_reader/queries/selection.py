@@ -1,0 +1,165 @@
+"""Spells a filter as SQL over the public views."""
+
+import re
+from datetime import datetime
+from typing import NamedTuple
+
+from turnscope_reader.queries import clickhouse
+from turnscope_reader.queries.filters import ATTRIBUTE, Comparison, Condition, Filter
+from turnscope_reader.queries.sql import Sql, either, joined, sql, value
+
+TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
+
+REPEATED_CALLS = """
+    SELECT conversation_id, turn_id, tool_name, concat(arguments, '') AS given, count(*) AS calls
+    FROM tool_calls
+    WHERE arguments IS NOT NULL
+    GROUP BY conversation_id, turn_id, tool_name, given
+    HAVING count(*) > 1"""
+
+
+class Level(NamedTuple):
+    """What is being listed. A condition holds for a conversation if it holds anywhere in it."""
+
+    view: str
+    key: str
+    time: str
+
+
+CONVERSATIONS = Level("conversations", "conversation_id", "active_ms")
+TURNS = Level("turns", "conversation_id, turn_id", "duration_ms")
+
+# A snippet comes from the lowest tier that has a hit.
+_SEARCHABLE = """
+    SELECT conversation_id, turn_id, 1 AS tier, position, concat_ws(' ', text, reasoning, tool_requests) AS words
+    FROM messages
+    UNION ALL
+    SELECT conversation_id, turn_id, 1, message_position, concat_ws(' ', tool_name, arguments, error) FROM tool_calls
+    UNION ALL
+    SELECT conversation_id, turn_id, 1, message_position, error FROM llm_calls WHERE error IS NOT NULL
+    UNION ALL
+    SELECT conversation_id, turn_id, 2, message_position, concat_ws(' ', agent_name, error) FROM agent_runs"""
+_NAMES = "UNION ALL SELECT conversation_id, NULL, 2, 0, name FROM conversations WHERE name IS NOT NULL"
+# A history that is kept whole grows with every answered call.
+_TRIMMED_CALLS = """(
+    SELECT
+        conversation_id, turn_id, context_length,
+        lag(CASE WHEN status = 'ok' THEN context_length END)
+            OVER (PARTITION BY conversation_id, agent_name ORDER BY started_at, step_index) AS previous_length
+    FROM llm_calls
+    WHERE depth = 0 AND context_length > 0
+) calls"""
+# Providers answer with a dated name, such as gpt-5-2025-08-07.
+_RELEASE = r"([-@]\d{4}[-\d]*)?"
+
+
+def selected(level: Level, filter: Filter) -> Sql:
+    """What follows FROM: the rows that pass, each with a `snippet` and the `hit_turn_id` where it was found."""
+    where = joined(" AND ", ["1 = 1", *(_condition(level, condition) for condition in filter.conditions)])
+    if not filter.terms:
+        template = "{view} CROSS JOIN (SELECT {nothing} AS snippet, {nothing} AS hit_turn_id) hits WHERE {where}"
+        pieces: dict[str, Sql | str] = {"view": level.view, "nothing": "CAST(NULL AS VARCHAR)", "where": where}
+        return either(sql(template, **pieces), sql(clickhouse.NO_HITS, **pieces))
+    template = "{view} JOIN ({hits}) hits USING ({key}) WHERE {where}"
+    pieces = {"view": level.view, "hits": _hits(level, filter.terms), "key": level.key, "where": where}
+    return either(sql(template, **pieces), sql(clickhouse.WITH_HITS, **pieces))
+
+
+def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
+    patterns = [_pattern(f"(?i){re.escape(term)}") for term in terms]
+    template = """
+        SELECT
+            {key},
+            arg_min(substring(words, greatest(1, strpos(lower(words), lower({first})) - 40), 240), place) AS snippet,
+            arg_min(turn_id, place) AS hit_turn_id
+        FROM (
+            SELECT *, (NOT regexp_matches(words, {first_pattern}), tier, turn_id, position, length(words)) AS place
+            FROM ({searchable} {names}) searchable
+            WHERE regexp_matches(words, {any_term})
+        ) found
+        GROUP BY {key}
+        HAVING {every_term}"""
+    each_found = [sql("max(regexp_matches(words, {term}))", term=term) for term in patterns]
+    pieces: dict[str, Sql | str] = {
+        "key": level.key,
+        "first": value(terms[0]),
+        "from_near_first": _pattern(f"(?is).{{0,40}}{re.escape(terms[0])}.*"),
+        "first_pattern": patterns[0] if patterns[1:] else "''",
+        "searchable": either(_SEARCHABLE, clickhouse.SEARCHABLE),
+        "names": either(_NAMES, clickhouse.NAMES) if level is CONVERSATIONS else "",
+        "any_term": _pattern("(?i)" + "|".join(map(re.escape, terms))),
+        "every_term": joined(" AND ", each_found) if patterns[1:] else "1 = 1",
+    }
+    return either(sql(template, **pieces), sql(clickhouse.HITS, **pieces))
+
+
+def _condition(level: Level, condition: Condition) -> Sql:
+    key, wanted = condition.key, condition.value
+    if isinstance(wanted, Comparison):
+        test = _compared(level, key, wanted)
+    elif isinstance(wanted, datetime):
+        bound = "ended_at >=" if key == "since" else "started_at <"
+        test = either(Sql(f"{bound} CAST(? AS TIMESTAMPTZ)", (wanted.isoformat(),)), Sql(f"{bound} ?", (wanted,)))
+    elif key == "status":
+        test = _status(level, wanted)
+    elif (key, wanted) == ("is", "trimmed"):
+        test = _anywhere(
+            level, either(_TRIMMED_CALLS, clickhouse.TRIMMED_CALLS), Sql("context_length <= previous_length")
+        )
+    elif key == "is":
+        test = _anywhere(CONVERSATIONS, "conversations", Sql("forked_from IS NOT NULL"))
+    else:
+        test = _named(level, key, wanted)
+    return sql("NOT coalesce({test}, 1 = 0)" if condition.is_negated else "({test})", test=test)
+
+
+def _compared(level: Level, key: str, wanted: Comparison) -> Sql:
+    columns = {"tokens": TOKENS, "cost": "cost_usd", "time": level.time, "errors": "error_count", "turns": "turn_count"}
+    test = Sql(f"{columns[key]} {wanted.operator} ?", (wanted.number,))
+    return _anywhere(CONVERSATIONS, "conversations", test) if key == "turns" and level is TURNS else test
+
+
+def _status(level: Level, status: str) -> Sql:
+    if level is TURNS:
+        return Sql("status = ?", (status,))
+    if status == "ok":
+        return sql("NOT {trouble}", trouble=_anywhere(level, "turns", Sql("status <> 'ok'")))
+    return _anywhere(level, "turns", Sql("status = ?", (status,)))
+
+
+def _named(level: Level, key: str, name: str) -> Sql:
+    """A name matches whole, in any case, and `*` stands for anything."""
+    pattern = ".*".join(map(re.escape, name.split("*"))) + (_RELEASE if key == "model" else "")
+    whole_name = _pattern(f"(?is)^{pattern}$")
+
+    def among(source: str, column: Sql | str, also: str = "") -> Sql:
+        test = sql("regexp_matches({column}, {name}) {also}", column=column, name=whole_name, also=also)
+        return _anywhere(level, source, test)
+
+    match key:
+        case "agent":
+            return joined(" OR ", [among("agent_runs", "agent_name"), among("turns", "agent_name")])
+        case "model":
+            return joined(" OR ", [among("llm_calls", "model"), among("turns", "model")])
+        case "tool":
+            return among("tool_calls", "tool_name")
+        case "failed":
+            return among("tool_calls", "tool_name", "AND status = 'error'")
+        case "repeated":
+            return among(f"({REPEATED_CALLS}) repeated", "tool_name")
+        case "service":
+            return among("turns", "service_name")
+    attribute = key.removeprefix(ATTRIBUTE)
+    pointer = "/" + attribute.replace("/", "~1")
+    return among(
+        "turns", either(Sql("json_extract_string(attributes, ?)", (pointer,)), clickhouse.attribute(attribute))
+    )
+
+
+def _anywhere(level: Level, source: Sql | str, test: Sql) -> Sql:
+    return sql("({key}) IN (SELECT {key} FROM {source} WHERE {test})", key=level.key, source=source, test=test)
+
+
+def _pattern(text: str) -> Sql:
+    """Unless a pattern has alternatives, old ClickHouse seeks its letters in their own case. This one never matches."""
+    return either(value(text), value(rf"{text}|\b\B"))

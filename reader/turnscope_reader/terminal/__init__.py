@@ -1,0 +1,1 @@
+"""Styled text for a terminal, which the commands and the viewer share."""

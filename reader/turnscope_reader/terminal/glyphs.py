@@ -1,0 +1,53 @@
+"""Every status has a glyph as well as a colour."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from turnscope_reader import formatting
+from turnscope_reader.queries.listing import StepMark
+from turnscope_reader.transcript.entries import ToolUse
+from turnscope_schemas.parts import MediaPart
+
+FORK = "↳"
+
+
+def status(state: str, error_count: int = 0) -> Text:
+    if state == "error":
+        return Text("✗", "error")
+    if state == "incomplete":
+        return Text("◌", "warning")
+    return Text("!", "warning") if error_count else Text("✓", "success")
+
+
+def steps(marks: Sequence[StepMark], width: int) -> Text:
+    shown = marks if len(marks) <= width else marks[1 - width :]
+    return Text.assemble(
+        ("…" if shown is not marks else "", "muted"),
+        *[("✗", "error") if mark.has_failed else ("◆", "tool") if mark.is_tool else ("●", "model") for mark in shown],
+    )
+
+
+def tool_state(use: ToolUse) -> tuple[Text, str]:
+    """A glyph, and a word for whatever is out of the ordinary."""
+    match use.outcome:
+        case "retry":
+            return Text("↻", "warning"), "retry"
+        case "deferred":
+            return Text("◌", "warning"), "deferred"
+        case "denied":
+            return Text("⊘", "error"), "denied"
+    if use.error:
+        return Text("✗", "error"), use.outcome or ""
+    if use.call or use.is_answered:
+        return Text("✓", "success"), use.outcome or ""
+    return Text("◌", "muted"), "result in a later turn" if use.continues_later else "no result"
+
+
+def media(part: MediaPart) -> str:
+    """Its type, and its size or where it is."""
+    size = formatting.size(len(part.content.rstrip("=")) * 3 // 4) if part.content else None
+    where = part.uri or part.file_id
+    if where and where.startswith("data:"):
+        size, where = formatting.size(len(where.partition(",")[2]) * 3 // 4), None
+    return formatting.dotted(part.mime_type or part.modality or "file", size or (where or "not recorded")[:200])

@@ -1,0 +1,144 @@
+"""The things that a transcript is made of. Their text is as it arrived: pass it through `printable` to show it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pydantic import JsonValue
+
+from turnscope_reader.transcript.context import Change
+from turnscope_reader.transcript.values import as_text
+from turnscope_schemas.parts import MediaPart, Outcome
+from turnscope_schemas.records import AgentRun, Conversation, LlmCall, ToolCall, Turn
+
+
+@dataclass(kw_only=True)
+class Entry:
+    turn: Turn
+    key: str = ""
+    """Names the entry within its transcript, and again when the conversation is loaded later."""
+    depth: int = 0
+    inside: tuple[str, ...] = ()
+    """The keys of the sub-agents that hold it, outermost first."""
+    span: tuple[str, str] | None = None
+    """The trace and span that it came from."""
+    llm_call: LlmCall | None = None
+    """The call that it is, that produced it, or that it was given to."""
+    error: str | None = None
+
+    @property
+    def text(self) -> str:
+        """All its words, whole: what is searched and copied."""
+        return self.error or ""
+
+
+@dataclass(kw_only=True)
+class TurnStart(Entry):
+    is_inherited: bool = False
+
+
+@dataclass(kw_only=True)
+class Words(Entry):
+    content: str | None
+    """None if the producer withheld it."""
+
+    @property
+    def text(self) -> str:
+        return self.content or ""
+
+
+@dataclass(kw_only=True)
+class Said(Words):
+    role: str
+    agent_name: str | None = None
+    is_cut: bool = False
+
+
+@dataclass(kw_only=True)
+class Thinking(Words):
+    pass
+
+
+@dataclass(kw_only=True)
+class Instructions(Words):
+    """An agent's system instructions, where they first appear or differ from before. No content: they are gone."""
+
+    previous: str | None = None
+
+
+@dataclass(kw_only=True)
+class Hint(Words):
+    """What the producer left out, and the setting that brings it back."""
+
+
+@dataclass(kw_only=True)
+class Media(Entry):
+    role: str
+    part: MediaPart
+
+    @property
+    def text(self) -> str:
+        return self.part.uri or self.part.file_id or ""
+
+
+@dataclass(kw_only=True)
+class ModelCall(Entry):
+    call: LlmCall
+
+
+@dataclass(kw_only=True)
+class ToolUse(Entry):
+    """A tool call with its result. `call` is None if the tool left no span."""
+
+    name: str | None
+    call_id: str | None
+    arguments: JsonValue = None
+    result: JsonValue = None
+    is_answered: bool = False
+    continues_later: bool = False
+    """It ran, or was answered, in a later turn."""
+    outcome: Outcome | None = None
+    call: ToolCall | None = None
+
+    @cached_property
+    def arguments_text(self) -> str:
+        return as_text(self.arguments)
+
+    @cached_property
+    def result_text(self) -> str:
+        return as_text(self.result)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, [f"{self.name or ''}({self.arguments_text})", self.result_text, self.error]))
+
+
+@dataclass(kw_only=True)
+class SubAgent(Entry):
+    run: AgentRun
+    llm_call_count: int = 0
+    tool_call_count: int = 0
+    error_count: int = 0
+    tokens: int | None = None
+
+
+@dataclass(kw_only=True)
+class HistoryChange(Entry):
+    """The next LLM call was not given everything that the one before it knew."""
+
+    description: str
+    changes: Sequence[Change] = ()
+
+
+@dataclass(kw_only=True)
+class Failure(Entry):
+    """How a failed turn ended."""
+
+
+@dataclass(kw_only=True)
+class Fork(Entry):
+    """The point where this conversation left `other`, or where `other` left this one."""
+
+    direction: Literal["from", "to"]
+    other: Conversation

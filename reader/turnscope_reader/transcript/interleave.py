@@ -1,0 +1,151 @@
+"""Weaves the messages and steps of each turn into one run of entries."""
+
+from collections import Counter, defaultdict
+
+from turnscope_reader.transcript.entries import (
+    Entry,
+    Failure,
+    Hint,
+    Instructions,
+    Media,
+    ModelCall,
+    Said,
+    SubAgent,
+    Thinking,
+    TurnStart,
+)
+from turnscope_reader.transcript.rows import TurnRows
+from turnscope_reader.transcript.tool_uses import ToolUses
+from turnscope_schemas.parts import MediaPart, Part, ReasoningPart, TextPart, ToolCallPart, ToolResultPart
+from turnscope_schemas.records import AgentRun, LlmCall, Message, Step, ToolCall, Turn
+
+
+class Weaver:
+    """Takes a conversation's turns in order, and remembers what need not be shown again."""
+
+    def __init__(self) -> None:
+        self._instructions: dict[tuple[int, str | None], str | None] = {}
+        self._hints: set[str] = set()
+        self._tools: dict[str | None, ToolUses] = defaultdict(ToolUses)
+        self._entries: list[Entry] = []
+        self._sub_agents: dict[int, SubAgent] = {}
+        self._calls: dict[str, LlmCall] = {}
+        self._counts: Counter[str] = Counter()
+
+    def weave(self, rows: TurnRows, *, is_inherited: bool) -> list[Entry]:
+        turn = rows.turn
+        self._entries, self._sub_agents, self._counts = [], {}, Counter()
+        self._calls = {step.span_id: step for step in rows.steps if isinstance(step, LlmCall)}
+        self._add(TurnStart(turn=turn, is_inherited=is_inherited))
+        for hint in turn.hints or ():
+            if hint not in self._hints:
+                self._hints.add(hint)
+                self._add(Hint(turn=turn, content=hint))
+        for row in rows.in_order():
+            if isinstance(row, Message):
+                self._message(turn, row)
+            else:
+                self._step(turn, row)
+        self._close(turn)
+        return self._entries
+
+    def _step(self, turn: Turn, step: Step) -> None:
+        if isinstance(step, LlmCall):
+            self._instruct(turn, step)
+            self._add(ModelCall(turn=turn, call=step, llm_call=step, error=step.error), step)
+        elif isinstance(step, ToolCall):
+            use = self._tools_of(step).ran(turn, step)
+            # It moves to where it ran, so that the sub-agents it started follow it.
+            self._entries = [entry for entry in self._entries if entry is not use]
+            self._add(use, step)
+        elif isinstance(step, AgentRun) and step.depth:
+            self._sub_agents.pop(step.depth, None)
+            self._add(sub_agent := SubAgent(turn=turn, run=step, error=step.error), step)
+            self._sub_agents[step.depth] = sub_agent
+            return
+        for holder in self._sub_agents.values():
+            if holder.depth <= step.depth:
+                _count(holder, step)
+
+    def _instruct(self, turn: Turn, call: LlmCall) -> None:
+        agent, content = (call.depth, call.agent_name), call.system_instructions
+        previous = self._instructions.get(agent)
+        # A call that recorded no context says nothing about its instructions.
+        if content == previous or not (content or call.context_length):
+            return
+        self._instructions[agent] = content
+        self._add(Instructions(turn=turn, content=content, previous=previous, llm_call=call), call)
+        # Instructions come before the prompt that they were sent with.
+        place = len(self._entries) - 1
+        while _is_prompt(self._entries[place - 1], call.depth):
+            place -= 1
+        self._entries.insert(place, self._entries.pop())
+
+    def _message(self, turn: Turn, message: Message) -> None:
+        call = self._calls.get(message.span_id) if message.role == "assistant" else None
+        for part in message.parts:
+            entry = self._part(turn, message, part, call)
+            if entry.key:
+                continue
+            last = self._entries[-1]
+            if part is not message.parts[0] and isinstance(entry, Said) and _continues(last, entry):
+                assert isinstance(last, Said)
+                last.content = f"{last.content}\n\n{entry.content}"
+            else:
+                self._add(entry, message)
+
+    def _part(self, turn: Turn, message: Message, part: Part, call: LlmCall | None) -> Entry:
+        match part:
+            case ToolCallPart():
+                return self._tools_of(message).asked(turn, part, call)
+            case ToolResultPart():
+                return self._tools_of(message).answered(turn, part)
+            case ReasoningPart():
+                return Thinking(turn=turn, content=part.content, llm_call=call)
+            case MediaPart():
+                return Media(turn=turn, role=message.role, part=part, llm_call=call)
+        content, is_cut = (part.content, part.cut) if isinstance(part, TextPart) else (part.model_dump_json(), False)
+        return Said(
+            turn=turn, role=message.role, agent_name=message.agent_name, content=content, is_cut=is_cut, llm_call=call
+        )
+
+    def _close(self, turn: Turn) -> None:
+        answer = turn.assistant_text
+        replies = [e.text for e in self._entries if isinstance(e, Said) and e.role == "assistant" and not e.depth]
+        if answer and not any(answer in reply for reply in ("\n\n".join(replies), *replies)):
+            # Structured output, which the model gave as the arguments of a tool call.
+            self._add(Said(turn=turn, role="assistant", agent_name=turn.agent_name, content=answer))
+        if turn.status == "error":
+            self._add(Failure(turn=turn, error=turn.error or "The turn failed."))
+
+    def _tools_of(self, row: Message | Step) -> ToolUses:
+        return self._tools[(row.run_span_id or "") if row.depth else None]
+
+    def _add(self, entry: Entry, source: Message | Step | None = None) -> None:
+        origin = source or entry.turn
+        entry.span = entry.span or (origin.trace_id, origin.span_id)
+        entry.depth = source.depth if source else 0
+        self._sub_agents = {depth: holder for depth, holder in self._sub_agents.items() if depth <= entry.depth}
+        entry.inside = tuple(holder.key for holder in self._sub_agents.values())
+        if not entry.key:
+            name = f"{entry.turn.turn_id}/{origin.span_id}/{type(entry).__name__}"
+            self._counts[name] += 1
+            entry.key = f"{name}/{self._counts[name]}"
+        self._entries.append(entry)
+
+
+def _is_prompt(entry: Entry, depth: int) -> bool:
+    return isinstance(entry, Said | Media) and entry.role == "user" and entry.depth == depth
+
+
+def _continues(last: Entry, said: Said) -> bool:
+    return isinstance(last, Said) and last.role == said.role and bool(last.content and said.content) and not said.is_cut
+
+
+def _count(holder: SubAgent, step: Step) -> None:
+    holder.error_count += bool(step.error)
+    holder.tool_call_count += isinstance(step, ToolCall)
+    if isinstance(step, LlmCall):
+        holder.llm_call_count += 1
+        if step.input_tokens is not None or step.output_tokens is not None:
+            holder.tokens = (holder.tokens or 0) + (step.input_tokens or 0) + (step.output_tokens or 0)

@@ -1,0 +1,59 @@
+"""Where a turn's time went."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from turnscope_reader.transcript.entries import ModelCall, SubAgent, ToolUse
+from turnscope_reader.transcript.load import Transcript
+from turnscope_reader.transcript.spans import TimedSpan, spans_beneath
+from turnscope_schemas.reader import Reader
+from turnscope_schemas.records import Turn
+
+Kind = Literal["agent", "model", "tool", "other"]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    spans: list[TimedSpan]
+    kinds: dict[str, Kind]
+    """By span id."""
+    start_ns: int
+    end_ns: int
+    spent_ms: dict[Kind, float]
+    """Each moment counts once, for the innermost model or tool that was running then."""
+
+
+def load_timeline(reader: Reader, transcript: Transcript, turn: Turn) -> Timeline:
+    steps: dict[tuple[str, str], Kind] = {(turn.trace_id, turn.span_id): "agent"}
+    for entry in transcript.entries:
+        if entry.turn.turn_id == turn.turn_id and entry.span:
+            if isinstance(entry, ModelCall | SubAgent):
+                steps[entry.span] = "model" if isinstance(entry, ModelCall) else "agent"
+            elif isinstance(entry, ToolUse) and entry.call:
+                steps[entry.span] = "tool"
+            if entry.llm_call and entry.llm_call.turn_id == turn.turn_id and entry.llm_call.run_span_id:
+                steps[entry.llm_call.trace_id, entry.llm_call.run_span_id] = "agent"
+    spans = spans_beneath(reader, steps)
+    kinds = {span.span_id: steps.get((span.trace_id, span.span_id), "other") for span in spans}
+    start = min((span.start_ns for span in spans), default=0)
+    end = max((max(span.start_ns, span.end_ns) for span in spans), default=0)
+    return Timeline(spans, kinds, start, end, _spent(spans, kinds))
+
+
+def _spent(spans: list[TimedSpan], kinds: dict[str, Kind]) -> dict[Kind, float]:
+    edges = sorted(
+        (moment, change, span.depth, kinds[span.span_id])
+        for span in spans
+        if span.end_ns > span.start_ns
+        for moment, change in ((span.start_ns, 1), (span.end_ns, -1))
+    )
+    running: Counter[tuple[int, Kind]] = Counter()
+    spent: dict[Kind, float] = {"model": 0, "tool": 0, "other": 0}
+    for (moment, change, depth, kind), (following, *_) in pairwise(edges):
+        if kind in ("model", "tool"):
+            running[depth, kind] += change
+        innermost: tuple[int, Kind] = max(+running, default=(0, "other"))
+        spent[innermost[1]] += (following - moment) / 1e6
+    return spent

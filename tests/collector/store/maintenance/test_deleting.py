@@ -1,0 +1,115 @@
+from contextlib import closing
+
+import pytest
+
+from tests.support.database import Database
+from tests.support.file_search import filled_tables, outbox, tables_holding, turn_on_outbox
+from tests.support.otlp import Trace, assistant, trace_id, turn, user
+from turnscope_collector.store.maintenance.deleting import delete
+from turnscope_collector.store.maintenance.runner import TaskRunner
+from turnscope_collector.store.maintenance.tasks import Amount, Delete
+
+SECRET = "xyzzy " * 40
+
+
+@pytest.fixture
+def untouched(tmp_path):
+    """For what the database would be if the deleted conversation had never been sent."""
+    with closing(Database(tmp_path / "untouched.duckdb")) as database:
+        yield database
+
+
+def test_text_that_only_it_used_is_in_no_table_and_its_fork_still_reads(db, untouched):
+    history = [user("Where to? " * 20), assistant("Lisbon " * 20)]
+    fork = turn("fork", 20, history, "And then?", "Porto", "forked")
+    db.send(turn("first", 0, [], "Where to? " * 20, "Lisbon " * 20, "it's gone") + fork)
+    db.send(turn("second", 10, history, SECRET, "xyzzy", "it's gone"))
+    db.send_logs([Trace("second").log("second chat", body=SECRET + "logged")])
+    assert db.value("SELECT forked_from FROM conversations WHERE conversation_id = 'forked'") == "it's gone"
+    assert {"facts.contents", "derived.bodies"} <= set(tables_holding(db, "xyzzy"))
+
+    assert delete(db.store, "it's gone").amount == Amount(conversations=1, turns=2, spans=4, logs=1)
+
+    assert tables_holding(db, "xyzzy") == tables_holding(db, "s gone") == []
+    assert db.column("SELECT text FROM contexts ORDER BY position") == ["Where to? " * 20, "Lisbon " * 20, "And then?"]
+    untouched.send(fork)
+    assert db.views() == untouched.views()
+
+
+@pytest.mark.parametrize("root_has_arrived", [True, False])
+def test_the_rest_of_a_shared_trace_stays(db, untouched, root_has_arrived):
+    going, staying = Trace(), Trace()
+    for trace, name, words in ((going, "a", SECRET), (staying, "b", "Hello")):
+        trace.span(f"request {name}", "batch", attributes={"http.request.body": words})
+        trace.span(f"query {name}", f"request {name}", attributes={"db.query.text": words})
+        trace.agent(name, f"request {name}", conversation=name)
+        trace.chat(f"chat {name}", name, given=[user(words)], reply=assistant("Yes"))
+        trace.span(f"POST {name}", f"chat {name}", attributes={"body": words})
+    staying.span("audit", "batch")
+    if root_has_arrived:
+        staying.span("batch")
+    for database, spans in ((db, going.spans + staying.spans), (untouched, staying.spans)):
+        database.send(spans)
+        database.send_logs([staying.log("POST b", body="kept")])
+    db.send_logs([going.log("POST a", body=SECRET)])
+
+    assert delete(db.store, "a").amount == Amount(1, 1, 5, 1)
+
+    assert tables_holding(db, "xyzzy") == []
+    assert db.views() == untouched.views()
+
+
+def test_spans_and_logs_that_name_the_conversation_outside_any_turn_go_too(db):
+    label = {"gen_ai.conversation.id": "gone", "text": SECRET}
+    trace = Trace("moderation")
+    trace.span("theirs", "batch", attributes=label)
+    trace.span("another's", "batch", attributes={"gen_ai.conversation.id": "gone too far"})
+    logs = [trace.log("", attributes=label), trace.log("", body="kept")]
+    for log in logs:
+        log.trace_id = log.span_id = b""
+    db.send([*trace.spans, Trace("alone").span("alone", attributes=label), *turn("turn", 0, [], "Hi", "Yes", "gone")])
+    db.send_logs(logs)
+    delete(db.store, "gone")
+    assert tables_holding(db, "xyzzy") == []
+    assert (db.column("SELECT name FROM spans"), db.column("SELECT body FROM logs")) == (["another's"], ['"kept"'])
+
+
+def test_deleting_every_recorded_conversation_empties_every_table(db):
+    db.replay("forks", "sub-agents", "weave-under-parent-trace", "otel-openai-v2-logs", "tool-approval")
+    for conversation_id in db.column("SELECT conversation_id FROM conversations ORDER BY started_at"):
+        delete(db.store, conversation_id)
+    assert filled_tables(db) == []
+
+
+def test_a_deleted_conversation_can_be_sent_again(db):
+    spans = turn("turn", 0, [], SECRET, "Yes", "back")
+    db.send(spans)
+    before = db.views()
+    delete(db.store, "back")
+    db.send(spans)
+    assert db.views() == before
+
+
+def test_a_deletion_reaches_the_copies_that_were_shipped(db):
+    db.send(turn("turn", 0, [], "Hi", "Yes", "gone"))
+    turn_on_outbox(db)
+    forgotten = []
+    task_runner = TaskRunner(db.store, forget=forgotten.extend)
+    assert task_runner.perform(Delete("gone", dry_run=True)).amount == Amount(1, 1, 2)
+    assert (forgotten, outbox(db)) == ([], set())
+    task_runner.perform(Delete("gone"))
+    assert (forgotten, outbox(db)) == (["gone"], {trace_id("turn").hex()})
+
+
+def test_labelled_records_go_from_a_shared_trace_and_from_one_without_spans(db):
+    label = {"gen_ai.conversation.id": "going"}
+    trace = Trace()
+    trace.span("batch")
+    trace.agent("one", "batch", conversation="going")
+    trace.agent("two", "batch", conversation="staying")
+    trace.span("moderation", "batch", attributes={**label, "input": SECRET})
+    db.send(trace.spans)
+    db.send_logs([Trace("never sent").log("span", body=SECRET, attributes=label)])
+    delete(db.store, "going")
+    assert tables_holding(db, "xyzzy") == []
+    assert db.column("SELECT name FROM spans ORDER BY name") == ["batch", "invoke_agent two"]

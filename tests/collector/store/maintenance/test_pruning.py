@@ -1,0 +1,145 @@
+import random
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.file_search import filled_tables, outbox, tables_holding, turn_on_outbox
+from tests.support.otlp import Trace, nanoseconds, trace_id, turn
+from turnscope_collector.store.maintenance import pruning, space
+from turnscope_collector.store.maintenance.retention import SizeLimit, keeping, parse_duration, parse_size
+from turnscope_collector.store.maintenance.tasks import Amount, Removal
+from turnscope_schemas.errors import InvalidInputError, UnavailableError
+
+
+def moment(seconds):
+    return datetime.fromtimestamp(nanoseconds(seconds) / 1e9, UTC)
+
+
+def conversations(db):
+    return db.column("SELECT conversation_id FROM conversations ORDER BY ended_at")
+
+
+def untraced_log(at):
+    log = Trace().log("", at, body=f"logged at {at}")
+    log.trace_id = log.span_id = b""
+    return log
+
+
+def noise(number):
+    """A turn of about 40 kB that does not compress."""
+    return turn(f"turn {number}", number, [], random.Random(number).randbytes(10_000).hex(), "Yes", f"c{number}")
+
+
+@pytest.mark.parametrize("round_weight", [3, 20_000])
+def test_prune_drops_what_is_old_and_keeps_a_conversation_that_went_on_whole(db, monkeypatch, round_weight):
+    monkeypatch.setattr(pruning, "_ROUND_WEIGHT", round_weight)
+    spans = [span for at in range(3) for span in turn(f"old {at}", at, [], "xyzzy " * 40, "Yes", f"old {at}")]
+    spans += turn("begun", 0, [], "Hi", "Yes", "long") + turn("resumed", 200, [], "Back", "Yes", "long")
+    db.send([*spans, Trace("old plain").span("old plain"), Trace("new plain").span("new plain", at=(0, 200))])
+    db.send_logs([untraced_log(5), untraced_log(200), Trace("spanless").log("span", 5)])
+    expected = Removal(Amount(conversations=3, turns=3, spans=7, logs=2))
+
+    assert pruning.preview(db.store, moment(100)) == expected
+    assert pruning.prune(db.store, moment(100)) == expected
+
+    assert db.tuples("SELECT conversation_id, turn_count FROM conversations") == [("long", 2)]
+    assert db.tuples("SELECT (SELECT count(*) FROM spans), body FROM logs") == [(5, '"logged at 200"')]
+    assert tables_holding(db, "xyzzy") == []
+    revision = db.reader.revision()
+    assert pruning.prune(db.store, moment(100)) == Removal(Amount())
+    assert db.reader.revision() == revision
+
+
+def test_what_is_not_shipped_stays_and_only_prune_is_shipped_itself(db):
+    db.send(turn("a", 0, [], "A", "Yes", "trimmed") + turn("b", 10, [], "B", "Yes", "pruned"))
+    turn_on_outbox(db)
+    db.send(turn("c", 0, [], "C", "Yes", "unshipped"))
+    assert pruning.trim_by_age(db.store, moment(5)) == Amount(1, 1, 2)
+    assert outbox(db) == {trace_id("c").hex()}
+    assert pruning.prune(db.store, moment(50)) == Removal(Amount(1, 1, 2), unshipped=1)
+    assert outbox(db) == {trace_id("b").hex(), trace_id("c").hex()}
+    assert conversations(db) == ["unshipped"]
+
+
+def test_retention_never_leaves_part_of_a_trace_that_could_be_shipped_again(db):
+    first, second = Trace("first"), Trace("second")
+    for trace, name, at in ((first, "a", 0), (first, "b", 10), (second, "b", 20), (second, "c", 100)):
+        trace.agent(f"{name}{at}", "batch", (at, at + 1), name)
+    db.send(first.spans + second.spans)
+    turn_on_outbox(db)
+    assert pruning.trim_by_age(db.store, moment(50)) == Amount()
+    assert pruning.trim_by_share(db.store, 0.1) == Amount(3, 4, 4)
+    assert (filled_tables(db), outbox(db)) == ([], set())
+
+
+def test_retention_works_in_the_background(db):
+    now = time.time() - nanoseconds(0) / 1e9
+    db.send(turn("old", now - 3 * 86_400, [], "A", "Yes", "old") + turn("new", now, [], "B", "Yes", "new"))
+    with keeping(db.store, timedelta(days=2), 10**9):
+        deadline = time.monotonic() + 120
+        while conversations(db) != ["new"]:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+
+def test_senders_wait_while_the_backlog_fills_the_limit(db):
+    limit = SizeLimit(db.store, 4_000_000)
+    turn_on_outbox(db)
+    db.send([span for number in range(400) for span in noise(number)])
+    limit.enforce()
+    with pytest.raises(UnavailableError, match="--max-size"):
+        db.send(noise(400))
+    db.store.run(lambda tables: tables.execute("DELETE FROM meta.outbox"))
+    limit.enforce()
+    assert db.send(noise(400)).spans > 0
+
+
+def test_the_file_stops_growing_and_the_newest_stay(db):
+    limit, sizes = SizeLimit(db.store, 4_000_000), []
+    for start in range(0, 400, 50):
+        db.send([span for number in range(start, start + 50) for span in noise(number)])
+        limit.enforce()
+        sizes.append(db.store.run(lambda tables: space.measure(tables, db.path)))
+    assert max(size.used_bytes for size in sizes) <= 4_000_000
+    assert max(size.file_bytes for size in sizes) <= 10_000_000
+    kept = conversations(db)
+    assert len(kept) > 30
+    assert kept == [f"c{number}" for number in range(400 - len(kept), 400)]
+
+
+def test_a_query_that_holds_on_to_dropped_rows_does_not_cost_more_of_them(db, monkeypatch):
+    monkeypatch.setattr("turnscope_collector.store.maintenance.retention._LONGEST_QUERY_SECONDS", 3600)
+    db.send([span for number in range(160) for span in noise(number)])
+    db.store.run(space.checkpoint)
+    limit = SizeLimit(db.store, 4_000_000)
+    with db.store.connect() as query:
+        query.execute("BEGIN TRANSACTION READ ONLY")
+        query.execute("SELECT count(*) FROM spans").fetchall()
+        limit.enforce()
+        kept = conversations(db)
+        limit.enforce()
+    limit.enforce()
+    assert 0 < len(kept) < 160
+    assert conversations(db) == kept
+    assert db.store.run(lambda tables: space.measure(tables, db.path)).used_bytes <= 4_000_000
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"), [("30d", 720), (" 2 Weeks ", 336), ("1h30m", 1.5), ("1D 12H", 36), (".5h", 0.5), ("0s", 0)]
+)
+def test_ages_as_people_type_them(text, hours):
+    assert parse_duration(text) == timedelta(hours=hours)
+
+
+@pytest.mark.parametrize("text", ["", "30", "-1d", "6M", "3 months", "1,5h", "1 0d", "d", "2026-01-01", "1e3d"])
+def test_an_unclear_age_is_refused(text):
+    with pytest.raises(InvalidInputError):
+        parse_duration(text)
+
+
+def test_sizes_as_people_type_them():
+    assert list(map(parse_size, ["500MB", "2 GiB", "1.5g", "5000000"])) == [5 * 10**8, 2**31, 15 * 10**8, 5 * 10**6]
+    for text in ("", "500", "-1GB", "1,5GB", "big", "5iB"):
+        with pytest.raises(InvalidInputError):
+            parse_size(text)
