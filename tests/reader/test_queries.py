@@ -143,12 +143,12 @@ def test_an_error_is_traced_to_its_cause(samples, query, cause):
     assert query[slice(*blamed(query, str(raised.value)))] == cause
 
 
-def test_queries_transcripts_and_rendering_need_no_textual():
+def test_the_reader_and_the_viewers_rendering_need_no_textual():
     program = """
 import importlib, pkgutil, sys
-for layer in ("queries", "transcript", "rendering"):
-    package = importlib.import_module(f"turnscope_viewer.{layer}")
-    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+for layer in ("turnscope_reader", "turnscope_viewer.rendering"):
+    package = importlib.import_module(layer)
+    for module in pkgutil.walk_packages(package.__path__, f"{layer}."):
         importlib.import_module(module.name)
 sys.exit("textual" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
