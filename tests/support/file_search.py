@@ -1,6 +1,5 @@
 """Looks behind the views."""
 
-from turnscope_collector.store.outbox import SETTING
 from turnscope_schemas.format import write_setting
 
 
@@ -20,7 +19,7 @@ def filled_tables(db):
 
 def turn_on_outbox(db):
     db.store.catch_up()
-    db.store.run(lambda tables: write_setting(tables.connection, SETTING, "on"))
+    db.store.run(lambda tables: write_setting(tables.connection, "outbox", "on"))
 
 
 def outbox(db):

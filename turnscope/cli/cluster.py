@@ -56,9 +56,9 @@ def ship(clickhouse: Target, db: options.Database = None) -> None:
 @cluster.command()
 def detach(db: options.Database = None) -> None:
     """Stop keeping a local database's changes for ClickHouse, so that retention can drop them."""
-    from turnscope_collector.clickhouse import shipping
+    from turnscope_collector.store import outbox
 
-    waiting = _alone_with(db, lambda store: store.run(shipping.detach))
+    waiting = _alone_with(db, lambda store: store.run(outbox.detach))
     tell(f"Detached, with {waiting:,} traces not shipped." if waiting else "Detached.")
 
 

@@ -1,7 +1,6 @@
 """Empties a store's outbox into ClickHouse, in the background."""
 
 import logging
-import secrets
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,23 +11,14 @@ from turnscope_collector.clickhouse.shipper import TRACES_A_BATCH, Shipper
 from turnscope_collector.clickhouse.tombstones import forget_traces
 from turnscope_collector.store import outbox
 from turnscope_collector.store.store import Store
-from turnscope_collector.store.tables import Tables, among
+from turnscope_collector.store.tables import Tables
 from turnscope_schemas.errors import QueryError, TurnscopeError, UnavailableError
-from turnscope_schemas.format import read_setting, write_setting
 from turnscope_schemas.text import one_line
-
-ERROR_SETTING = "shipping_error"
 
 # ClickHouse makes a part of every insert, and asks for about one a second.
 _PAUSE_SECONDS = 1.0
 _RETRY_SECONDS = 2.0
 _LAST_CALL_SECONDS = 5.0
-
-_WAITING = """
-    SELECT trace_key, trace_id, max(version), any_value(digest) IS NULL AS is_deleted
-    FROM meta.outbox LEFT JOIN facts.traces USING (trace_key, trace_id)
-    WHERE trace_key IN (SELECT trace_key FROM meta.outbox ORDER BY version, trace_key LIMIT ?)
-    GROUP BY trace_key, trace_id"""
 
 _log = logging.getLogger(__name__)
 
@@ -38,7 +28,7 @@ def shipping(store: Store, url: str) -> Iterator[None]:
     """Ship all that the store has not shipped yet, and all that it is given while the block runs."""
     stopping, giving_up = threading.Event(), threading.Event()
     session = Session(url, giving_up)
-    store.run(lambda tables: attach(tables, session.server.url))
+    store.run(lambda tables: outbox.attach(tables, session.server.url))
     thread = threading.Thread(target=Courier(store, session).run, args=[stopping], name="turnscope-shipping")
     thread.start()
     try:
@@ -54,38 +44,14 @@ def ship_whole(store: Store, url: str, report: Callable[[int, int], None] = lamb
     """Ship every trace now, without the outbox. Returns how many there are."""
     session = Session(url)
     checked_marks(session)
-    shipper = Shipper(session, store.run(_source))
+    shipper = Shipper(session, store.run(outbox.source_id))
     with store.connect() as connection:
         connection.begin()
-        keys = [key for (key,) in connection.execute("SELECT trace_key FROM facts.traces ORDER BY 1").fetchall()]
+        keys = outbox.all_trace_keys(Tables(connection))
         for start in range(0, len(keys), TRACES_A_BATCH):
             shipper.ship(connection, keys[start : start + TRACES_A_BATCH])
             report(min(start + TRACES_A_BATCH, len(keys)), len(keys))
     return len(keys)
-
-
-def detach(tables: Tables) -> int:
-    """Stop noting changes. Returns how many traces were still waiting."""
-    with tables.transaction():
-        [(waiting,)] = tables.select("SELECT count(DISTINCT trace_key) FROM meta.outbox")
-        tables.execute("DELETE FROM meta.outbox")
-        for name in (outbox.SETTING, ERROR_SETTING):
-            write_setting(tables.connection, name, "")
-    return int(waiting)
-
-
-def attach(tables: Tables, url: str) -> None:
-    with tables.transaction():
-        if not read_setting(tables.connection, outbox.SETTING):
-            tables.execute("INSERT INTO meta.outbox SELECT 0, trace_key, trace_id FROM facts.traces")
-        write_setting(tables.connection, outbox.SETTING, url)
-        write_setting(tables.connection, ERROR_SETTING, "")
-
-
-def _source(tables: Tables) -> int:
-    if not (source := read_setting(tables.connection, "shipping_source")):
-        write_setting(tables.connection, "shipping_source", source := str(secrets.randbits(63)))
-    return int(source)
 
 
 class Courier:
@@ -94,7 +60,7 @@ class Courier:
     def __init__(self, store: Store, session: Session) -> None:
         self._store = store
         self._session = session
-        self._shipper = Shipper(session, store.run(_source))
+        self._shipper = Shipper(session, store.run(outbox.source_id))
         self._most_traces = TRACES_A_BATCH
         self._error = ""
 
@@ -125,15 +91,13 @@ class Courier:
         """Returns how many traces it held."""
         with self._store.connect() as connection:
             connection.begin()
-            waiting = connection.execute(_WAITING, [self._most_traces]).fetchall()
-            if deleted := [trace_id for _, trace_id, _, is_deleted in waiting if is_deleted and trace_id]:
+            waiting = outbox.oldest(Tables(connection), self._most_traces)
+            if deleted := [each.trace_id for each in waiting if each.is_deleted and each.trace_id]:
                 forget_traces(self._session, deleted)
-            if kept := [key for key, _, _, is_deleted in waiting if not is_deleted]:
+            if kept := [each.trace_key for each in waiting if not each.is_deleted]:
                 self._shipper.ship(connection, kept)
         if waiting:
-            keys, _, versions, _ = zip(*waiting, strict=True)
-            done = f"DELETE FROM meta.outbox WHERE version <= {max(versions)} AND trace_key {among(keys)}"
-            self._store.run(lambda tables: tables.execute(done))
+            self._store.run(lambda tables: outbox.acknowledge(tables, waiting))
         return len(waiting)
 
     def _note(self, error: str) -> None:
@@ -145,5 +109,5 @@ class Courier:
             _log.warning("Shipping to %s again", self._session.server.url)
         # A full disk refuses this too.
         with suppress(TurnscopeError):
-            self._store.run(lambda tables: write_setting(tables.connection, ERROR_SETTING, error))
+            self._store.run(lambda tables: outbox.set_error(tables, error))
         self._error = error

@@ -14,7 +14,8 @@ from turnscope_collector.clickhouse.literals import bound
 from turnscope_collector.clickhouse.reader import ClickHouseReader
 from turnscope_collector.clickhouse.server import RefusedError
 from turnscope_collector.clickhouse.session import Session
-from turnscope_collector.clickhouse.shipping import detach, shipping
+from turnscope_collector.clickhouse.shipping import shipping
+from turnscope_collector.store.outbox import detach
 from turnscope_schemas.errors import InvalidInputError, QueryError, UnavailableError
 
 

@@ -13,7 +13,6 @@ from turnscope_collector.store.maintenance.reading import reading
 from turnscope_collector.store.maintenance.tasks import Amount, Removal
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables
-from turnscope_schemas.format import read_setting
 
 _ROUND_WEIGHT = 20_000
 # Each round scans a few columns from end to end, so with no limit on their number the time would be quadratic.
@@ -27,7 +26,7 @@ class _Order(NamedTuple):
 
     def ages(self, tables: Tables) -> Ages:
         # Part of a trace, shipped again some day, would replace the whole of it.
-        keep_traces_whole = self.is_local and bool(read_setting(tables.connection, outbox.SETTING))
+        keep_traces_whole = self.is_local and outbox.is_attached(tables)
         return Ages(tables, self.before_us, keep_traces_whole)
 
 

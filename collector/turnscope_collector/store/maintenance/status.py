@@ -8,7 +8,7 @@ from turnscope_collector.store.maintenance.reading import reading
 from turnscope_collector.store.maintenance.tasks import Hint, Problem, Producer, Shipping, Status
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables
-from turnscope_schemas.format import format_version, read_setting
+from turnscope_schemas.format import format_version
 
 _LISTED = 20
 
@@ -65,10 +65,7 @@ def inspect(store: Store, refused: dict[str, int]) -> Status:
 
 
 def _shipping(tables: Tables) -> Shipping | None:
-    if not read_setting(tables.connection, outbox.SETTING):
-        return None
-    [(waiting,)] = tables.select("SELECT count(DISTINCT trace_id) FROM meta.outbox")
-    return Shipping(waiting, read_setting(tables.connection, "shipping_error") or None)
+    return Shipping(outbox.count_waiting(tables), outbox.last_error(tables)) if outbox.is_attached(tables) else None
 
 
 def _moment(microseconds: int) -> datetime:

@@ -10,9 +10,10 @@ from tests.support.database import Database
 from tests.support.otlp import EPOCH_NS, Trace, assistant, turn, user
 from turnscope_collector.clickhouse import maintenance as clickhouse_maintenance
 from turnscope_collector.clickhouse.session import Session
-from turnscope_collector.clickhouse.shipping import Courier, attach
+from turnscope_collector.clickhouse.shipping import Courier
 from turnscope_collector.store.maintenance import deleting, pruning
 from turnscope_collector.store.maintenance.tasks import Amount
+from turnscope_collector.store.outbox import attach
 
 SECRET = "the combination is 7741, " * 20
 HISTORY = [user("hi"), assistant("hello")]
