@@ -33,7 +33,7 @@ if TYPE_CHECKING:
         start_tool,
         start_turn,
     )
-    from turnscope.exporter.configuration import configure, flush
+    from turnscope_exporter.configuration import configure, flush
     from turnscope_schemas.errors import TurnscopeError
 
 __all__ = [
@@ -69,9 +69,9 @@ __all__ = [
 _MODULES = {
     **dict.fromkeys(__all__, "turnscope.conversation"),
     "TurnscopeError": "turnscope_schemas.errors",
-    "configure": "turnscope.exporter.configuration",
+    "configure": "turnscope_exporter.configuration",
     "connect": "turnscope.client",
-    "flush": "turnscope.exporter.configuration",
+    "flush": "turnscope_exporter.configuration",
 }
 
 # Hidden from type checkers, which would otherwise accept any name.

@@ -9,8 +9,8 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.util._once import Once
 
-from turnscope.exporter import configuration, recording
 from turnscope_collector.decode.protobuf import decode_protobuf
+from turnscope_exporter import configuration, span_state
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +20,7 @@ def _own_providers(monkeypatch):
         monkeypatch.setattr(module, name, None)
         monkeypatch.setattr(module, f"{name}_SET_ONCE", Once())
     yield
-    recording.outermost_steps.clear()
+    span_state.outermost_steps.clear()
     configuration._close()
 
 

@@ -12,12 +12,12 @@ from pydantic_ai.models.test import TestModel
 import turnscope
 from tests.support.database import Reading
 from turnscope.conversation import agent_name_override
-from turnscope.exporter import channel
+from turnscope_exporter.sender import Batching, Channel
 
 
 @pytest.fixture(autouse=True)
 def _patience_for_a_busy_machine(monkeypatch):
-    monkeypatch.setattr(channel, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("turnscope_exporter.sender.PATIENCE_SECONDS", 60)
 
 
 def stored(receiver):
@@ -112,7 +112,7 @@ def record(size):
 def test_long_conversations_are_sent_in_requests_that_a_receiver_takes():
     receiver = Receiver()
     receiver.may_answer.set()
-    sender = channel.Channel(lambda: receiver, channel.Batching(3600, 512, 512), "here")
+    sender = Channel(lambda: receiver, Batching(3600, 512, 512), "here")
     for size in (5_000_000, 2_000_000, 2_000_000, 2_000_000):
         sender.put(record(size))
     sender.close()
@@ -121,7 +121,7 @@ def test_long_conversations_are_sent_in_requests_that_a_receiver_takes():
 
 def test_a_flush_ends_while_others_keep_sending():
     receiver = Receiver()
-    sender = channel.Channel(lambda: receiver, channel.Batching(0, 512, 512), "here")
+    sender = Channel(lambda: receiver, Batching(0, 512, 512), "here")
     receiver.export = lambda records: sender.put(record(1)) or SpanExportResult.SUCCESS
     sender.put(record(1))
     assert sender.flush()
@@ -130,7 +130,7 @@ def test_a_flush_ends_while_others_keep_sending():
 
 def test_a_full_queue_drops_its_oldest_and_never_blocks(caplog):
     receiver = Receiver()
-    sender = channel.Channel(lambda: receiver, channel.Batching(0, 512, 3), "here")
+    sender = Channel(lambda: receiver, Batching(0, 512, 3), "here")
     sender.put(record(0))
     receiver.has_request.wait()
     for size in range(1, 10):

@@ -1,9 +1,9 @@
 """The Conversation API, under the names that `weave.conversation` has."""
 
-from turnscope.exporter.agents import SubAgent, Turn
-from turnscope.exporter.calls import LLM, Tool
-from turnscope.exporter.conversation import Conversation
-from turnscope.exporter.current import (
+from turnscope_exporter.agents import SubAgent, Turn
+from turnscope_exporter.calls import LLM, Tool
+from turnscope_exporter.conversation import Conversation
+from turnscope_exporter.current import (
     end_conversation,
     end_llm,
     end_turn,
@@ -16,9 +16,9 @@ from turnscope.exporter.current import (
     start_tool,
     start_turn,
 )
-from turnscope.exporter.joining import agent_name_override
-from turnscope.exporter.logged import LogResult, log_conversation, log_turn
-from turnscope.exporter.messages import (
+from turnscope_exporter.finished_turns import LogResult, log_conversation, log_turn
+from turnscope_exporter.labelling import agent_name_override
+from turnscope_exporter.messages import (
     BlobPart,
     FilePart,
     MediaAttachment,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from turnscope.exporter.messages import Usage
+from turnscope_exporter.messages import Usage
 
 
 def usage_from_anthropic(message: Any) -> Usage:

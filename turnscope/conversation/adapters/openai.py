@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Any
 
-from turnscope.exporter.messages import MediaAttachment, Message, Reasoning, ToolCallPart, Usage
+from turnscope_exporter.messages import MediaAttachment, Message, Reasoning, ToolCallPart, Usage
 
 Item = dict[str, Any]
 

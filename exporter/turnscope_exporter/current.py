@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from turnscope.exporter.agents import AgentRun, SubAgent, Turn
-from turnscope.exporter.calls import LLM, Tool
-from turnscope.exporter.conversation import Conversation
-from turnscope.exporter.scopes import open_scopes
-from turnscope.exporter.step import Step
+from turnscope_exporter.agents import AgentRun, SubAgent, Turn
+from turnscope_exporter.calls import LLM, Tool
+from turnscope_exporter.conversation import Conversation
+from turnscope_exporter.scopes import open_scopes
+from turnscope_exporter.step import Step
 
 
 def start_conversation(

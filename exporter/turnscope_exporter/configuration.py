@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from opentelemetry.sdk.resources import Resource
 
-from turnscope.exporter.channel import Batching, Channel
-from turnscope.exporter.providers import otel_module, send_logs, send_spans, variable
+from turnscope_exporter.providers import otel_module, send_logs, send_spans, variable
+from turnscope_exporter.sender import Batching, Channel
 from turnscope_schemas import attributes as names
 from turnscope_schemas.errors import InvalidInputError
 

@@ -12,13 +12,13 @@ from weakref import WeakValueDictionary
 from opentelemetry import trace
 from opentelemetry.context import Context
 
-from turnscope.exporter.wire import encodable
+from turnscope_exporter.serialization import encodable
 from turnscope_schemas import attributes as names
 
 if TYPE_CHECKING:
-    from turnscope.exporter.conversation import Conversation
-    from turnscope.exporter.scopes import Scope
-    from turnscope.exporter.step import Step
+    from turnscope_exporter.conversation import Conversation
+    from turnscope_exporter.scopes import Scope
+    from turnscope_exporter.step import Step
 
 SCOPE_NAME = "turnscope"
 

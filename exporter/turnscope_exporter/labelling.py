@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
-from turnscope.exporter.scopes import open_scopes
+from turnscope_exporter.scopes import open_scopes
 from turnscope_schemas import attributes as names
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 from opentelemetry.trace import SpanKind
 from pydantic import ConfigDict, Field
 
-from turnscope.exporter import wire
-from turnscope.exporter.messages import JsonText, MediaAttachment, Message, Reasoning, Usage
-from turnscope.exporter.step import Step, now
+from turnscope_exporter import serialization
+from turnscope_exporter.messages import JsonText, MediaAttachment, Message, Reasoning, Usage
+from turnscope_exporter.step import Step, now
 from turnscope_schemas import attributes as names
 
 
@@ -120,9 +120,11 @@ class LLM(Step):
 
     def _content(self) -> dict[str, Any]:
         return {
-            names.SYSTEM_INSTRUCTIONS: wire.instructions(self.system_instructions),
-            names.INPUT_MESSAGES: wire.inputs(self.input_messages, self.media_attachments),
-            names.OUTPUT_MESSAGES: wire.outputs(self.output_messages, self.reasoning.content if self.reasoning else ""),
+            names.SYSTEM_INSTRUCTIONS: serialization.instructions(self.system_instructions),
+            names.INPUT_MESSAGES: serialization.inputs(self.input_messages, self.media_attachments),
+            names.OUTPUT_MESSAGES: serialization.outputs(
+                self.output_messages, self.reasoning.content if self.reasoning else ""
+            ),
         }
 
     def _has_outcome(self) -> bool:
@@ -163,8 +165,8 @@ class Tool(Step):
 
     def _content(self) -> dict[str, Any]:
         return {
-            names.TOOL_ARGUMENTS: wire.encodable(self.arguments),
-            names.TOOL_RESULT: wire.encodable(self.result),
+            names.TOOL_ARGUMENTS: serialization.encodable(self.arguments),
+            names.TOOL_RESULT: serialization.encodable(self.result),
             names.TOOL_DEFINITIONS: self.tool_definitions,
         }
 

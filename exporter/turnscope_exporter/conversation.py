@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from turnscope.exporter.agents import Turn
-from turnscope.exporter.messages import Message
-from turnscope.exporter.scopes import Scope, open_scopes
+from turnscope_exporter.agents import Turn
+from turnscope_exporter.messages import Message
+from turnscope_exporter.scopes import Scope, open_scopes
 
 INHERITED_FIELDS = ("agent_name", "model", "agent_id", "agent_description", "agent_version")
 

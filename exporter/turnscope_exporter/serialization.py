@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes
 
 import msgspec
 
-from turnscope.exporter.messages import MediaAttachment, Message, MessagePart
+from turnscope_exporter.messages import MediaAttachment, Message, MessagePart
 
 Part = dict[str, Any]
 

@@ -13,9 +13,9 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanLimits, SpanProcessor, TracerProvider
 
-from turnscope.exporter.channel import Channel
-from turnscope.exporter.joining import label
-from turnscope.exporter.recording import SCOPE_NAME
+from turnscope_exporter.labelling import label
+from turnscope_exporter.sender import Channel
+from turnscope_exporter.span_state import SCOPE_NAME
 
 # Some instrumentations use a few attributes, or an event, for each message of the history. The SDK stops at 128.
 _COUNT_LIMIT = 100_000

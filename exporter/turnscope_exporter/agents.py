@@ -8,15 +8,15 @@ from opentelemetry.context import Context, get_current
 from opentelemetry.trace import INVALID_SPAN, set_span_in_context
 from pydantic import ConfigDict, Field
 
-from turnscope.exporter import wire
-from turnscope.exporter.calls import LLM, Tool
-from turnscope.exporter.messages import JsonText, Message
-from turnscope.exporter.scopes import open_scopes
-from turnscope.exporter.step import Step, now
+from turnscope_exporter import serialization
+from turnscope_exporter.calls import LLM, Tool
+from turnscope_exporter.messages import JsonText, Message
+from turnscope_exporter.scopes import open_scopes
+from turnscope_exporter.step import Step, now
 from turnscope_schemas import attributes as names
 
 if TYPE_CHECKING:
-    from turnscope.exporter.conversation import Conversation
+    from turnscope_exporter.conversation import Conversation
 
 
 class AgentRun(Step):
@@ -65,8 +65,8 @@ class AgentRun(Step):
 
     def _content(self) -> dict[str, Any]:
         return {
-            names.SYSTEM_INSTRUCTIONS: wire.instructions(self.system_instructions),
-            names.OUTPUT_MESSAGES: wire.outputs(self.output_messages),
+            names.SYSTEM_INSTRUCTIONS: serialization.instructions(self.system_instructions),
+            names.OUTPUT_MESSAGES: serialization.outputs(self.output_messages),
         }
 
     def _has_outcome(self) -> bool:
@@ -125,9 +125,9 @@ class SubAgent(AgentRun):
 
     def _content(self) -> dict[str, Any]:
         return super()._content() | {
-            names.INPUT_MESSAGES: wire.inputs(self.input_messages),
-            names.TOOL_ARGUMENTS: wire.encodable(self.tool_call_arguments),
-            names.TOOL_RESULT: wire.encodable(self.tool_call_result),
+            names.INPUT_MESSAGES: serialization.inputs(self.input_messages),
+            names.TOOL_ARGUMENTS: serialization.encodable(self.tool_call_arguments),
+            names.TOOL_RESULT: serialization.encodable(self.tool_call_result),
         }
 
     def _has_outcome(self) -> bool:
@@ -194,4 +194,4 @@ class Turn(AgentRun):
         return self.agent_name
 
     def _content(self) -> dict[str, Any]:
-        return super()._content() | {names.INPUT_MESSAGES: wire.inputs(self.messages)}
+        return super()._content() | {names.INPUT_MESSAGES: serialization.inputs(self.messages)}

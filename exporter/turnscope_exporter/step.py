@@ -10,12 +10,12 @@ from opentelemetry.context import Context, get_current
 from opentelemetry.trace import Span, SpanKind, get_current_span, set_span_in_context
 from pydantic import BaseModel, ConfigDict
 
-from turnscope.exporter.recording import Recording, nanoseconds, outermost_steps
-from turnscope.exporter.scopes import Scope, open_scopes
+from turnscope_exporter.scopes import Scope, open_scopes
+from turnscope_exporter.span_state import Recording, nanoseconds, outermost_steps
 from turnscope_schemas import attributes as names
 
 if TYPE_CHECKING:
-    from turnscope.exporter.conversation import Conversation
+    from turnscope_exporter.conversation import Conversation
 
 _log = logging.getLogger("turnscope")
 

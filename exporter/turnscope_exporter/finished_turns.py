@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 from opentelemetry.trace import Span, format_span_id, format_trace_id
 from pydantic import BaseModel, Field
 
-from turnscope.exporter.agents import SubAgent, Turn
-from turnscope.exporter.calls import LLM, Tool
-from turnscope.exporter.conversation import INHERITED_FIELDS, Conversation
-from turnscope.exporter.messages import Message
-from turnscope.exporter.recording import nanoseconds
-from turnscope.exporter.step import Step, now
+from turnscope_exporter.agents import SubAgent, Turn
+from turnscope_exporter.calls import LLM, Tool
+from turnscope_exporter.conversation import INHERITED_FIELDS, Conversation
+from turnscope_exporter.messages import Message
+from turnscope_exporter.span_state import nanoseconds
+from turnscope_exporter.step import Step, now
 
 Kind = TypeVar("Kind", bound=Step)
 

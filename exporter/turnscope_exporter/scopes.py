@@ -11,8 +11,8 @@ from opentelemetry.context import Context, attach, get_current
 from opentelemetry.trace import INVALID_SPAN, Span, set_span_in_context
 
 if TYPE_CHECKING:
-    from turnscope.exporter.conversation import Conversation
-    from turnscope.exporter.step import Step
+    from turnscope_exporter.conversation import Conversation
+    from turnscope_exporter.step import Step
 
 _scopes: ContextVar[tuple["Scope", ...]] = ContextVar("turnscope.scopes", default=())
 [_SPAN_KEY] = set_span_in_context(INVALID_SPAN, Context())
