@@ -21,20 +21,28 @@ def interrupting(cancel: threading.Event | None, interrupt: Callable[[], object]
         yield
         return
     check(cancel)
+    with polling(_POLL_SECONDS, lambda: cancel.is_set() and interrupt(), wait_for_last_call=True):
+        try:
+            yield
+        except Exception:
+            check(cancel)
+            raise
+
+
+@contextmanager
+def polling(seconds: float, call: Callable[[], object], *, wait_for_last_call: bool = False) -> Iterator[None]:
+    """While the block runs, `call` runs on another thread every so many seconds."""
     finished = threading.Event()
 
-    def watch() -> None:
-        while not finished.wait(_POLL_SECONDS):
-            if cancel.is_set():
-                interrupt()
+    def poll() -> None:
+        while not finished.wait(seconds):
+            call()
 
-    watcher = threading.Thread(target=watch, name="turnscope-cancel", daemon=True)
-    watcher.start()
+    thread = threading.Thread(target=poll, name="turnscope-poll", daemon=True)
+    thread.start()
     try:
         yield
-    except Exception:
-        check(cancel)
-        raise
     finally:
         finished.set()
-        watcher.join()
+        if wait_for_last_call:
+            thread.join()

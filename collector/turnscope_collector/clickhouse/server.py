@@ -1,23 +1,19 @@
 """ClickHouse's HTTP interface: send a statement, get the reply or an error that says what to do."""
 
 import base64
-import http.client
 import os
 import re
-import socket
-import ssl
 import threading
 from collections.abc import Mapping
-from contextlib import closing, suppress
-from urllib.parse import urlencode, urlsplit
+from http import HTTPStatus
+from urllib.parse import urlencode
 
-from turnscope_collector.access.cancelling import interrupting
+from turnscope_collector.access.http_client import HttpClient
 from turnscope_schemas.errors import InvalidInputError, QueryError, TurnscopeError, UnavailableError
 
 USER_VARIABLE = "TURNSCOPE_CLICKHOUSE_USER"
 PASSWORD_VARIABLE = "TURNSCOPE_CLICKHOUSE_PASSWORD"
 
-_CONNECT_SECONDS = 5
 _SILENT_SECONDS = 600
 _EXCEPTION = re.compile(r"Code: (\d+)[.,] (?:e\.displayText\(\) = )?(?:DB::\w+: )?(.*?)(?:, e\.what\(\).*)?", re.DOTALL)
 
@@ -45,17 +41,17 @@ class Server:
                 f"a ClickHouse address takes no credentials or parameters; set {USER_VARIABLE} and {PASSWORD_VARIABLE}"
             )
         try:
-            address = self._address = urlsplit(url.strip())
+            self._client = HttpClient(url.strip())
+            address = self._client.address
             self.database = address.path.strip("/") or "turnscope"
-            is_valid = address.scheme in ("http", "https") and address.hostname and address.port != 0
+            is_valid = bool(re.fullmatch(r"[A-Za-z_]\w*", self.database, re.ASCII))
         except ValueError:
             is_valid = False
-        if not (is_valid and re.fullmatch(r"[A-Za-z_]\w*", self.database, re.ASCII)):
+        if not is_valid:
             raise InvalidInputError(
                 f"{url} is not the address of a ClickHouse database; one looks like http://localhost:8123/turnscope"
             )
         self.url = f"{address.scheme}://{address.netloc}/{self.database}"
-        self._tls = ssl.create_default_context() if address.scheme == "https" else None
         login = f"{os.environ.get(USER_VARIABLE) or 'default'}:{os.environ.get(PASSWORD_VARIABLE, '')}"
         self._headers = {"Authorization": f"Basic {base64.b64encode(os.fsencode(login)).decode()}"}
 
@@ -63,34 +59,22 @@ class Server:
         # Without `wait_end_of_query`, a failure midway would follow a status that says all is well.
         target = "/?" + urlencode({"database": self.database, "wait_end_of_query": 1, **settings})
         try:
-            with closing(self._connection()) as connection:
-                connection.connect()
-                wire = connection.sock
-                wire.settimeout(_SILENT_SECONDS)
-                with interrupting(cancel, lambda: _hang_up(wire)):
-                    # A server that refuses may say so and hang up before it has read everything.
-                    with suppress(ConnectionError):
-                        connection.request("POST", target, body, self._headers)
-                    response = connection.getresponse()
-                    reply = response.read()
-        except (OSError, UnicodeError, http.client.HTTPException) as error:
+            status, reply = self._client.request(
+                "POST", target, body, self._headers, timeout=_SILENT_SECONDS, cancel=cancel
+            )
+        except OSError as error:
             raise UnavailableError(f"ClickHouse cannot be reached at {self.url}: {error}") from None
-        if response.status != http.client.OK:
-            raise self._failure(response.status, reply.decode(errors="replace").strip())
+        if status != HTTPStatus.OK:
+            raise self._failure(status, reply.decode(errors="replace").strip())
         return reply
 
     def stranger(self) -> TurnscopeError:
         return InvalidInputError(f"what answers at {self.url} is not ClickHouse's HTTP interface (port 8123 or 8443)")
 
-    def _connection(self) -> http.client.HTTPConnection:
-        if self._tls:
-            return http.client.HTTPSConnection(self._address.netloc, timeout=_CONNECT_SECONDS, context=self._tls)
-        return http.client.HTTPConnection(self._address.netloc, timeout=_CONNECT_SECONDS)
-
     def _failure(self, status: int, reply: str) -> TurnscopeError:
         found = _EXCEPTION.fullmatch(reply)
         code, message = (int(found[1]), found[2]) if found else (None, "")
-        if code in _LOGIN_FAILED or (not found and status in (http.client.UNAUTHORIZED, http.client.FORBIDDEN)):
+        if code in _LOGIN_FAILED or (not found and status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)):
             return RefusedError(
                 f"ClickHouse at {self.url} refused the login; check {USER_VARIABLE} and {PASSWORD_VARIABLE}"
             )
@@ -100,11 +84,6 @@ class Server:
             return UnavailableError(f"ClickHouse at {self.url} cannot reach one of its shards: {message}")
         if found:
             return NotThereError(message) if code in _NOT_THERE else QueryError(message)
-        if status >= http.client.INTERNAL_SERVER_ERROR:
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             return UnavailableError(f"ClickHouse cannot be reached at {self.url}: HTTP status {status}")
         return self.stranger()
-
-
-def _hang_up(wire: socket.socket) -> None:
-    with suppress(OSError):
-        wire.shutdown(socket.SHUT_RDWR)
