@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from turnscope.cli import options
+from turnscope.locations import reader_for
 from turnscope_collector.access.remote import RemoteReader
 from turnscope_reader.exports.loading import load_lineages, load_one, place_of
 from turnscope_reader.exports.pydantic_ai.history import NEW_ID, export_history
@@ -46,7 +46,7 @@ def connect(
     if url and token:
         reader: Reader = RemoteReader(url, token)
     else:
-        reader = options.reader_for(Path(path).expanduser() if path else None, url, clickhouse)
+        reader = reader_for(Path(path).expanduser() if path else None, url, clickhouse)
     # A wrong path or address should fail here, where it was given.
     reader.sql("SELECT 1")
     return Client(reader)

@@ -1,36 +1,64 @@
-"""Finds the conversation that someone means by an id, or by the end of one."""
+"""Finds the conversation or turn that someone means by an id, or by the end of one.
+
+A whole id wins: a conversation's, else a turn's, else a trace's. Failing that, it is the one conversation whose id ends
+that way, or else the one turn or trace.
+"""
 
 from difflib import get_close_matches
+from typing import NamedTuple
 
-from turnscope_reader.exports.loading import NotFoundError, Recorded, load_one, place_of
-from turnscope_reader.queries.lookups import Location, locate
+from turnscope_reader.exports.loading import Recorded, load_one, place_of
+from turnscope_reader.queries.sql import sql, value, values
+from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import one_line
+
+LONG_ENDING = 8
+"""This many characters do not match the end of an id by accident."""
 
 _MOST_LISTED = 10
 _MOST_COMPARED = 5_000
 _LONGEST_COMPARED = 200
 _TITLED = "SELECT conversation_id, substring(coalesce(name, first_user_text, ''), 1, 60) FROM conversations"
+_MATCHES = """
+    SELECT conversation_id, turn_id, id, id IN ({whole}) AS is_whole FROM (
+        SELECT conversation_id, nullif('', '') AS turn_id, conversation_id AS id, started_at, 1 AS kind
+        FROM conversations
+        UNION ALL SELECT conversation_id, turn_id, turn_id AS id, started_at, 2 AS kind FROM turns
+        UNION ALL SELECT conversation_id, turn_id, trace_id AS id, started_at, 3 AS kind FROM turns
+    ) ids
+    WHERE id IN ({whole}) OR (ends_with(id, {ending}) AND kind <= {last_kind})
+    ORDER BY is_whole DESC, kind, id = {given} DESC, started_at
+    LIMIT 100"""
 
 
-def find(reader: Reader, identifier: str) -> Location:
-    """A turn's or trace's id gives that turn too. Otherwise raises a `NotFoundError` that lists the nearest ids."""
-    ending = identifier.strip().removeprefix("…")
-    if not ending:
+class Location(NamedTuple):
+    conversation_id: str
+    turn_id: str | None = None
+
+
+def find(reader: Reader, identifier: str, shortest_ending: int = 1) -> Location:
+    """Raises a `NotFoundError` that lists the nearest ids."""
+    if not (ending := _bare(identifier)):
         raise NotFoundError("the id is empty; `turnscope list` shows the conversations")
-    where = "WHERE ends_with(conversation_id, ?) ORDER BY length(conversation_id), ended_at DESC, conversation_id"
-    matches = _titles(reader, f"{where} LIMIT {_MOST_LISTED + 1}", ending)
-    if whole := next((each for each in (identifier, ending) if each in matches), None):
-        return Location(whole)
+    matches = _matches(reader, identifier, shortest_ending)
     if len(matches) == 1:
-        return Location(next(iter(matches)))
+        return matches[0]
     if matches:
-        raise NotFoundError(f"the ids of several conversations end in {ending}:{_listed(matches)}")
-    if location := locate(reader, ending):
-        return location
+        ids = sorted({match.conversation_id for match in matches})
+        titles = _titles(reader, f"WHERE conversation_id IN ({values(ids).text}) ORDER BY ended_at DESC", *ids)
+        owners = "turns" if matches[0].turn_id else "conversations"
+        raise NotFoundError(f"the ids of several {owners} end in {ending}:{_listed(titles)}")
+    rule = f" Give a whole id, or its last {shortest_ending} characters." if len(ending) < shortest_ending else ""
     nearest = _nearest(reader, ending)
     advice = f" The nearest are:{_listed(nearest)}" if nearest else " Nothing has been recorded here yet."
-    raise NotFoundError(f"there is no conversation {ending}.{advice}")
+    raise NotFoundError(f"there is no conversation {ending}.{rule}{advice}")
+
+
+def locate(reader: Reader, text: str) -> Location | None:
+    """For text that may well be no id at all, such as a search."""
+    matches = _matches(reader, text, LONG_ENDING) if _bare(text) else []
+    return matches[0] if len(matches) == 1 else None
 
 
 def find_recorded(reader: Reader, identifier: str, turn: int | str | None) -> Recorded:
@@ -40,6 +68,21 @@ def find_recorded(reader: Reader, identifier: str, turn: int | str | None) -> Re
     if (wanted := location.turn_id if turn is None else turn) is None:
         return recorded
     return recorded._replace(turns=[recorded.turns[place_of(recorded, wanted)]])
+
+
+def _bare(identifier: str) -> str:
+    return identifier.strip().strip("\"'").removeprefix("…")
+
+
+def _matches(reader: Reader, identifier: str, shortest_ending: int) -> list[Location]:
+    ending = _bare(identifier)
+    last_kind = 3 if len(ending) >= LONG_ENDING else 1 if len(ending) >= shortest_ending else 0
+    whole = values([identifier, ending, ending.lower().removeprefix("0x")])
+    query = sql(_MATCHES, whole=whole, ending=value(ending), given=value(identifier), last_kind=str(last_kind))
+    rows = query.run(reader).to_pylist()
+    best = rows[:1] if rows and rows[0]["is_whole"] else [row for row in rows if not row["turn_id"]] or rows
+    # A trace with several turns stands for its first.
+    return list({row["id"]: Location(row["conversation_id"], row["turn_id"]) for row in reversed(best)}.values())
 
 
 def _nearest(reader: Reader, text: str) -> dict[str, str]:

@@ -11,6 +11,7 @@ from turnscope_reader.queries.filters import Filter
 from turnscope_reader.queries.listing import Order, list_conversations, list_turns
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import around_hit, label
+from turnscope_reader.terminal.table import GAP, ColumnShape, table_line
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import one_line
 
@@ -33,13 +34,14 @@ def as_table(table: pa.Table, filter: Filter, width: int | None) -> Iterator[Tex
     cells = [_cells(row, is_brief=bool(width)) for row in rows]
     widths = {name: max(len(name), *(each[name].cell_len for each in cells)) for name in cells[0]}
     for name in _OPTIONAL:
-        if width and sum(widths.values()) + 2 * len(widths) + _NARROWEST_TITLE > width:
+        if width and sum(widths.values()) + GAP * len(widths) + _NARROWEST_TITLE > width:
             del widths[name]
 
+    shapes = [ColumnShape(room, name in _NUMBERS) for name, room in widths.items()]
+
     def line(row: dict[str, Text], title: Text) -> Text:
-        for name, room in widths.items():
-            row[name].align("right" if name in _NUMBERS else "left", room)
-        return _fitted(Text("  ").join([*(row[name] for name in widths), title]), width)
+        texts = [*(row[name] for name in widths), title]
+        return _fitted(table_line(texts, [*shapes, ColumnShape(title.cell_len)]), width)
 
     yield line({name: Text(name, "muted") for name in widths}, Text("Title", "muted"))
     for row, its_cells in zip(rows, cells, strict=True):

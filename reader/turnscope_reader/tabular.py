@@ -93,22 +93,17 @@ def _markdown(names: list[str], rows: Rows) -> str:
 
 
 def _table(names: list[str], rows: Rows, room: int | None) -> str:
-    from rich.cells import cell_len, set_cell_size
+    from rich.cells import cell_len
+
+    from turnscope_reader.terminal.table import GAP, ColumnShape, table_line
 
     lines = [[one_line("NULL" if value is None else _text(value)) for value in row] for row in (names, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     if room:
-        widths = _fitted(widths, room - 2 * (len(widths) - 1))
-    numeric = [any(_is_number(row[column]) for row in rows) for column in range(len(names))]
-
-    def cell(text: str, width: int, is_numeric: bool) -> str:
-        spare = width - cell_len(text)
-        if spare < 0:
-            return set_cell_size(text, width - 1) + "…"
-        return " " * spare + text if is_numeric else text + " " * spare
-
+        widths = _fitted(widths, room - GAP * (len(widths) - 1))
+    shapes = [ColumnShape(width, any(_is_number(row[index]) for row in rows)) for index, width in enumerate(widths)]
     lines.insert(1, ["─" * width for width in widths])
-    return "".join("  ".join(map(cell, line, widths, numeric)).rstrip() + "\n" for line in lines)
+    return "".join(table_line(line, shapes).plain.rstrip() + "\n" for line in lines)
 
 
 def _fitted(widths: list[int], room: int) -> list[int]:

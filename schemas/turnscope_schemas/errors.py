@@ -17,6 +17,10 @@ class TooLargeError(InvalidInputError):
     title = "Too large"
 
 
+class NotFoundError(InvalidInputError):
+    title = "Not found"
+
+
 class UnavailableError(TurnscopeError):
     """The same request may succeed a moment later."""
 

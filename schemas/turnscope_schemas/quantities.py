@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 from turnscope_schemas.errors import InvalidInputError
 
 _NUMBER = r"(\d{1,15}(?:\.\d{1,15})?|\.\d{1,15})"
-_SECONDS = {
+_SECONDS: dict[str, float] = {
+    "ms": 0.001,
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3_600),
@@ -19,10 +20,14 @@ _LONGEST = timedelta(days=365 * 1000)
 _SMALLEST_BYTES = 2 * 10**6
 
 
+class AmbiguousUnitError(InvalidInputError):
+    pass
+
+
 def parse_duration(text: str) -> timedelta:
     """Such as `30d`, `1.5 hours` or `1h30m`."""
-    if re.search(r"\d\s*M\b", text):
-        raise InvalidInputError(f"{text} could mean minutes or months; write minutes as 30min, and months as days")
+    if re.search(r"\d\s*M(?![A-Za-z])", text):
+        raise AmbiguousUnitError(f"{text} could mean minutes or months; write minutes as 30min, and months as days")
     packed = re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", text).lower()
     terms = re.findall(rf"{_NUMBER}([a-z]+)", packed)
     if not terms or "".join(map("".join, terms)) != packed or any(unit not in _SECONDS for _, unit in terms):

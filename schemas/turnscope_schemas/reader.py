@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+Engine = Literal["duckdb", "clickhouse"]
 
 
 class Endpoints(NamedTuple):
     http_url: str
     grpc_url: str
-
-
-class Bilingual(str):
-    """A query in DuckDB's SQL that carries its text and parameters for ClickHouse too. Plain SQL needs none of this."""
-
-    for_clickhouse: tuple[str, Sequence[object]]
 
 
 class Reader(Protocol):

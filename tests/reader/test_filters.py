@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -22,6 +22,17 @@ def test_text_and_filters_mix_in_one_box():
     )
 
 
+@pytest.mark.parametrize("age", ["90min", "90m", "1h30m", "1.5H", '"90 minutes"', "5400000ms"])
+def test_an_age_is_spelled_as_for_prune(age):
+    [since] = parse_filter(f"since:{age}", NOW).conditions
+    assert since.value == NOW - timedelta(minutes=90)
+    assert parse_filter(f"time:{age}").conditions[0].value == Comparison("=", 5_400_000)
+
+
+def test_an_age_older_than_the_calendar_means_always():
+    assert parse_filter("since:99999999999d", NOW).conditions[0].value.year < 1970
+
+
 @pytest.mark.parametrize("text", ["09:30", "https://example.com/a", "Error:", "-5", "100%", "東京:晴れ"])
 def test_text_that_only_looks_like_a_filter_is_searched_for(text):
     assert parse_filter(text).terms == (text,)
@@ -36,7 +47,9 @@ def test_text_that_only_looks_like_a_filter_is_searched_for(text):
         ("tokens:lots", "tokens:>10k"),
         ("time:>5", "with a unit"),
         ("since:soon", "since:2h"),
-        ("since:99999999999d", "since:2h"),
+        ("since:3M", "minutes or months"),
+        ("until:1M2d", "minutes or months"),
+        ("time:>3M", "minutes or months"),
         ("tool:", "tool:lookup_order"),
         ("attr.:1", "attr.user.id:42"),
     ],

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.otlp import EPOCH_NS, Trace, assistant, turn, user
+from turnscope_reader.ids import Location, locate
 from turnscope_reader.queries.error_position import blamed
 from turnscope_reader.queries.examples import EXAMPLES
 from turnscope_reader.queries.filters import Filter, parse_filter
 from turnscope_reader.queries.insights import insights
 from turnscope_reader.queries.listing import Order, list_conversations, list_turns
-from turnscope_reader.queries.lookups import Location, locate
 from turnscope_schemas.errors import QueryError
 
 

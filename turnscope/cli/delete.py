@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,9 +10,6 @@ from turnscope.cli import maintenance, options
 from turnscope.cli.reading import complete_id, exit_codes
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
-
-if TYPE_CHECKING:
-    pass
 
 
 def delete(
@@ -48,17 +45,9 @@ def delete(
 
 
 def _conversation_id(reader: Reader, identifier: str) -> str:
-    from turnscope_reader.exports.loading import NotFoundError
-    from turnscope_reader.queries.lookups import locate
+    from turnscope_reader.ids import LONG_ENDING, find
 
-    if reader.sql("SELECT conversation_id FROM conversations WHERE conversation_id = ?", [identifier]).num_rows:
-        return identifier
-    found = locate(reader, identifier)
-    if not found:
-        raise NotFoundError(
-            f"no conversation has the id {identifier}, and it is not the end (8 characters or more) of just one id; "
-            "`turnscope list` shows them"
-        )
+    found = find(reader, identifier, LONG_ENDING)
     if found.turn_id:
         raise InvalidInputError(
             f"{identifier} names a turn or a trace, and only whole conversations can be deleted; "

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from turnscope.locations import default_database
-from turnscope_schemas.reader import Reader
+from turnscope.locations import reader_for as reader_for
+from turnscope.locations import token as token
 
 
 def option(flag: str, help: str, **settings: Any) -> Any:
@@ -51,22 +51,3 @@ def patterns(redact: list[str] | None) -> list[str]:
     """The variable holds a pattern on each line. Typer would cut it at every space."""
     variable = os.environ.get("TURNSCOPE_REDACT", "")
     return list(filter(str.strip, variable.splitlines())) if redact == variable.split() else redact or []
-
-
-def token() -> str | None:
-    """Never a flag, since other users can list a process's arguments."""
-    return os.environ.get("TURNSCOPE_TOKEN", "").strip() or None
-
-
-def reader_for(database: Path | None, url: str | None, clickhouse: str | None = None) -> Reader:
-    if url:
-        from turnscope_collector.access.remote import RemoteReader
-
-        return RemoteReader(url, token() or "")
-    if clickhouse:
-        from turnscope_collector.clickhouse.reader import ClickHouseReader
-
-        return ClickHouseReader(clickhouse)
-    from turnscope_collector.access.by_path import PathReader
-
-    return PathReader(database or default_database())

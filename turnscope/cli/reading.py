@@ -13,7 +13,7 @@ import typer
 
 from turnscope.cli import options
 from turnscope.cli.output import emit, tell
-from turnscope_schemas.errors import TurnscopeError
+from turnscope_schemas.errors import NotFoundError, TurnscopeError
 from turnscope_schemas.text import one_line
 
 if TYPE_CHECKING:
@@ -42,7 +42,6 @@ _STYLES = {
 
 @contextmanager
 def exit_codes() -> Iterator[None]:
-    from turnscope_reader.exports.loading import NotFoundError
     from turnscope_reader.queries.filters import FilterError
 
     try:

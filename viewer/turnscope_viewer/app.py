@@ -16,7 +16,7 @@ from textual.screen import Screen
 
 from turnscope_reader.exports import ExportFormat, export_conversation, format_of
 from turnscope_reader.formatting import plural
-from turnscope_reader.queries.lookups import Location, locate
+from turnscope_reader.ids import Location, locate
 from turnscope_reader.terminal.canvas import label
 from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.errors import TurnscopeError, UnavailableError

@@ -8,11 +8,13 @@ import pyarrow as pa
 from turnscope_collector.clickhouse.counters import checked_marks
 from turnscope_collector.clickhouse.literals import bound, respelled
 from turnscope_collector.clickhouse.session import Session
-from turnscope_schemas.reader import Bilingual, Endpoints
+from turnscope_schemas.reader import Endpoints, Engine
 
 
 class ClickHouseReader:
     """A `Reader` whose SQL is ClickHouse's, with `?` for parameters. The server sees to it that it only reads."""
+
+    engine: Engine = "clickhouse"
 
     def __init__(self, url: str) -> None:
         self._session = Session(url)
@@ -21,8 +23,6 @@ class ClickHouseReader:
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
         if not self._is_checked:
             self.revision()
-        if isinstance(query, Bilingual):
-            query, params = query.for_clickhouse
         guard = {} if self._session.profile.is_read_only else {"readonly": 1}
         return self._session.select(bound(respelled(query), params), cancel, **guard)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from turnscope_reader.queries.sql import sql, values
 from turnscope_reader.transcript.rows import Tables, TurnRows, by_turn
-from turnscope_schemas.errors import InvalidInputError
+from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Conversation, Turn
 
@@ -23,10 +23,6 @@ _CONVERSATIONS_AT_ONCE = 1_000
 _TURNS_AT_ONCE = 2_000
 # A longer run of digits is the end of an id.
 _TURN_NUMBER = re.compile(r"-?[0-9]{1,6}")
-
-
-class NotFoundError(InvalidInputError):
-    title = "Not found"
 
 
 class Lineage(NamedTuple):

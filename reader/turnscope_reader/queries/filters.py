@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from turnscope_schemas.errors import InvalidInputError
+from turnscope_schemas.quantities import AmbiguousUnitError, parse_duration
 
 STATUSES = ("ok", "error", "incomplete")
 ATTRIBUTE = "attr."
@@ -18,9 +19,9 @@ TOKEN = re.compile(
     rf'(?:(?P<minus>-?)(?P<key>[A-Za-z]{KEY_TAIL}):(?!//))?(?:"(?P<quoted>(?:[^"]|"")*)"?|(?P<bare>\S*))'
 )
 
-_COMPARISON = re.compile(r"(>=|<=|>|<|=|)\$?(\d[\d,_]*\.?\d*|\.\d+)([a-z]*)")
-_COUNT_UNITS = {"": 1.0, "k": 1e3, "m": 1e6}
-_MILLISECONDS = {"ms": 1.0, "s": 1e3, "m": 60e3, "h": 3_600e3, "d": 86_400e3, "w": 604_800e3}
+_OPERATORS = (">=", "<=", ">", "<", "=")
+_NUMBER = re.compile(r"\$?(\d+\.?\d*|\.\d+)([km]?)")
+_MULTIPLES = {"": 1.0, "k": 1e3, "m": 1e6}
 
 
 class FilterError(InvalidInputError):
@@ -69,20 +70,29 @@ def _choice(choices: tuple[str, ...], text: str, _now: datetime) -> str:
     return text.lower()
 
 
-def _comparison(units: dict[str, float], text: str, _now: datetime) -> Comparison:
-    found = _COMPARISON.fullmatch(text.lower())
-    if not found or found[3] not in units:
+def _comparison(read: Callable[[str], float], text: str, _now: datetime) -> Comparison:
+    operator = next((each for each in _OPERATORS if text.startswith(each)), "")
+    return Comparison(operator or "=", read(re.sub("[,_]", "", text.removeprefix(operator))))
+
+
+def _number(text: str) -> float:
+    if not (found := _NUMBER.fullmatch(text.lower())):
         raise ValueError(text)
-    return Comparison(found[1] or "=", float(re.sub("[,_]", "", found[2])) * units[found[3]])
+    return float(found[1]) * _MULTIPLES[found[2]]
+
+
+def _milliseconds(text: str) -> float:
+    return parse_duration(text) / timedelta(milliseconds=1)
 
 
 def _moment(text: str, now: datetime) -> datetime:
     if text.lower() in ("today", "yesterday"):
         midnight = now.astimezone().replace(hour=0, minute=0, second=0, microsecond=0)
         return midnight - timedelta(days=text.lower() == "yesterday")
-    if (found := re.fullmatch(r"(\d+\.?\d*)([a-z]+)", text.lower())) and found[2] in _MILLISECONDS:
-        return now - timedelta(milliseconds=float(found[1]) * _MILLISECONDS[found[2]])
-    return datetime.fromisoformat(text).astimezone()
+    try:
+        return datetime.fromisoformat(text).astimezone()
+    except ValueError:
+        return now - parse_duration(text)
 
 
 class Key(NamedTuple):
@@ -92,8 +102,8 @@ class Key(NamedTuple):
     meaning: str
 
 
-_count = partial(_comparison, _COUNT_UNITS)
-_duration = partial(_comparison, _MILLISECONDS)
+_count = partial(_comparison, _number)
+_duration = partial(_comparison, _milliseconds)
 _KINDS = ("fork", "trimmed")
 _TIMES = "an age or a date"
 
@@ -155,7 +165,9 @@ def _read(key: str, value: str, now: datetime) -> Value:
     try:
         if value:
             return kind.read(value, now)
-    except (ValueError, OverflowError):
+    except AmbiguousUnitError as error:
+        raise FilterError(f"{known}:{error}") from None
+    except (ValueError, OverflowError, InvalidInputError):
         pass
     examples = " or ".join(f"{known}:{example}" for example in kind.examples)
     raise FilterError(f"{known}: takes {kind.takes}, as in {examples}")

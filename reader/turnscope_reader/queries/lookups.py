@@ -9,18 +9,12 @@ from turnscope_reader.queries.filters import ATTRIBUTE
 from turnscope_reader.queries.sql import either, sql, value, whole_sum
 from turnscope_schemas.reader import Reader
 
-_SHORTEST_ID_ENDING = 8
-
-
-class Location(NamedTuple):
-    conversation_id: str
-    turn_id: str | None = None
-
 
 class Census(NamedTuple):
     conversations: int
     turns: int
-    spans: int
+    spans: int | None
+    """Counted only while there is no conversation, because ClickHouse reads every span whole to count it."""
     problems: int
 
 
@@ -30,42 +24,12 @@ class Problem(NamedTuple):
     problem: str
 
 
-def locate(reader: Reader, identifier: str) -> Location | None:
-    """Find a conversation, turn or trace by its id, or by an ending of eight characters or more that only it has."""
-    ending = identifier.strip().strip("\"'").removeprefix("…")
-    if not ending:
-        return None
-    found = sql(
-        """
-        SELECT conversation_id, turn_id, id, id IN ({ending}, {hex}) AS is_whole FROM (
-            SELECT conversation_id, nullif('', '') AS turn_id, conversation_id AS id, started_at, 1 AS kind
-            FROM conversations
-            UNION ALL SELECT conversation_id, turn_id, turn_id AS id, started_at, 2 AS kind FROM turns
-            UNION ALL SELECT conversation_id, turn_id, trace_id AS id, started_at, 3 AS kind FROM turns
-        ) ids
-        WHERE ends_with(id, {ending}) OR id = {hex}
-        ORDER BY is_whole DESC, kind, started_at
-        LIMIT 100""",
-        ending=value(ending),
-        hex=value(ending.lower().removeprefix("0x")),
-    ).run(reader)
-    rows = found.to_pylist()
-    is_unique = len(ending) >= _SHORTEST_ID_ENDING and len({row["id"] for row in rows}) == 1
-    if rows and (rows[0]["is_whole"] or is_unique):
-        return Location(rows[0]["conversation_id"], rows[0]["turn_id"])
-    return None
-
-
 def census(reader: Reader) -> Census:
-    counts = sql(
-        """
-        SELECT count(*), coalesce({turns}, 0), (SELECT count(*) FROM {spans}), (SELECT count(*) FROM problems)
-        FROM conversations""",
-        turns=whole_sum("turn_count"),
-        # ClickHouse would fill in every span's attributes only to count them.
-        spans=either("spans", "stored_spans FINAL WHERE deleted = 0"),
-    ).run(reader)
-    return Census(*[column[0].as_py() for column in counts.columns])
+    query = "SELECT count(*), coalesce({turns}, 0), (SELECT count(*) FROM problems) FROM conversations"
+    counts = sql(query, turns=whole_sum("turn_count")).run(reader)
+    conversations, turns, problems = (column[0].as_py() for column in counts.columns)
+    spans = None if conversations else reader.sql("SELECT count(*) FROM spans")[0][0].as_py()
+    return Census(conversations, turns, spans, problems)
 
 
 def problems(reader: Reader, limit: int = 1000) -> list[Problem]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from string import Formatter
 from typing import TYPE_CHECKING, NamedTuple
 
-from turnscope_schemas.reader import Bilingual, Reader
+from turnscope_schemas.reader import Reader
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,11 +19,8 @@ class Sql(NamedTuple):
     """Only where ClickHouse spells it otherwise."""
 
     def run(self, reader: Reader) -> pa.Table:
-        if not self.for_clickhouse:
-            return reader.sql(self.text, self.params)
-        query = Bilingual(self.text)
-        query.for_clickhouse = self.for_clickhouse.text, self.for_clickhouse.params
-        return reader.sql(query, self.params)
+        query = self.for_clickhouse if self.for_clickhouse and getattr(reader, "engine", "") == "clickhouse" else self
+        return reader.sql(query.text, query.params)
 
 
 def either(duckdb: Sql | str, clickhouse: Sql | str) -> Sql:

@@ -9,8 +9,8 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 
 from turnscope_reader import formatting
+from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter
-from turnscope_reader.queries.lookups import Location
 from turnscope_reader.transcript import search
 from turnscope_reader.transcript.entries import Entry, Fork, ToolUse, TurnStart
 from turnscope_reader.transcript.load import Transcript, load_transcript, title_of

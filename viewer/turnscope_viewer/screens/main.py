@@ -8,8 +8,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from turnscope_reader.formatting import plural
+from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter
-from turnscope_reader.queries.lookups import Census, Location, census
+from turnscope_reader.queries.lookups import Census, census
 from turnscope_schemas.text import one_line
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.screens.base import LiveScreen

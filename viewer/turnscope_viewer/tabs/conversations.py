@@ -4,9 +4,10 @@ from rich.text import Text
 from textual import on
 
 from turnscope_reader.formatting import UNKNOWN, short_id
+from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter
 from turnscope_reader.queries.listing import ConversationRow, Listing, Order, list_conversations
-from turnscope_reader.queries.lookups import Census, Location
+from turnscope_reader.queries.lookups import Census
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import label
 from turnscope_reader.transcript.load import Transcript, load_transcript

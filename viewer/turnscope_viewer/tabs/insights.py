@@ -13,9 +13,9 @@ from textual.geometry import Size
 
 from turnscope_reader import formatting
 from turnscope_reader.formatting import UNKNOWN, count, duration, plural, share
+from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter, spelled
 from turnscope_reader.queries.insights import Group, Insights, Period, Repeat, insights
-from turnscope_reader.queries.lookups import Location
 from turnscope_reader.terminal.canvas import label
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.rendering.plots import bar_chart

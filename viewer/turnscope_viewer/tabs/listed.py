@@ -10,9 +10,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from turnscope_reader import formatting
+from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter
 from turnscope_reader.queries.listing import ConversationRow, Listing, Order, StepMark, TurnRow, step_marks
-from turnscope_reader.queries.lookups import Census, Location
+from turnscope_reader.queries.lookups import Census
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import around_hit, label
 from turnscope_schemas.reader import Reader

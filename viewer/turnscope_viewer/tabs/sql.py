@@ -14,9 +14,9 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Tree
 
 from turnscope_reader import formatting
+from turnscope_reader.ids import Location
 from turnscope_reader.queries.error_position import blamed
 from turnscope_reader.queries.examples import EXAMPLES
-from turnscope_reader.queries.lookups import Location
 from turnscope_reader.tabular import Format, formatted
 from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.errors import InvalidInputError, TurnscopeError

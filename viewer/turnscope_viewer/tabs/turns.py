@@ -6,9 +6,10 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from turnscope_reader.formatting import UNKNOWN, short_id
+from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter
 from turnscope_reader.queries.listing import Listing, Order, TurnRow, list_turns
-from turnscope_reader.queries.lookups import Census, Location
+from turnscope_reader.queries.lookups import Census
 from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.tabs.listed import ListedTab

@@ -16,14 +16,13 @@ from textual.message import Message
 from textual.strip import Strip
 
 from turnscope_reader.terminal.canvas import Line, label
+from turnscope_reader.terminal.table import GAP, ColumnShape, table_line
 from turnscope_viewer.widgets.lines import Lines
 
 Row = TypeVar("Row")
 Row_co = TypeVar("Row_co", covariant=True)
 Cell = Text | str | None | Callable[[int], Text]
 """A string is untrusted text. A function is given the column's width."""
-
-_GAP = 2
 
 
 class Rows(Protocol[Row_co]):
@@ -102,7 +101,7 @@ class Grid(Lines, Generic[Row]):
 
     def redraw(self) -> None:
         self._drawn.clear()
-        width = sum(width + _GAP for _, width in self._layout()) if len(self.rows) else 0
+        width = sum(width + GAP for _, width in self._layout()) if len(self.rows) else 0
         self.virtual_size = Size(width, len(self.rows) * self._row_height + 1)
         self.refresh()
 
@@ -151,9 +150,9 @@ class Grid(Lines, Generic[Row]):
         if offset.y == 0:
             x = offset.x + round(self.scroll_x)
             for column, width in self._layout():
-                if 0 <= x < width + _GAP and column.field:
+                if 0 <= x < width + GAP and column.field:
                     self.post_message(self.TitleClicked(column.field))
-                x -= width + _GAP
+                x -= width + GAP
         elif (index := (round(self.scroll_y) + offset.y - 1) // self._row_height) < len(self.rows):
             was_current = index == self.cursor
             self.action_move(index - self.cursor)
@@ -182,7 +181,7 @@ class Grid(Lines, Generic[Row]):
     def _layout(self) -> list[tuple[Column[Row], int]]:
         room = self.canvas.width
         columns = [column for column in self.columns if column.needs <= room]
-        spare = max(0, room + _GAP - sum(column.width + _GAP for column in columns))
+        spare = max(0, room + GAP - sum(column.width + GAP for column in columns))
         shares = sum(column.grows for column in columns) or 1
         return [(column, column.width + spare * column.grows // shares) for column in columns]
 
@@ -196,13 +195,12 @@ class Grid(Lines, Generic[Row]):
         return lines
 
     def _cells(self, cells: Sequence[Cell], style: str = "") -> Line:
-        texts = []
-        for cell, (column, width) in zip(cells, self._layout(), strict=True):
-            text = cell.copy() if isinstance(cell, Text) else cell(width) if callable(cell) else label(cell)
-            text.truncate(width, overflow="ellipsis")
-            text.align("right" if column.is_number else "left", width)
-            texts.append(text)
-        return self.canvas.segments(Text(" " * _GAP, style).join(texts))
+        shapes = [ColumnShape(width, column.is_number) for column, width in self._layout()]
+        texts = [
+            cell if isinstance(cell, Text) else cell(shape.width) if callable(cell) else label(cell)
+            for cell, shape in zip(cells, shapes, strict=True)
+        ]
+        return self.canvas.segments(table_line(texts, shapes, style))
 
     def _cropped(self, line: Line) -> Line:
         return list(Strip(line).crop(round(self.scroll_x))) if self.scroll_x else line

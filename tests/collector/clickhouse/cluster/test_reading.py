@@ -14,6 +14,7 @@ from tests.viewer.driver import viewing
 from turnscope.cli.main import app
 from turnscope_collector.clickhouse.reader import ClickHouseReader
 from turnscope_collector.clickhouse.shipping import ship_whole
+from turnscope_reader.ids import locate
 from turnscope_reader.queries import lookups
 from turnscope_reader.queries.filters import parse_filter
 from turnscope_reader.queries.insights import insights
@@ -67,7 +68,7 @@ def test_look_ups_are_the_same(readers, one_machine, fork):
     turn_id = one_machine.value("SELECT max(turn_id) FROM turns")
     questions = [
         *(lookups.census, lookups.problems, lambda reader: step_marks(reader, [fork])),
-        *(lambda reader: lookups.locate(reader, turn_id[-9:]), lambda reader: lookups.locate(reader, fork)),
+        *(lambda reader: locate(reader, turn_id[-9:]), lambda reader: locate(reader, fork)),
         lambda reader: {kind: names for kind, names in lookups.vocabulary(reader).items() if kind != "attr."},
     ]
     for ask in questions:
