@@ -7,6 +7,7 @@ import duckdb
 import typer.main
 
 from turnscope.cli.main import app
+from turnscope_collector.store.columns import create_derived_tables
 from turnscope_schemas import format
 from turnscope_schemas.catalog import VIEWS
 
@@ -16,7 +17,7 @@ NOTICE = "<!-- Written by `make docs`. Do not edit. -->"
 
 def sql_reference() -> Iterator[str]:
     connection = duckdb.connect()
-    format.upgrade(connection)
+    format.upgrade(connection, create_derived_tables())
     yield f"# SQL views\n\n{NOTICE}\n"
     yield "These views are the public interface to the data; [SQL](sql.md) says how to query them.\n"
     yield " · ".join(f"[{name}](#{name})" for name in VIEWS)

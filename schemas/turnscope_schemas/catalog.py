@@ -1,14 +1,26 @@
-"""What the public views and their columns mean.
+"""The public views: their columns, in order, and what those mean.
 
-These descriptions become the database's comments, which the SQL reference is generated from.
+Both databases build their views from this, and the SQL reference is generated from it. Add new columns at the end,
+so that `SELECT *` keeps its order.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 
-class View(NamedTuple):
+class Aggregate(NamedTuple):
+    """A column of `turns` or `conversations` that both databases work out from the segments in the same way."""
+
+    sql: str
+    """SQL that both accept, plus `first(x)` and `last(x)`, which skip NULLs, and `total(x)` for whole numbers."""
     description: str
-    columns: dict[str, str]
+
+
+class View:
+    def __init__(self, description: str, columns: Mapping[str, str | Aggregate]) -> None:
+        self.description = description
+        self.columns = {name: each if isinstance(each, str) else each.description for name, each in columns.items()}
+        self.aggregates = {name: each.sql for name, each in columns.items() if isinstance(each, Aggregate)}
 
 
 _TURN = {
@@ -49,11 +61,14 @@ _USAGE = {
     "reasoning_tokens": "Output tokens spent on reasoning.",
     "cost_usd": "The producer's figure, else one from the price list bundled with genai-prices.",
 }
-_TOTALS = {
-    **_USAGE,
+_COUNTS = {
     "llm_call_count": "LLM calls, sub-agents' included.",
     "tool_call_count": "Tool calls, sub-agents' included.",
     "error_count": "Failed LLM calls and tool calls, and agent runs that failed on their own account.",
+}
+_TOTALS = {
+    name: Aggregate(f"round(sum({name}), 12)" if name.endswith("_usd") else f"total({name})", description)
+    for name, description in (_USAGE | _COUNTS).items()
 }
 _CONTENT = {
     "role": "`user`, `assistant`, `tool` (a result), `retry` (a framework's feedback), `system`, or as it was sent.",
@@ -61,10 +76,9 @@ _CONTENT = {
     "reasoning": "The model's thinking.",
     "parts": "Every part, in the shape of the GenAI conventions.",
 }
-_SERVICE = {"service_name": "The `service.name` of the process that sent it."}
+_SERVICE = "The `service.name` of the process that sent it."
+_ATTRIBUTES = "All attributes, as they arrived."
 _ORIGIN = {
-    **_SERVICE,
-    "attributes": "All attributes, as they arrived.",
     "resource": "The attributes of the process that sent it.",
     "scope": "The instrumentation's name, version and attributes, and any schema URLs.",
     "details": "OTLP's remaining fields, where set: flags, trace state, links and counts of dropped data.",
@@ -75,16 +89,16 @@ VIEWS = {
         "One row for each conversation.",
         {
             "conversation_id": "The producer's id, else one derived from the first turn.",
-            "name": "The latest `gen_ai.conversation.name`.",
-            "agent_name": "The first turn's agent.",
-            **_SERVICE,
-            "started_at": "When the first turn started.",
-            "ended_at": "When the last turn ended.",
+            "name": Aggregate("last(conversation_name)", "The latest `gen_ai.conversation.name`."),
+            "agent_name": Aggregate("first(agent_name)", "The first turn's agent."),
+            "service_name": Aggregate("first(service_name)", _SERVICE),
+            "started_at": Aggregate("min(started_at)", "When the first turn started."),
+            "ended_at": Aggregate("max(ended_at)", "When the last turn ended."),
             "active_ms": "Milliseconds spent in turns, without the pauses between them.",
             "turn_count": "Its own turns; those that a fork inherits are not counted.",
-            "last_status": "The last turn's status.",
-            "first_user_text": "What the user said first.",
-            "last_assistant_text": "The latest answer.",
+            "last_status": Aggregate("last(status)", "The last turn's status."),
+            "first_user_text": Aggregate("first(user_text)", "What the user said first."),
+            "last_assistant_text": Aggregate("last(assistant_text)", "The latest answer."),
             "forked_from": "The conversation whose history this one started with.",
             "forked_at_turn_id": "The last turn that it took from there.",
             **_TOTALS,
@@ -93,19 +107,20 @@ VIEWS = {
     "turns": View(
         "One row for each outermost agent run, from the user's message to the answer.",
         {
-            **_TURN,
+            "turn_id": _TURN["turn_id"],
+            "conversation_id": _TURN["conversation_id"],
             "turn_index": "Order within the conversation, from 1.",
             **_TRACE,
             "span_id": "The turn's outermost span, which an incomplete turn is still waiting for.",
-            "agent_name": "The agent that took the prompt.",
-            "model": "The model of the turn's own last LLM call.",
-            **_SERVICE,
-            "producer": "The dialect that the turn was read in.",
+            "agent_name": Aggregate("first(agent_name)", "The agent that took the prompt."),
+            "model": Aggregate("last(model)", "The model of the turn's own last LLM call."),
+            "service_name": Aggregate("first(service_name)", _SERVICE),
+            "producer": Aggregate("first(producer)", "The dialect that the turn was read in."),
             **_TIMING,
             "status": "`ok`; `error` if its agent or last LLM call failed; `incomplete` until its agent span arrives.",
             "error": "Why it failed.",
-            "user_text": "What the user said.",
-            "assistant_text": "The answer; structured output appears as JSON.",
+            "user_text": Aggregate("first(user_text)", "What the user said."),
+            "assistant_text": Aggregate("last(assistant_text)", "The answer; structured output appears as JSON."),
             "attributes": "Attributes of the turn's span and those above it, without message content.",
             "hints": "What the producer left out and the setting that brings it back, as a list of sentences.",
             **_TOTALS,
@@ -116,11 +131,13 @@ VIEWS = {
         {
             **_TURN,
             "position": "Order within the turn, from 1.",
-            **_PLACE,
+            "depth": _PLACE["depth"],
+            "agent_name": _PLACE["agent_name"],
             **_CONTENT,
             "tool_requests": "The tool calls that it asks for, one `name(arguments)` a line.",
             **_TRACE,
             "span_id": "The step that it came from: for a model's reply, its LLM call.",
+            "run_span_id": _PLACE["run_span_id"],
         },
     ),
     "agent_runs": View(
@@ -179,6 +196,8 @@ VIEWS = {
             **_TIMING,
             "status": "`unset`, `ok` or `error`.",
             "status_message": "The text that came with the status.",
+            "service_name": _SERVICE,
+            "attributes": _ATTRIBUTES,
             "events": "The span's events: `name`, `time_ns` and `attributes`.",
             **_ORIGIN,
             "start_ns": "The exact start, in nanoseconds since 1970.",
@@ -194,7 +213,9 @@ VIEWS = {
             "event_name": "The name that makes it an event.",
             "severity_number": "1 (trace) to 24 (fatal); 0 if unset.",
             "severity_text": "The sender's word for the severity.",
+            "service_name": _SERVICE,
             "body": "The body: text or a structure.",
+            "attributes": _ATTRIBUTES,
             **_ORIGIN,
             "time_ns": "The exact time, in nanoseconds since 1970; 0 if unset.",
             "observed_ns": "The exact time it was observed; 0 if unset.",

@@ -1,17 +1,18 @@
 """The database format: numbered migrations make the tables, and the views are laid over them.
 
-A file records how many migrations it has had. Views hold no data, so they are simply replaced when they change.
+A file records how many migrations it has had. Derived tables and views can be made again, so they are simply
+replaced when they change.
 """
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.errors import DatabaseError
+from turnscope_schemas.views import create_views
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -51,43 +52,41 @@ def format_version(connection: DuckDBPyConnection, migrations: Sequence[str] = M
     return int(version)
 
 
-def is_current(connection: DuckDBPyConnection) -> bool:
-    return format_version(connection) == len(MIGRATIONS) and read_setting(connection, "views") == _digest(_views())
+def is_current(connection: DuckDBPyConnection, derived_tables: str) -> bool:
+    return (
+        format_version(connection) == len(MIGRATIONS)
+        and read_setting(connection, "derived_tables") == _digest(derived_tables)
+        and read_setting(connection, "views") == _digest(create_views())
+    )
 
 
-def upgrade(connection: DuckDBPyConnection, migrations: Sequence[str] = MIGRATIONS) -> None:
-    """Bring a new or older database up to date, entirely or not at all."""
+def upgrade(connection: DuckDBPyConnection, derived_tables: str, migrations: Sequence[str] = MIGRATIONS) -> None:
+    """Bring a new or older database up to date, entirely or not at all.
+
+    `derived_tables` is SQL that replaces those tables with empty ones. It runs only if it has changed.
+    """
     version = format_version(connection, migrations)
-    views = _views()
     connection.begin()
     try:
         for number, migration in enumerate(migrations[version:], version + 1):
             connection.execute(migration)
             write_setting(connection, "format_version", str(number))
-        if version < len(migrations) or read_setting(connection, "views") != _digest(views):
-            connection.execute(views)
-            write_setting(connection, "views", _digest(views))
+            write_setting(connection, "views", "")
+        if _run_if_changed(connection, "derived_tables", derived_tables):
+            for outdated in ("derivation", "views"):
+                write_setting(connection, outdated, "")
+        _run_if_changed(connection, "views", create_views())
     except BaseException:
         connection.rollback()
         raise
     connection.commit()
 
 
-def _views() -> str:
-    return "\n".join(_view_statements())
-
-
-def _view_statements() -> Iterator[str]:
-    yield (_SQL / "views" / "_shared.sql").read_text("utf-8")
-    for name, view in VIEWS.items():
-        yield f"CREATE OR REPLACE VIEW {name} AS\n{(_SQL / 'views' / f'{name}.sql').read_text('utf-8')};"
-        yield f"COMMENT ON VIEW {name} IS {_literal(view.description)};"
-        for column, description in view.columns.items():
-            yield f'COMMENT ON COLUMN {name}."{column}" IS {_literal(description)};'
-
-
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def _run_if_changed(connection: DuckDBPyConnection, setting: str, statements: str) -> bool:
+    if has_changed := read_setting(connection, setting) != _digest(statements):
+        connection.execute(statements)
+        write_setting(connection, setting, _digest(statements))
+    return has_changed
 
 
 def _digest(text: str) -> str:

@@ -1,20 +1,44 @@
-"""Rows as Arrow tables, which cross between processes and into DuckDB without a Python object for each value."""
+"""Reads the structs in `rows` as columns, for Arrow and for DuckDB."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from types import NoneType
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 import pyarrow as pa
 from msgspec.structs import astuple
 
-from turnscope_collector.store.rows import Row
+from turnscope_collector.store.rows import DERIVED_ROWS, PLAIN_TYPES, ColumnType, Row
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 
-_TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), str: pa.large_string(), bytes: pa.large_string()}
+
+class Column(NamedTuple):
+    type: ColumnType
+    is_nullable: bool
+
+
+@cache
+def columns_of(kind: type[Row]) -> dict[str, Column]:
+    hints = get_type_hints(kind, include_extras=True)
+    return {name: _column(hints[name]) for name in kind.__struct_fields__}
+
+
+@cache
+def create_derived_tables() -> str:
+    """DuckDB's SQL to replace every derived table with an empty one."""
+    tables: dict[str, list[str]] = defaultdict(list)
+    for kind in DERIVED_ROWS:
+        if kind.key_column:
+            tables[kind.table].append(f"{kind.key_column} BIGINT NOT NULL")
+        for name, column in columns_of(kind).items():
+            tables[kind.table].append(f'"{name}" {column.type.duckdb}{"" if column.is_nullable else " NOT NULL"}')
+    return "\n".join(f"CREATE OR REPLACE TABLE {table} ({', '.join(columns)});" for table, columns in tables.items())
 
 
 def as_table(kind: type[AnyRow], rows: Sequence[AnyRow]) -> pa.Table:
+    """Arrow crosses between processes and into DuckDB without a Python object for each value."""
     empty = _empty(kind)
     if not rows:
         return empty
@@ -31,14 +55,10 @@ def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
 
 @cache
 def _empty(kind: type[Row]) -> pa.Table:
-    hints = get_type_hints(kind, include_extras=True)
-    return pa.schema([(name, _arrow_type(hints[name])) for name in kind.__struct_fields__]).empty_table()
+    return pa.schema([(name, column.type.arrow) for name, column in columns_of(kind).items()]).empty_table()
 
 
-def _arrow_type(hint: Any) -> pa.DataType:
-    if hint in _TYPES:
-        return _TYPES[hint]
-    if get_origin(hint) is Annotated:
-        return get_args(hint)[1]
-    inner = _arrow_type(get_args(hint)[0])
-    return pa.list_(inner) if get_origin(hint) is list else inner
+def _column(hint: Any) -> Column:
+    if is_nullable := NoneType in get_args(hint):
+        hint = get_args(hint)[0]
+    return Column(get_args(hint)[1] if get_origin(hint) is Annotated else PLAIN_TYPES[hint], is_nullable)

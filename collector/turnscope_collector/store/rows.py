@@ -1,18 +1,46 @@
-"""One struct for each table. The migrations in `turnscope_schemas` say what the columns mean.
+"""One struct for each table.
 
-Rows are made without the database, so a key column holds the digest of the thing it refers to. The writer swaps
-digests for keys.
+A derived table is declared here and nowhere else: its Arrow schema, its DuckDB table and its columns in ClickHouse
+all come from its struct. The tables of facts hold what cannot be made again, so migrations create those.
+
+Rows are made without the database, so a `Key` holds the digest of the thing it refers to. The writer swaps digests for
+keys, which are rising numbers.
 """
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 import pyarrow as pa
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-Digest = Annotated[int, pa.uint64()]
-Nanoseconds = Annotated[int, pa.uint64()]
-Microseconds = Annotated[int, pa.timestamp("us", "UTC")]
+
+class ColumnType(NamedTuple):
+    arrow: pa.DataType
+    duckdb: str
+    clickhouse: str
+
+
+_COMPRESSED = "VARCHAR USING COMPRESSION zstd"
+
+PLAIN_TYPES = {
+    int: ColumnType(pa.int64(), "BIGINT", "Int64"),
+    float: ColumnType(pa.float64(), "DOUBLE", "Float64"),
+    bool: ColumnType(pa.bool_(), "BOOLEAN", "UInt8"),
+    str: ColumnType(pa.large_string(), "VARCHAR", "String"),
+    bytes: ColumnType(pa.large_string(), "VARCHAR", "String"),
+    list[str]: ColumnType(pa.list_(pa.large_string()), "VARCHAR[]", "Array(String)"),
+}
+Count = Annotated[int, ColumnType(pa.int64(), "INTEGER", "Int32")]
+Digest = Annotated[int, ColumnType(pa.uint64(), "UBIGINT", "UInt64")]
+Digests = Annotated[list[int], ColumnType(pa.list_(pa.uint64()), "UBIGINT[]", "Array(UInt64)")]
+Key = Annotated[int, ColumnType(pa.uint64(), "BIGINT", "UInt64")]
+RepetitiveList = Annotated[list[int], ColumnType(pa.list_(pa.uint64()), _COMPRESSED, "Array(UInt64)")]
+"""Keys or digests that mostly repeat another row's. DuckDB can compress that only as text."""
+Nanoseconds = Annotated[int, ColumnType(pa.uint64(), "UBIGINT", "UInt64")]
+Instant = Annotated[int, ColumnType(pa.timestamp("us", "UTC"), "TIMESTAMPTZ", "Int64")]
+"""Microseconds since 1970. The column's name must end in `_at`."""
+Text = Annotated[str, ColumnType(pa.large_string(), _COMPRESSED, "String")]
+Json = Annotated[bytes, ColumnType(pa.large_string(), _COMPRESSED, "String")]
 
 
 def trace_digest(trace_id: str) -> int:
@@ -23,6 +51,8 @@ class Row(Struct, gc=False):
     """Text may be given as UTF-8 bytes."""
 
     table: ClassVar[str]
+    key_column: ClassVar[str | None] = None
+    """A column that the writer adds, to number the rows."""
 
 
 class TraceRow(Row):
@@ -40,7 +70,7 @@ class ContentRow(Row):
 
 class SpanRow(Row):
     table = "facts.spans"
-    trace_key: Digest
+    trace_key: Key
     span_id: str
     parent_span_id: str | None
     name: str
@@ -54,12 +84,12 @@ class SpanRow(Row):
     details: bytes | None
     attributes: bytes
     events: bytes | None
-    content_keys: list[Digest]
+    content_keys: RepetitiveList
 
 
 class LogRow(Row):
     table = "facts.logs"
-    trace_key: Digest
+    trace_key: Key
     digest: Digest
     span_id: str | None
     time_ns: Nanoseconds
@@ -73,7 +103,7 @@ class LogRow(Row):
     details: bytes | None
     attributes: bytes
     body: bytes | None
-    content_keys: list[Digest]
+    content_keys: RepetitiveList
 
 
 class StaleRow(Row):
@@ -83,31 +113,35 @@ class StaleRow(Row):
 
 class ProblemRow(Row):
     table = "derived.problems"
-    trace_key: Digest
+    trace_key: Key
     span_id: str | None
     problem: str
 
 
 class BodyRow(Row):
+    """Each distinct normalised message."""
+
     table = "derived.bodies"
+    key_column = "body_key"
     digest: Digest
     role: str
-    text: str | None
-    reasoning: str | None
-    tool_requests: str | None
-    parts: bytes | None
+    text: Text | None
+    reasoning: Text | None
+    tool_requests: Text | None
+    parts: Json | None
+    """NULL when `text` is all there is. In it, `[start,length,is_string]` between two chr(1) quotes `text`."""
 
 
 class MessageRow(Row):
     table = "derived.messages"
-    trace_key: Digest
-    segment_key: Digest
-    position: int
-    depth: int
+    trace_key: Key
+    segment_key: Key
+    position: Count
+    depth: Count
     agent_name: str | None
     run_span_id: str | None
     span_id: str
-    body_key: Digest
+    body_key: Key
 
 
 class _Billed(Row):
@@ -120,20 +154,22 @@ class _Billed(Row):
 
 
 class StepRow(_Billed, kw_only=True):
+    """An agent run, LLM call or tool call. Columns that its kind does not have are NULL."""
+
     table = "derived.steps"
-    trace_key: Digest
-    segment_key: Digest
+    trace_key: Key
+    segment_key: Key
     kind: str
-    step_index: int
-    message_position: int
-    depth: int
+    step_index: Count
+    message_position: Count
+    depth: Count
     agent_name: str | None
     run_span_id: str | None
     cause_span_id: str | None
     span_id: str
     parent_span_id: str | None
-    started_at: Microseconds
-    ended_at: Microseconds
+    started_at: Instant
+    ended_at: Instant
     error: str | None
     agent_id: str | None = None
     agent_version: str | None = None
@@ -142,29 +178,32 @@ class StepRow(_Billed, kw_only=True):
     response_id: str | None = None
     finish_reason: str | None = None
     time_to_first_chunk_ms: float | None = None
-    instructions_key: Digest | None = None
-    definitions_key: Digest | None = None
-    context_keys: list[Digest] | None = None
+    instructions_key: Key | None = None
+    definitions_key: Key | None = None
+    context_keys: RepetitiveList | None = None
     tool_call_id: str | None = None
     tool_name: str | None = None
     arguments: bytes | None = None
-    result: str | None = None
-    result_key: Digest | None = None
-    result_start: int | None = None
-    result_length: int | None = None
+    result: Text | None = None
+    result_key: Key | None = None
+    """With the next two, in place of a `result` that is a stretch of a body's text."""
+    result_start: Count | None = None
+    result_length: Count | None = None
     outcome: str | None = None
 
 
 class SegmentRow(_Billed, kw_only=True):
+    """One trace's share of a turn; nearly every turn has just one. A trace that is derived again gets higher keys."""
+
     table = "derived.segments"
-    trace_key: Digest
-    segment_key: Digest
+    trace_key: Key
+    segment_key: Key
     turn_digest: Digest
     turn_id: str
     trace_id: str
     span_id: str
-    started_at: Microseconds
-    ended_at: Microseconds
+    started_at: Instant
+    ended_at: Instant
     status: str
     error: str | None
     conversation_name: str | None
@@ -173,23 +212,24 @@ class SegmentRow(_Billed, kw_only=True):
     service_name: str | None
     producer: str | None
     hints: bytes | None
-    user_text: str | None
-    assistant_text: str | None
-    attributes: bytes
-    llm_call_count: int
-    tool_call_count: int
-    error_count: int
+    user_text: Text | None
+    assistant_text: Text | None
+    attributes: Json
+    llm_call_count: Count
+    tool_call_count: Count
+    error_count: Count
+    # What linking reads.
     stated_conversation_id: str | None
     imported: bool
-    message_count: int
-    step_count: int
-    history_length: int
-    offers: list[Digest]
-    seeks: list[Digest]
+    message_count: Count
+    step_count: Count
+    history_length: Count
+    offers: Digests
+    seeks: RepetitiveList
 
 
 class LinkRow(Row):
-    """The rest of a segment's row."""
+    """The rest of a segment's row, which linking decides."""
 
     table = "derived.segments"
     conversation_id: str
@@ -198,5 +238,11 @@ class LinkRow(Row):
     claim: Digest | None
     superseded: bool
     leads: bool
-    messages_before: int
-    steps_before: int
+    messages_before: Count
+    steps_before: Count
+
+
+TRACE_ROWS: tuple[type[Row], ...] = (ProblemRow,)
+"""Derived tables whose rows hang on nothing but their `trace_key`. They are replaced and shipped with their trace."""
+
+DERIVED_ROWS: tuple[type[Row], ...] = (BodyRow, SegmentRow, LinkRow, MessageRow, StepRow, *TRACE_ROWS)

@@ -12,6 +12,7 @@ from weakref import WeakSet
 import duckdb
 
 from turnscope_collector.decode.records import Batch
+from turnscope_collector.store.columns import create_derived_tables
 from turnscope_collector.store.database import Connection, Database
 from turnscope_collector.store.derivation.replace import DERIVATION
 from turnscope_collector.store.ingest.facts import Added
@@ -155,7 +156,7 @@ class Store:
 def is_ready(connection: Connection) -> bool:
     """Whether a database can be read as it is, with no upgrade or derivation pending."""
     return (
-        format.is_current(connection)
+        format.is_current(connection, create_derived_tables())
         and format.read_setting(connection, "derivation") == DERIVATION
         and not connection.execute("FROM derived.stale_traces LIMIT 1").fetchall()
     )
@@ -173,7 +174,7 @@ def disown_bodies(tables: Tables) -> None:
 
 def _bring_up_to_date(tables: Tables, rules: Rules) -> Rules:
     """Returns the rules with what the database remembers filled in."""
-    format.upgrade(tables.connection)
+    format.upgrade(tables.connection, create_derived_tables())
     stored = {name: format.read_setting(tables.connection, name) for name in ("derivation", "conversation_attribute")}
     attribute = (
         stored["conversation_attribute"] if rules.conversation_attribute is None else rules.conversation_attribute

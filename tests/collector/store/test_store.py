@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.otlp import Trace, assistant, said, turn, user
 from turnscope_collector.jsontext import as_text
+from turnscope_collector.store.columns import create_derived_tables
 from turnscope_collector.store.content.packing import Fragments, unpacked
 from turnscope_schemas import format, records
 from turnscope_schemas.catalog import VIEWS
@@ -113,12 +114,12 @@ def test_the_models_describe_the_views(db, view, model):
 
 def test_a_migration_applies_entirely_or_not_at_all():
     with closing(duckdb.connect()) as connection:
-        format.upgrade(connection)
+        format.upgrade(connection, create_derived_tables())
         good = (*format.MIGRATIONS, "CREATE TABLE facts.extra (n INTEGER)")
         with pytest.raises(duckdb.Error):
-            format.upgrade(connection, (*good, "ALTER TABLE nowhere ADD COLUMN n INTEGER"))
+            format.upgrade(connection, create_derived_tables(), (*good, "ALTER TABLE nowhere ADD COLUMN n INTEGER"))
         assert format.format_version(connection) == len(format.MIGRATIONS)
-        format.upgrade(connection, good)
+        format.upgrade(connection, create_derived_tables(), good)
         assert format.format_version(connection, good) == len(good)
 
 

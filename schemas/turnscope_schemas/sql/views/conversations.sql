@@ -1,25 +1,9 @@
 SELECT
     conversation_id,
-    arg_max(conversation_name, turn_order) AS name,
-    arg_min(agent_name, turn_order) AS agent_name,
-    arg_min(service_name, turn_order) AS service_name,
-    min(started_at) AS started_at,
-    max(ended_at) AS ended_at,
     round(sum(meta.elapsed_ms(started_at, ended_at)), 3) AS active_ms,
     count(*) FILTER (leads) AS turn_count,
-    arg_max(status, turn_order) AS last_status,
-    arg_min(user_text, turn_order) AS first_user_text,
-    arg_max(assistant_text, turn_order) AS last_assistant_text,
     arg_min_null(forked_from, turn_order) AS forked_from,
     arg_min_null(forked_at_turn_id, turn_order) AS forked_at_turn_id,
-    sum(input_tokens)::BIGINT AS input_tokens,
-    sum(output_tokens)::BIGINT AS output_tokens,
-    sum(cache_read_tokens)::BIGINT AS cache_read_tokens,
-    sum(cache_write_tokens)::BIGINT AS cache_write_tokens,
-    sum(reasoning_tokens)::BIGINT AS reasoning_tokens,
-    round(sum(cost_usd), 12) AS cost_usd,
-    sum(llm_call_count)::BIGINT AS llm_call_count,
-    sum(tool_call_count)::BIGINT AS tool_call_count,
-    sum(error_count)::BIGINT AS error_count
+    $aggregates(turn_order)
 FROM derived.live_segments
 GROUP BY conversation_id

@@ -4,27 +4,13 @@ SELECT
     row_number() OVER (PARTITION BY conversation_id ORDER BY min(turn_order)) AS turn_index,
     any_value(trace_id) FILTER (leads) AS trace_id,
     any_value(span_id) FILTER (leads) AS span_id,
-    arg_min(agent_name, steps_before) AS agent_name,
-    arg_max(model, steps_before) AS model,
-    arg_min(service_name, steps_before) AS service_name,
-    arg_min(producer, steps_before) AS producer,
     min(started_at) AS started_at,
     max(ended_at) AS ended_at,
     meta.elapsed_ms(min(started_at), max(ended_at)) AS duration_ms,
     coalesce(arg_max(status, steps_before) FILTER (status <> 'incomplete'), 'incomplete') AS status,
     arg_max_null(error, steps_before) FILTER (status <> 'incomplete') AS error,
-    arg_min(user_text, steps_before) AS user_text,
-    arg_max(assistant_text, steps_before) AS assistant_text,
     (any_value(attributes) FILTER (leads))::JSON AS attributes,
     arg_min(hints, steps_before)::JSON AS hints,
-    sum(input_tokens)::BIGINT AS input_tokens,
-    sum(output_tokens)::BIGINT AS output_tokens,
-    sum(cache_read_tokens)::BIGINT AS cache_read_tokens,
-    sum(cache_write_tokens)::BIGINT AS cache_write_tokens,
-    sum(reasoning_tokens)::BIGINT AS reasoning_tokens,
-    round(sum(cost_usd), 12) AS cost_usd,
-    sum(llm_call_count)::BIGINT AS llm_call_count,
-    sum(tool_call_count)::BIGINT AS tool_call_count,
-    sum(error_count)::BIGINT AS error_count
+    $aggregates(steps_before)
 FROM derived.live_segments
 GROUP BY conversation_id, turn_id, turn_digest
