@@ -34,7 +34,7 @@ def import_(
     What is there already is not added twice. The exit code is 1 if anything could not be read.
     """
     from turnscope_collector.importing.bundles import Secrecy
-    from turnscope_collector.importing.entries import OTHER_KIND
+    from turnscope_collector.importing.formats.registry import OTHER_KIND
     from turnscope_collector.importing.job import Import
     from turnscope_collector.importing.sources import find_sources
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from xxhash import xxh3_64_intdigest
 
 from turnscope_collector.assembly.calls import total
+from turnscope_collector.assembly.dialogue import Dialogue
 from turnscope_collector.assembly.grouping import Tree, group
 from turnscope_collector.assembly.keys import history_keys, response_key
 from turnscope_collector.assembly.segment import Segment
-from turnscope_collector.assembly.transcript import Transcript
 from turnscope_collector.normalised.message import ASSISTANT, USER, Message
 from turnscope_collector.normalised.step import Kind, Step
 
@@ -20,10 +20,10 @@ def assemble(trace_id: str, steps: Mapping[str, Step]) -> list[Segment]:
 
 def _segment(trace_id: str, tree: Tree) -> Segment:
     head = tree.root.step
-    transcript = Transcript(tree.root)
-    own = [placed.step for placed in transcript.steps if placed.place.depth == 0]
+    dialogue = Dialogue(tree.root)
+    own = [placed.step for placed in dialogue.steps if placed.place.depth == 0]
     agents = [step for step in own if step.kind is Kind.AGENT]
-    calls, said = transcript.main_calls, transcript.main_messages
+    calls, said = dialogue.main_calls, dialogue.main_messages
     first, last = (agents[0], agents[-1]) if agents else (head, head)
     spans = [head, *tree.inside]
     # A run's span covers its steps. Without one, the turn lasts as long as they do.
@@ -49,14 +49,14 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
         service_name=head.service_name,
         producer=(own[0] if own else head).producer,
         is_imported=head.is_imported,
-        hints=_hints(spans, transcript, lacks_id=conversation_id is None and not tree.root.is_missing),
+        hints=_hints(spans, dialogue, lacks_id=conversation_id is None and not tree.root.is_missing),
         attributes=tree.above.attributes,
         user_text=_prompt(said),
         assistant_text=_answer(said, last, is_finished=status == "ok"),
-        usage=total(transcript.usages),
-        error_count=transcript.error_count,
-        messages=transcript.messages,
-        steps=transcript.steps,
+        usage=total(dialogue.usages),
+        error_count=dialogue.error_count,
+        messages=dialogue.messages,
+        steps=dialogue.steps,
         history_length=len(before),
         offers=_offers(last, calls, said),
         seeks=_seeks(before, [head, first, *calls[:1]]),
@@ -78,12 +78,10 @@ def _conversation_id(tree: Tree, own: Sequence[Step]) -> str | None:
     return None
 
 
-def _hints(spans: Sequence[Step], transcript: Transcript, lacks_id: bool) -> list[str]:
+def _hints(spans: Sequence[Step], dialogue: Dialogue, lacks_id: bool) -> list[str]:
     hints = list(dict.fromkeys([hint for step in spans for hint in step.hints]))
-    if not hints and not any(placed.message.text for placed in transcript.messages):
-        answered = (
-            placed.step for placed in transcript.steps if placed.step.kind is Kind.LLM and not placed.step.error
-        )
+    if not hints and not any(placed.message.text for placed in dialogue.messages):
+        answered = (placed.step for placed in dialogue.steps if placed.step.kind is Kind.LLM and not placed.step.error)
         if (call := next(answered, None)) and call.advice:
             hints.append(call.advice.no_content)
     if lacks_id and (advice := spans[0].advice) and not spans[0].is_imported:

@@ -10,22 +10,21 @@ from turnscope_collector.decode.records import Attributes, Span
 from turnscope_collector.dialects import standard, values
 from turnscope_collector.dialects.common import events, messages
 from turnscope_collector.dialects.dialect import Dialect, advice
-from turnscope_collector.normalised.message import REASONING, RETRY, TEXT, TOOL_CALL, TOOL_RESULT, USER, Part
+from turnscope_collector.normalised.message import RETRY, TEXT, TOOL_CALL, TOOL_RESULT, USER, Part
 from turnscope_collector.normalised.step import NO_USAGE, Kind, Step
 from turnscope_schemas import attributes as names
+from turnscope_schemas import pydantic_ai as own
 
-_HISTORY = "pydantic_ai.all_messages"
 # Format 1 has lists of events in place of lists of messages.
 _CALL_EVENTS, _HISTORY_EVENTS = "events", "all_messages_events"
 _ATTEMPT = "pydantic_ai.model_request.attempt"
 _SCRUBBED = "[Scrubbed due to"
 _FEEDBACK_OPENINGS = (
-    "Your previous response failed the application's validation",
+    own.FEEDBACK_OPENING,
     "Validation feedback:",
     # After a reply that held nothing usable.
     *[f"<system>Please {verb} " for verb in ("return", "call", "include")],
 )
-_FEEDBACK_ENDING = "Fix the errors and try again."
 
 
 def _read(span: Span) -> Step:
@@ -64,7 +63,7 @@ def _from_events(value: Any) -> Attributes:
 
 def _read_usage(span: Span, step: Step) -> None:
     get = span.attributes.get
-    if (cost := values.amount(get("operation.cost"))) is not None:
+    if (cost := values.amount(get(own.COST))) is not None:
         step.usage = step.usage._replace(cost_usd=cost)
     for field in ("cache_read_tokens", "cache_write_tokens", "reasoning_tokens"):
         if (detail := get(f"gen_ai.usage.details.{field}")) is not None and getattr(step.usage, field) is None:
@@ -79,7 +78,7 @@ def _read_tool(span: Span, step: Step) -> None:
     if "pydantic_ai.tool.deferral.name" in attributes:
         # Formats 2 to 4 mark the pause as an error.
         step.outcome, step.error = "deferred", None
-    elif "pydantic_ai.tool.retry.cause" in attributes:
+    elif f"{own.RETRY_PREFIX}cause" in attributes:
         step.outcome = "retry"
 
 
@@ -91,14 +90,14 @@ def _read_agent(span: Span, step: Step) -> None:
         step.usage = standard.read_usage(
             {key.replace(".aggregated_usage.", ".usage."): value for key, value in span.attributes.items()}
         )
-    if (items := _MESSAGES.attribute_items(span, _HISTORY)) is not None:
+    if (items := _MESSAGES.attribute_items(span, own.ALL_MESSAGES)) is not None:
         step.history = tuple(chain.from_iterable(items))
         if names.AGENT_CALL_ID in span.attributes:
             # The index is left out when it is 0.
-            step.history_start = sum(map(len, items[: values.count(get("pydantic_ai.new_message_index")) or 0]))
+            step.history_start = sum(map(len, items[: values.count(get(own.NEW_MESSAGE_INDEX)) or 0]))
     elif _HISTORY_EVENTS in span.attributes:
         step.history = _MESSAGES.value(_from_events(get(_HISTORY_EVENTS)).get(names.INPUT_MESSAGES, [])) or None
-    result = values.text(get("final_result"))
+    result = values.text(get(own.FINAL_RESULT))
     if result and not result.startswith(_SCRUBBED) and not _is_a_pause(result):
         step.structured_output = result
 
@@ -112,22 +111,13 @@ def _decisions(span: Span) -> dict[str, str]:
     return {
         call_id: "approved" if event.attributes.get("pydantic_ai.approval.approved") else "denied"
         for event in span.events
-        if event.name == "pydantic_ai.approval.decision"
-        and (call_id := values.text(event.attributes.get(names.TOOL_CALL_ID)))
+        if event.name == own.APPROVAL_EVENT and (call_id := values.text(event.attributes.get(names.TOOL_CALL_ID)))
     }
 
 
 def _read_part(raw: Any) -> Part:
     kind = raw.get("type") if type(raw) is dict else None
-    if kind == "thinking":
-        raw = {**raw, "type": REASONING}
-    elif kind == "binary":
-        media_type = values.text(raw.get("media_type"))
-        modality = media_type and media_type.partition("/")[0]
-        raw = {"type": "blob", "modality": modality, "mime_type": media_type, "content": raw.get("content")}
-    elif kind in ("image-url", "audio-url", "video-url", "document-url"):
-        raw = {"type": "uri", "modality": kind.removesuffix("-url"), "uri": raw.get("url")}
-    part = messages.standard_part(raw)
+    part = messages.standard_part(own.standard_part(raw) if kind else raw)
     if kind in (TOOL_CALL, TOOL_RESULT) and part.pop("builtin", False):
         part["type"] = f"server_{kind}"
     elif kind == TOOL_RESULT and _is_feedback(part.get("response")):
@@ -138,7 +128,7 @@ def _read_part(raw: Any) -> Part:
 def _is_feedback(value: Any) -> bool:
     if type(value) is list:
         return bool(value) and all(type(error) is dict and {"type", "loc", "msg"} <= error.keys() for error in value)
-    return type(value) is str and (value.startswith(_FEEDBACK_OPENINGS) or value.endswith(_FEEDBACK_ENDING))
+    return type(value) is str and (value.startswith(_FEEDBACK_OPENINGS) or value.endswith(own.FEEDBACK_ENDING))
 
 
 def _role_of(role: str, part: Part) -> str:
@@ -151,18 +141,18 @@ _MESSAGES = messages.MessageReader(_read_part, _role_of)
 
 DIALECT = Dialect(
     name="pydantic-ai",
-    claims=lambda span: span.origin.scope_name == "pydantic-ai" or _HISTORY in span.attributes,
+    claims=lambda span: span.origin.scope_name == own.SCOPE or own.ALL_MESSAGES in span.attributes,
     read=_read,
     advice=advice(
         "instrument the agent with InstrumentationSettings(include_content=True)",
         "upgrade Pydantic AI, which then keeps one id along a message_history and takes conversation_id= in a run",
     ),
     content_keys=(
-        _HISTORY,
+        own.ALL_MESSAGES,
         _CALL_EVENTS,
         _HISTORY_EVENTS,
         "pydantic_ai.instructions",
-        "final_result",
+        own.FINAL_RESULT,
         "tool_arguments",
         "tool_response",
         "model_request_parameters",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
@@ -10,17 +9,11 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from turnscope_collector import jsontext
-from turnscope_collector.decode.json import decode_document
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.decode.records import Batch, Signal
-from turnscope_collector.importing.entries import OTHER_KIND
+from turnscope_collector.importing.formats.registry import OTHER_KIND, read_document
 from turnscope_collector.importing.json_values import OPENING
-from turnscope_collector.importing.pydantic_ai import history_as_otlp, is_history
 from turnscope_schemas.errors import InvalidInputError
-
-_REQUEST_KEYS = {"resourceSpans", "resourceLogs", "resourceMetrics", "batches"}
-# Tempo's and Jaeger's HTTP APIs put the request under one of these.
-_ENVELOPES = ("trace", "result")
 
 
 class BrokenJsonError(InvalidInputError):
@@ -40,25 +33,13 @@ def decode_entry(body: bytes) -> Batch:
         error = BrokenJsonError(f"this is not valid JSON: {_reason(cause)}")
         error.lines_in = getattr(cause, "lineno", 1) - 1
         raise error from None
-    if is_history(document):
-        return decode_protobuf(history_as_otlp(document), "traces")
-    return Batch.joined(map(_request, document if type(document) is list else [document]))
+    return read_document(document)
 
 
 def _reason(cause: ValueError) -> str:
     """Without the line number, which counts from the entry's start and not the file's."""
     message, column = getattr(cause, "msg", None), getattr(cause, "colno", None)
     return f"{message.removesuffix(' at')} at column {column}" if message else str(cause)
-
-
-def _request(document: Any) -> Batch:
-    if type(document) is dict:
-        for request in (document, *map(document.get, _ENVELOPES)):
-            if type(request) is dict and not _REQUEST_KEYS.isdisjoint(request):
-                return decode_document(request)
-        if not document:
-            return Batch()
-    raise InvalidInputError(OTHER_KIND)
 
 
 def _has_spans(body: bytes) -> bool:

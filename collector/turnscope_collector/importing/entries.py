@@ -9,10 +9,6 @@ MAX_ENTRY_BYTES = MAX_REQUEST_BYTES - 2**16
 TOO_LARGE = (
     f"one request can hold {MAX_REQUEST_BYTES // 2**20} MiB, after decompression; write smaller ones, a line each"
 )
-OTHER_KIND = (
-    'expected OTLP (protobuf, or UTF-8 JSON with "resourceSpans" or "resourceLogs"; plain, gzip or zstd) '
-    "or a Pydantic AI message history"
-)
 
 
 class Place(NamedTuple):

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
-from turnscope_collector.importing.entries import OTHER_KIND, Entry, Place, Problem
-from turnscope_collector.importing.formats import entries
+from turnscope_collector.importing.entries import Entry, Place, Problem
+from turnscope_collector.importing.formats.registry import OTHER_KIND
+from turnscope_collector.importing.splitting import entries
 
 STANDARD_INPUT = Path("-")
 

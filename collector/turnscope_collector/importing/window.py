@@ -1,9 +1,7 @@
 """A stream, decompressed if need be, of which only the part in use is in memory."""
 
-import gzip
 import io
 import re
-import zlib
 
 import pyarrow as pa
 
@@ -16,9 +14,8 @@ _READ_BYTES = 4096
 _MAX_EXPANSION = 2000
 _EXPANDED_FREELY_BYTES = 256 * 2**20
 
-_GZIP = re.compile(rb"\x1f\x8b")
-# The second form is a skippable frame, which pzstd begins with.
-_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+# zstd's second form is a skippable frame, which pzstd begins with.
+_COMPRESSION = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)")
 
 
 class Window:
@@ -30,10 +27,8 @@ class Window:
         self._expanded = 0
         self._compressed = _Counted(stream)
         self._stream: io.BufferedIOBase = stream
-        if _GZIP.match(head := stream.peek()):
-            self._stream = gzip.GzipFile(fileobj=self._compressed)
-        elif _ZSTD.match(head):
-            self._stream = io.BufferedReader(pa.CompressedInputStream(self._compressed, "zstd"))
+        if found := _COMPRESSION.match(stream.peek()):
+            self._stream = io.BufferedReader(pa.CompressedInputStream(self._compressed, found.lastgroup))
         self.fill(VIEW_BYTES)
 
     def fill(self, size: int) -> bool:
@@ -41,7 +36,7 @@ class Window:
         while len(self.data) < size and not self.has_ended:
             try:
                 chunk = self._read()
-            except (OSError, EOFError, zlib.error) as error:
+            except OSError as error:
                 chunk, self.damage = b"", str(error)
             self.data += chunk
             self.has_ended = not chunk
@@ -51,6 +46,12 @@ class Window:
         taken = bytes(memoryview(self.data)[:size])
         del self.data[:size]
         return taken
+
+    def skip_line(self) -> None:
+        while (end := self.data.find(b"\n")) < 0 and self.data:
+            self.data.clear()
+            self.fill(VIEW_BYTES)
+        del self.data[: max(end, 0)]
 
     def _read(self) -> bytes:
         chunk = self._stream.read1(_READ_BYTES)

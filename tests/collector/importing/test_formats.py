@@ -23,9 +23,10 @@ from tests.collector.importing.files import (
 from tests.support.otlp import Trace, spans_request
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.decode.records import Batch
-from turnscope_collector.importing import formats, json_values, window
+from turnscope_collector.importing import json_values, splitting, window
 from turnscope_collector.importing.decoding import decode_entry
-from turnscope_collector.importing.entries import OTHER_KIND, Place, Problem
+from turnscope_collector.importing.entries import Place, Problem
+from turnscope_collector.importing.formats.registry import OTHER_KIND
 from turnscope_schemas.errors import InvalidInputError
 
 zstd = partial(pa.compress, codec="zstd", asbytes=True)
@@ -38,7 +39,7 @@ INDENTED = [as_json(document, indent=2) for document in DOCUMENTS]
 
 def read(data):
     batches, problems = [], []
-    for item in formats.entries(io.BufferedReader(io.BytesIO(data))):
+    for item in splitting.entries(io.BufferedReader(io.BytesIO(data))):
         if isinstance(item, Problem):
             problems.append(item)
             continue
@@ -67,6 +68,7 @@ FORMS = {
     "indented array": codecs.BOM_UTF8 + as_json(DOCUMENTS, indent="\t").replace(b"\n", b"\r\n"),
     "array with a request a line": b"[\n" + b",\n".join(LINES) + b"\n]",
     "array that starts with another key": as_json([{"note": 1, **document} for document in DOCUMENTS], indent=1),
+    "indented by nothing": b"".join(as_json(document, indent=0) for document in DOCUMENTS),
     "enveloped": as_json({"trace": DOCUMENTS[0]}, indent=1) + as_json([{"result": each} for each in DOCUMENTS[1:]]),
     "tempo": JSON_LINES.replace(b"resourceSpans", b"batches").replace(b"scopeSpans", b"instrumentationLibrarySpans"),
     "with metrics and empty requests": b'{"resourceMetrics":[{}]}\n{}\n[]\n' + JSON_LINES,
@@ -153,7 +155,7 @@ def test_a_decompression_bomb_is_refused(monkeypatch):
 
 
 def test_a_frame_cannot_expand_without_limit(monkeypatch):
-    monkeypatch.setattr(formats, "MAX_ENTRY_BYTES", 10_000)
+    monkeypatch.setattr(splitting, "MAX_ENTRY_BYTES", 10_000)
     _, [problem] = read(framed([zstd(b" " * 20_000)] * 3))
     assert problem.place == Place(frame=1)
     assert "64 MiB" in problem.message

@@ -9,8 +9,8 @@ from pydantic_ai.messages import ModelMessagesTypeAdapter
 from tests.support.database import Database
 from tests.support.pydantic_ai_runs import STORIES, Studio, comparable, keep_last, structured_output, summary, tools
 from turnscope_collector.decode.protobuf import decode_protobuf
-from turnscope_collector.importing import pydantic_ai
-from turnscope_collector.importing.pydantic_ai import history_as_otlp, is_history
+from turnscope_collector.importing.formats.pydantic_ai import spans as pydantic_ai
+from turnscope_collector.importing.formats.pydantic_ai.spans import history_as_otlp, is_history
 from turnscope_reader.exports.pydantic_ai.history import export_history
 from turnscope_schemas.errors import InvalidInputError
 

@@ -1,11 +1,12 @@
-"""Tells a file's format by its first bytes, never by its name, and cuts it into entries."""
+"""Tells a file's layout by its first bytes, never by its name, and cuts it into entries."""
 
 import io
 import re
 from collections.abc import Iterator
 from itertools import count
 
-from turnscope_collector.importing.entries import MAX_ENTRY_BYTES, OTHER_KIND, TOO_LARGE, Entry, Place, Problem
+from turnscope_collector.importing.entries import MAX_ENTRY_BYTES, TOO_LARGE, Entry, Place, Problem
+from turnscope_collector.importing.formats.registry import OTHER_KIND
 from turnscope_collector.importing.json_values import GAP, OPENING, REQUEST, json_values
 from turnscope_collector.importing.window import Window
 

@@ -5,11 +5,11 @@ from itertools import groupby
 from typing import Any
 
 from turnscope_collector import jsontext
-from turnscope_collector.importing.pydantic_ai_history import PROMPT, Message, Part
+from turnscope_collector.importing.formats.pydantic_ai.history import PROMPT, Message, Part
+from turnscope_schemas.pydantic_ai import FEEDBACK_ENDING, FEEDBACK_OPENING
 
 Json = dict[str, Any]
 
-_FEEDBACK = "Your previous response failed the application's validation"
 _FEEDBACK_NOTICE = "(this is automated feedback, not a message from the user):"
 _STANDARD_BASE64 = str.maketrans("-_", "+/")
 
@@ -26,7 +26,7 @@ def as_telemetry(message: Message) -> list[Json]:
 def result_of(part: Part) -> Any:
     if part.part_kind != "retry-prompt":
         return _with_media(part.content)
-    return f"{part.content}\n\nFix the errors and try again." if type(part.content) is str else part.content
+    return f"{part.content}\n\n{FEEDBACK_ENDING}" if type(part.content) is str else part.content
 
 
 def _spelled(part: Part) -> Iterator[Json]:
@@ -60,7 +60,7 @@ def _feedback(part: Part) -> str:
     if part.retry and part.retry.cause == "no_output":
         return f"<system>{text}</system>"
     tag = "pyai:retry_feedback" if type(part.content) is str else "pyai:validation_errors"
-    return f"{_FEEDBACK} {_FEEDBACK_NOTICE}\n<{tag}>\n{text}\n</{tag}>"
+    return f"{FEEDBACK_OPENING} {_FEEDBACK_NOTICE}\n<{tag}>\n{text}\n</{tag}>"
 
 
 def _media(item: Any) -> Json | None:

@@ -16,7 +16,7 @@ Runs = Iterator["_Run"]
 """A run is walked by a generator, which hands over each sub-agent to be walked before it goes on."""
 
 
-class Transcript:
+class Dialogue:
     def __init__(self, root: Node) -> None:
         self.messages: list[PlacedMessage] = []
         self.steps: list[PlacedStep] = []
@@ -48,7 +48,7 @@ class _Run:
 
     def __init__(
         self,
-        transcript: Transcript,
+        dialogue: Dialogue,
         run: Step | None,
         nodes: list[Node],
         depth: int,
@@ -59,7 +59,7 @@ class _Run:
         handed_over: ToolLedger | None = None,
     ) -> None:
         """A main run speaks for the turn. `handed_over` is the ledger of the run that this one takes over from."""
-        self._transcript = transcript
+        self._dialogue = dialogue
         self._run = run
         self._nodes = nodes if len(nodes) < 2 else sorted(nodes, key=lambda node: in_time(node.step))
         self._is_agent = is_agent
@@ -84,9 +84,9 @@ class _Run:
         self._resumed_with: Sequence[Message] = ()
 
     def walk(self) -> Runs:
-        transcript, run = self._transcript, self._run
-        usages, errors, messages = len(transcript.usages), transcript.error_count, len(transcript.messages)
-        replies = len(transcript.replies[self.place.depth])
+        dialogue, run = self._dialogue, self._run
+        usages, errors, messages = len(dialogue.usages), dialogue.error_count, len(dialogue.messages)
+        replies = len(dialogue.replies[self.place.depth])
         if run and self._is_agent:
             self._place_step(run, self._caller_span_id)
         self._open()
@@ -99,40 +99,55 @@ class _Run:
                 yield self._agent(node, None)
         if run:
             self._close(run, messages, replies)
-            if len(transcript.usages) == usages and run.usage != NO_USAGE:
-                transcript.usages.append(billed(run))
-            if run.error and transcript.error_count == errors:
-                transcript.error_count += 1
+            if len(dialogue.usages) == usages and run.usage != NO_USAGE:
+                dialogue.usages.append(billed(run))
+            if run.error and dialogue.error_count == errors:
+                dialogue.error_count += 1
 
     def _open(self) -> None:
-        transcript, run = self._transcript, self._run
+        """Writes down what the run was given to start with."""
+        dialogue = self._dialogue
         first_call = next((call for call, _ in self._calls.values()), None)
         context = first_call.inputs if first_call else None
-        if self._is_handoff and (transcript.prompt or self.place.depth):
+        if self._is_handoff and (dialogue.prompt or self.place.depth):
             # The first agent took the prompt. What is new is the result of the tool that handed over.
             self._resumed_with = list(filter(self._tools.awaits, history.since_last_reply(context or ())[1]))
             return
-        if run and run.kind is Kind.WRAPPER and self._nodes and self._nodes[0].step.kind is Kind.AGENT:
-            context = None
-        opening = history.opening(run, context)
-        if context and (reply := history.since_last_reply(context)[0]) and reply.calls_tools:
-            self._tools.note_requests(reply, None)
-        source = run if self._is_agent else first_call or run
+        opening = self._opening(context)
         if first_call and all(message.role == TOOL for message in opening):
             self._resumed_with = opening
-        elif self._is_main and self.place.depth and source and transcript.prompt is None:
-            for message in opening:
-                self._say(message, source.span_id, transcript.outermost_place)
-        elif not (self._is_main and transcript.prompt and [each.text for each in opening] == [transcript.prompt.text]):
-            self._say_all(opening, source)
+        elif source := self._run if self._is_agent else first_call or self._run:
+            self._say_opening(opening, source)
         if self._is_main and opening:
-            transcript.prompt = transcript.prompt or opening[-1]
+            dialogue.prompt = dialogue.prompt or opening[-1]
+
+    def _opening(self, context: Sequence[Message] | None) -> list[Message]:
+        run = self._run
+        if run and run.kind is Kind.WRAPPER and self._nodes and self._nodes[0].step.kind is Kind.AGENT:
+            # The wrapper's own model calls come after its first agent, so they do not hold the prompt.
+            return history.opening(run, None)
+        if context and (reply := history.since_last_reply(context)[0]) and reply.calls_tools:
+            # An earlier turn asked for tools, and this one may bring their results.
+            self._tools.note_requests(reply, None)
+        return history.opening(run, context)
+
+    def _say_opening(self, opening: list[Message], source: Step) -> None:
+        prompt = self._dialogue.prompt
+        is_inner_speaker = self._is_main and self.place.depth > 0
+        if is_inner_speaker and prompt is None:
+            # The user spoke to the turn, not to the agent inside it that first heard the words.
+            for message in opening:
+                self._say(message, source.span_id, self._dialogue.outermost_place)
+            return
+        repeats_prompt = self._is_main and prompt and [message.text for message in opening] == [prompt.text]
+        if not repeats_prompt:
+            self._say_all(opening, source)
 
     def _agent(self, node: Node, caller_span_id: str | None) -> "_Run":
         is_beside = self._run is not None and self._run.kind is Kind.WRAPPER and caller_span_id is None
         is_handoff = is_beside or node.step.agent_name in self._successors
         return _Run(
-            self._transcript,
+            self._dialogue,
             node.step,
             node.children,
             self.place.depth + (0 if is_handoff else 1),
@@ -156,10 +171,10 @@ class _Run:
         placed = self._place_step(call)
         placed.usage = usage
         if self._is_main:
-            self._transcript.main_calls.append(call)
+            self._dialogue.main_calls.append(call)
         placed.instructions = call.instructions or _system_messages(call) or getattr(self._run, "instructions", None)
         if usage != NO_USAGE:
-            self._transcript.usages.append(usage)
+            self._dialogue.usages.append(usage)
         for reply in call.outputs:
             self._say(reply, call.span_id)
             if reply.calls_tools:
@@ -179,7 +194,7 @@ class _Run:
             return
         if direct := [child for child in node.children if child.step.kind is not Kind.AGENT]:
             # A model or tool that a tool calls is no part of this run's dialogue.
-            yield _Run(self._transcript, None, direct, self.place.depth + 1)
+            yield _Run(self._dialogue, None, direct, self.place.depth + 1)
         for child in sorted(node.children, key=lambda child: in_time(child.step)):
             if child.step.kind is Kind.AGENT:
                 yield self._agent(child, node.step.span_id)
@@ -212,13 +227,13 @@ class _Run:
     def _say_history(self, run: Step, first_message: int) -> None:
         """With no LLM spans, the agent's own account is all there is."""
         own = history.own_history(run)
-        if len(self._transcript.messages) > first_message:
+        if len(self._dialogue.messages) > first_message:
             own = own[next((index for index, message in enumerate(own) if message.role == ASSISTANT), len(own)) :]
         self._say_all(own, run)
 
     def _was_said(self, answer: Message, first_reply: int) -> bool:
         """An agent's answer usually repeats its last reply, or its last few joined."""
-        replies = self._transcript.replies[self.place.depth]
+        replies = self._dialogue.replies[self.place.depth]
         if answer.is_cut:
             return len(replies) > first_reply
         unmatched = _unspaced(answer.text)
@@ -241,20 +256,20 @@ class _Run:
                 self._say(said, source.span_id)
 
     def _say(self, message: Message, span_id: str, place: Place | None = None) -> None:
-        transcript = self._transcript
-        transcript.messages.append(PlacedMessage(message, place or self.place, span_id))
+        dialogue = self._dialogue
+        dialogue.messages.append(PlacedMessage(message, place or self.place, span_id))
         if message.role == ASSISTANT and message.text:
-            transcript.replies[self.place.depth].append(message.text)
+            dialogue.replies[self.place.depth].append(message.text)
         if self._is_main:
-            transcript.main_messages.append(message)
+            dialogue.main_messages.append(message)
             if message.role == USER:
-                transcript.prompt = transcript.prompt or message
+                dialogue.prompt = dialogue.prompt or message
 
     def _place_step(self, step: Step, cause_span_id: str | None = None) -> PlacedStep:
-        transcript = self._transcript
-        transcript.steps.append(placed := PlacedStep(step, self.place, len(transcript.messages) + 1, cause_span_id))
+        dialogue = self._dialogue
+        dialogue.steps.append(placed := PlacedStep(step, self.place, len(dialogue.messages) + 1, cause_span_id))
         if step.error and step.kind is not Kind.AGENT:
-            transcript.error_count += 1
+            dialogue.error_count += 1
         return placed
 
 

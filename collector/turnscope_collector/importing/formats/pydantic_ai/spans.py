@@ -15,10 +15,13 @@ from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans, Span, Status
 from xxhash import xxh3_64_digest, xxh3_128_digest
 
 from turnscope_collector import jsontext
+from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.dialects import values
-from turnscope_collector.importing.pydantic_ai_history import History, Message, Part, Run, read_history
-from turnscope_collector.importing.pydantic_ai_parts import as_telemetry, result_of
+from turnscope_collector.importing.formats.format import Format
+from turnscope_collector.importing.formats.pydantic_ai.history import History, Message, Part, Run, read_history
+from turnscope_collector.importing.formats.pydantic_ai.parts import as_telemetry, result_of
 from turnscope_schemas import attributes as names
+from turnscope_schemas import pydantic_ai as own
 from turnscope_schemas.errors import InvalidInputError
 
 MOST_REPLAYED_BYTES = 32 << 20
@@ -26,7 +29,6 @@ MOST_REPLAYED_BYTES = 32 << 20
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK_NS = 1_000
-_OUTPUT_ACCEPTED = "Final result processed."
 _USAGE = {
     names.INPUT_TOKENS: ("input_tokens", "request_tokens"),
     names.OUTPUT_TOKENS: ("output_tokens", "response_tokens"),
@@ -45,7 +47,7 @@ def history_as_otlp(document: Any) -> bytes:
     """A protobuf traces request. Raises `InvalidInputError`."""
     request = ExportTraceServiceRequest()
     scope = request.resource_spans.add().scope_spans.add()
-    scope.scope.name = "pydantic-ai"
+    scope.scope.name = own.SCOPE
     try:
         _Recorder(read_history(document), scope).record()
     except RecursionError:
@@ -53,6 +55,13 @@ def history_as_otlp(document: Any) -> bytes:
     except (ValueError, OverflowError) as error:
         raise InvalidInputError(f"this message history holds a value that is out of range: {error}") from None
     return request.SerializeToString()
+
+
+FORMAT = Format(
+    description="a Pydantic AI message history",
+    claims=is_history,
+    read=lambda document: decode_protobuf(history_as_otlp(document), "traces"),
+)
 
 
 class _Recorder:
@@ -74,10 +83,10 @@ class _Recorder:
             self._run(run, is_at_an_end)
 
     def _run(self, run: Run, is_at_an_end: bool) -> None:
-        own = self._messages[run.start : run.end]
-        agent = self._span(run, "invoke_agent", "", "agent", self._advance(_time_of(own[0])))
+        messages = self._messages[run.start : run.end]
+        agent = self._span(run, "invoke_agent", "", "agent", self._advance(_time_of(messages[0])))
         results: list[Part] = []
-        for index, message in enumerate(own, run.start):
+        for index, message in enumerate(messages, run.start):
             if message.kind == "response":
                 self._chat(run, index, agent, is_needed=is_at_an_end and index <= run.start + 1)
                 continue
@@ -88,15 +97,15 @@ class _Recorder:
         agent.end_time_unix_nano = self._advance(None)
         first = 0 if is_at_an_end or self._replayed_bytes < MOST_REPLAYED_BYTES else run.start
         output = next(
-            (self._calls.get(part.tool_call_id) for part in results if part.content == _OUTPUT_ACCEPTED), None
+            (self._calls.get(part.tool_call_id) for part in results if part.content == own.OUTPUT_ACCEPTED), None
         )
         facts = {
             names.IMPORTED: True,
-            "pydantic_ai.all_messages": self._replay(first, run.end),
-            "pydantic_ai.new_message_index": self._offsets[run.start] - self._offsets[first],
-            "final_result": output and jsontext.as_text(output.args),
+            own.ALL_MESSAGES: self._replay(first, run.end),
+            own.NEW_MESSAGE_INDEX: self._offsets[run.start] - self._offsets[first],
+            own.FINAL_RESULT: output and jsontext.as_text(output.args),
         }
-        _describe(agent, facts, "The run was interrupted." if own[-1].state == "interrupted" else None)
+        _describe(agent, facts, "The run was interrupted." if messages[-1].state == "interrupted" else None)
 
     def _chat(self, run: Run, index: int, agent: Span, is_needed: bool) -> None:
         reply = self._messages[index]
@@ -118,18 +127,18 @@ class _Recorder:
             names.PROVIDER: reply.provider_name,
             names.RESPONSE_ID: reply.provider_response_id,
             names.FINISH_REASONS: reply.finish_reason,
-            "operation.cost": values.amount(usage.get("cost")),
+            own.COST: values.amount(usage.get("cost")),
         }
         _describe(span, facts | {name: values.first_count(usage, keys) for name, keys in _USAGE.items()})
 
     def _tool(self, run: Run, part: Part, agent: Span) -> None:
         if part.outcome == "denied":
-            decision = agent.events.add(name="pydantic_ai.approval.decision", time_unix_nano=self._now_ns)
+            decision = agent.events.add(name=own.APPROVAL_EVENT, time_unix_nano=self._now_ns)
             decision.attributes.add(key=names.TOOL_CALL_ID).value.string_value = part.tool_call_id or ""
         never_ran = part.outcome in ("denied", "skipped", "interrupted") or (
             part.retry and part.retry.cause == "unknown_tool"
         )
-        if never_ran or part.tool_kind == "output" or part.content == _OUTPUT_ACCEPTED:
+        if never_ran or part.tool_kind == "output" or part.content == own.OUTPUT_ACCEPTED:
             return
         span = self._span(run, "execute_tool", part.tool_name, part.tool_call_id, self._advance(None), agent)
         span.end_time_unix_nano = max(self._now_ns, _nanoseconds(part.timestamp) or 0)
@@ -144,7 +153,7 @@ class _Recorder:
         if is_retry:
             retry = asdict(part.retry) if part.retry else {}
             retry["cause"] = retry.get("cause") or ("model_retry" if type(part.content) is str else "validation_error")
-            facts |= {f"pydantic_ai.tool.retry.{name}": value for name, value in retry.items()}
+            facts |= {own.RETRY_PREFIX + name: value for name, value in retry.items()}
         _describe(span, facts, (result or "failed") if is_retry or part.outcome == "failed" else None)
 
     def _span(

@@ -1,0 +1,1 @@
+"""The kinds of JSON document that `import` reads, one module each."""
