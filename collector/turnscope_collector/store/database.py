@@ -10,6 +10,11 @@ from turnscope_schemas.errors import DatabaseError
 
 Connection = duckdb.DuckDBPyConnection
 
+STORAGE_ERRORS = (duckdb.OperationalError, duckdb.FatalException, OSError)
+"""The machine's fault and not the data's: a full disk, say."""
+MEMORY_ERRORS = (duckdb.OutOfMemoryException, MemoryError)
+"""Less work at once may succeed."""
+
 CATALOG = "turnscope"
 """Attached under a fixed name, because a file called `facts.duckdb` would otherwise shadow the schema `facts`."""
 
@@ -56,14 +61,17 @@ class Database:
         self._root.close()
 
 
+def has_readers(writer: Connection) -> bool:
+    # The two that are always open are the root and the writer.
+    [(connections,)] = writer.execute("FROM duckdb_connection_count()").fetchall()
+    return bool(connections > 2)
+
+
 def shed_cache(writer: Connection) -> None:
     """DuckDB keeps each block that it writes until it meets its memory limit. Drop them, just after a checkpoint."""
-    # The two connections are the root and the writer. Anyone else is a reader, who needs the memory.
-    is_good_time = f"""
-        SELECT true FROM pragma_database_size()
-        WHERE database_name = '{CATALOG}' AND wal_size = '0 bytes' AND (FROM duckdb_connection_count()) <= 2"""
+    is_checkpointed = f"FROM pragma_database_size() WHERE database_name = '{CATALOG}' AND wal_size = '0 bytes'"
     with suppress(duckdb.Error):
-        if writer.execute(is_good_time).fetchall():
+        if writer.execute(is_checkpointed).fetchall() and not has_readers(writer):
             try:
                 writer.execute("SET memory_limit = '32MB'")
             finally:

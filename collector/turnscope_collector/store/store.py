@@ -14,6 +14,9 @@ import duckdb
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.store.columns import create_derived_tables
 from turnscope_collector.store.database import Connection, Database
+from turnscope_collector.store.derivation.catch_up import CatchUp
+from turnscope_collector.store.derivation.crash_log import CrashLog
+from turnscope_collector.store.derivation.deriver import Progress
 from turnscope_collector.store.derivation.replace import DERIVATION
 from turnscope_collector.store.ingest.facts import Added
 from turnscope_collector.store.ingest.transactions import Ingest
@@ -29,7 +32,7 @@ from turnscope_schemas.integrity import check_file
 Result = TypeVar("Result")
 
 _CLOSING_SECONDS = 10
-_LAST_CATCH_UP_SECONDS = 1
+_LAST_CATCH_UP_SECONDS = 2
 
 
 class Receipt(NamedTuple):
@@ -58,10 +61,11 @@ class Store:
             except (DatabaseError, duckdb.Error) as error:
                 raise DatabaseError(f"{path}: {error}") from None
             make_private(path)
-            self._ingest = Ingest(tables)
+            self._ingest = Ingest(tables, stack.enter_context(closing(CrashLog(path))))
             self._workers = stack.enter_context(closing(Workers()))
-            self._writer = stack.enter_context(closing(Writer(self._ingest, self._heal)))
+            self._writer = stack.enter_context(closing(Writer(self._ingest, self._reopen_if_failed)))
             self._closing = stack.pop_all()
+        self._catch_up = CatchUp(self._ingest.deriver, lambda work: self._writer.run(lambda _: work()))
         self._opening = uuid.uuid4().hex[:8]
 
     def add(self, batch: Batch) -> Added:
@@ -91,10 +95,10 @@ class Store:
 
         return self._writer.run(run)
 
-    def connect(self, *, needs_turns: bool = False) -> Connection:
+    def connect(self, *, needs_turns: bool = False, cancel: threading.Event | None = None) -> Connection:
         """A connection that sees the turns of everything added so far, or fails if it `needs_turns` and cannot."""
         try:
-            self.catch_up()
+            self.catch_up(cancel)
         except UnavailableError as error:
             if needs_turns:
                 raise UnavailableError(
@@ -103,23 +107,25 @@ class Store:
         try:
             return self._new_connection()
         except duckdb.Error:
-            self._writer.run(lambda ingest: self._heal())
+            self._writer.run(lambda ingest: self._reopen_if_failed())
             return self._new_connection()
 
-    def catch_up(self) -> None:
-        """Derive the traces that were put off, in steps between which other requests are written."""
-        while self._ingest.is_behind and self._writer.run(_catch_up_a_step):
-            pass
+    def catch_up(self, cancel: threading.Event | None = None, progress: Progress = lambda done, total: None) -> None:
+        """Wait until the traces that were put off are derived. Other requests are written meanwhile."""
+        if self._ingest.is_behind:
+            self._catch_up.run(cancel, progress)
 
     def revision(self) -> str:
         return f"{self._opening}-{self._writer.changes}"
 
     def close(self) -> None:
         """Derives what was put off first, unless that is a whole rebuild: the next to open the file finishes it."""
-        deadline = time.monotonic() + _LAST_CATCH_UP_SECONDS
+        time_is_up = threading.Event()
+        timer = threading.Timer(_LAST_CATCH_UP_SECONDS, time_is_up.set)
         with self._closing, suppress(TurnscopeError):
-            while self._ingest.is_behind and self._writer.run(_catch_up_a_step) and time.monotonic() < deadline:
-                pass
+            self._closing.callback(timer.cancel)
+            timer.start()
+            self.catch_up(time_is_up)
 
     def _new_connection(self) -> Connection:
         with self._reopening:
@@ -127,7 +133,7 @@ class Store:
             self._handed_out.add(connection)
             return connection
 
-    def _heal(self) -> None:
+    def _reopen_if_failed(self) -> None:
         """DuckDB refuses all work after a checkpoint has failed. Its log has every commit, so reopening loses none."""
         try:
             self._ingest.tables.select("FROM meta.settings LIMIT 1")
@@ -188,9 +194,3 @@ def _bring_up_to_date(tables: Tables, rules: Rules) -> Rules:
             for name, value in wanted.items():
                 format.write_setting(tables.connection, name, value)
     return rules._replace(conversation_attribute=attribute)
-
-
-def _catch_up_a_step(ingest: Ingest) -> bool:
-    """Whether more is left. Judged here, because a steady stream could make `is_behind` true again for ever."""
-    ingest.catch_up()
-    return ingest.is_behind

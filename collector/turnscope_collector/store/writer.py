@@ -7,16 +7,18 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
+from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS
 from turnscope_collector.store.ingest.batch import Parcel
 from turnscope_collector.store.ingest.facts import Added
-from turnscope_collector.store.ingest.transactions import STORAGE_ERRORS, Ingest
+from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
 Result = TypeVar("Result")
 
 # A commit costs about 30 ms whatever it holds, so a parcel waits a little for those that are still being prepared.
-_WORTH_A_COMMIT = 3
+_ENOUGH_FOR_A_COMMIT = 3
 _LINGER_SECONDS = 0.3
+_COMMIT_BYTES = 32 * 2**20
 
 _log = logging.getLogger(__name__)
 
@@ -27,12 +29,12 @@ class _Job(NamedTuple):
 
 
 class Writer:
-    def __init__(self, ingest: Ingest, heal: Callable[[], None]) -> None:
-        """`heal` makes the database usable again, if need be, before the first job after a failure."""
+    def __init__(self, ingest: Ingest, recover: Callable[[], None]) -> None:
+        """`recover` makes the database usable again, if need be, before the first job after a failure."""
         self.changes = 0
         """Rises after every commit that a reader could notice."""
         self._ingest = ingest
-        self._heal = heal
+        self._recover = recover
         self._has_failed = False
         self._jobs: deque[_Job] = deque()
         self._wakeup = threading.Condition()
@@ -82,29 +84,30 @@ class Writer:
             del jobs  # Or an idle writer would hold on to its last requests.
 
     def _next_jobs(self) -> list[_Job]:
-        """One task, or all the parcels before the next task."""
+        """One task, or as many of the parcels before the next task as fit in a commit."""
         with self._wakeup:
             self._wakeup.wait_for(lambda: self._jobs or self._is_closing)
-            self._wakeup.wait_for(self._has_company, _LINGER_SECONDS)
-            jobs = []
-            while self._jobs and isinstance(self._jobs[0].work, Parcel):
+            self._wakeup.wait_for(self._is_ready_to_commit, _LINGER_SECONDS)
+            jobs, size = [], 0
+            while self._jobs and isinstance(parcel := self._jobs[0].work, Parcel) and size < _COMMIT_BYTES:
+                size += parcel.contents.nbytes + parcel.spans.nbytes + parcel.logs.nbytes
                 jobs.append(self._jobs.popleft())
             return jobs or ([self._jobs.popleft()] if self._jobs else [])
 
-    def _has_company(self) -> bool:
+    def _is_ready_to_commit(self) -> bool:
         is_task_waiting = any(not isinstance(job.work, Parcel) for job in self._jobs)
-        return not self._expected or is_task_waiting or len(self._jobs) >= _WORTH_A_COMMIT
+        return not self._expected or is_task_waiting or len(self._jobs) >= _ENOUGH_FOR_A_COMMIT
 
     def _do(self, jobs: list[_Job]) -> None:
         try:
             if self._has_failed:
-                self._heal()
+                self._recover()
                 self._has_failed = False
             results = self._results([job.work for job in jobs])
         except Exception as error:
             self._has_failed = True
             self.changes += 1  # A commit stands even if the checkpoint that it set off fails.
-            if len(jobs) > 1 and not isinstance(error, STORAGE_ERRORS):
+            if len(jobs) > 1 and (isinstance(error, MEMORY_ERRORS) or not isinstance(error, STORAGE_ERRORS)):
                 for job in jobs:
                     self._do([job])
                 return
@@ -126,4 +129,6 @@ def _explained(error: Exception) -> TurnscopeError:
     if isinstance(error, TurnscopeError):
         return error
     _log.debug("A write failed", exc_info=error)
-    return UnavailableError(f"the database could not be written: {error}")
+    explained = UnavailableError(f"the database could not be written: {error}")
+    explained.__cause__ = error
+    return explained

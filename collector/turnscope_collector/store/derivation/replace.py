@@ -10,14 +10,12 @@ from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.content.dictionary import SharedTable
 from turnscope_collector.store.content.keys import Keys, mentioned, of_traces
 from turnscope_collector.store.derivation.relink import Linked, relink, stored_segments
-from turnscope_collector.store.derivation.stored_facts import recalled_steps
 from turnscope_collector.store.derivation.trace_rows import Draft
 from turnscope_collector.store.ingest.batch import Parcel
 from turnscope_collector.store.ingest.traces import Trace
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.rows import BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
 from turnscope_collector.store.tables import Tables, among
-from turnscope_schemas.format import read_setting
 
 DERIVATION = "1"
 """Raise this when the same facts would give other derived rows: a database is then derived again as it opens."""
@@ -29,7 +27,6 @@ class Derived:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._bodies = SharedTable(tables, BodyRow.table, "body_key")
-        self._conversation_attribute = read_setting(tables.connection, "conversation_attribute")
         # From the clock, so that keys keep rising even after the newest rows were deleted.
         self._last_key = max(tables.last_key(SegmentRow.table, "segment_key"), time.time_ns() // 1000)
 
@@ -41,11 +38,8 @@ class Derived:
         if drafts := [_only(parcel.draft, wanted) for parcel, wanted in digests.items() if parcel.draft]:
             self._insert(Draft(*map(pa.concat_tables, zip(*drafts, strict=True))), traces, removed=())
 
-    def replace(self, traces: Sequence[Trace]) -> None:
-        """Derive these traces from their facts."""
-        if traces:
-            draft = Draft.of(recalled_steps(self._tables, traces, self._conversation_attribute))
-            self._insert(draft, traces, self._remove([trace.key for trace in traces]))
+    def replace(self, traces: Sequence[Trace], rows: Draft) -> None:
+        self._insert(rows, traces, self._remove([trace.key for trace in traces]))
 
     def give_up(self, trace_key: int, problem: str) -> None:
         """Leave a trace with no turns, and say why."""

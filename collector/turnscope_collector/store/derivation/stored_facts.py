@@ -1,6 +1,6 @@
 """Reads spans and log records back from the facts, just as they were decoded."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -15,28 +15,46 @@ from turnscope_collector.store.content.packing import unpacked
 from turnscope_collector.store.ingest.traces import Trace
 from turnscope_collector.store.rows import LogRow, SpanRow
 from turnscope_collector.store.tables import Tables, among
+from turnscope_schemas.format import read_setting
 
 
-def recalled_steps(
-    tables: Tables, traces: Sequence[Trace], conversation_attribute: str | None
-) -> dict[str, dict[str, Step]]:
-    """Each trace's steps, by trace id and span id."""
-    trace_ids = {trace.key: trace.trace_id for trace in traces}
-    span_rows = _rows(tables, SpanRow, trace_ids)
-    log_rows = _rows(tables, LogRow, [trace.key for trace in traces if trace.has_logs])
-    keys = {key for row in (*span_rows, *log_rows) for key in row.content_keys}
-    query = f"SELECT content_key, fragment FROM facts.contents WHERE content_key {among(keys)}"
-    contents = dict(tables.select(query)) if keys else {}
-    logs: dict[tuple[int, str | None], list[Log]] = defaultdict(list)
-    # Sorted, so that records with equal times keep one order however they arrived.
-    for row in sorted(log_rows, key=lambda row: row.digest):
-        logs[row.trace_key, row.span_id].append(_log(row, trace_ids[row.trace_key], contents))
-    steps: dict[str, dict[str, Step]] = {trace_id: {} for trace_id in trace_ids.values()}
-    for row in span_rows:
-        span = _span(row, trace_ids[row.trace_key], contents)
-        its_logs = sorted(logs.get((row.trace_key, row.span_id), ()), key=lambda log: log.order)
-        steps[span.trace_id][span.span_id] = read_step(span, its_logs, conversation_attribute)
-    return steps
+class StoredFacts:
+    """The rows of some traces. Only reading them needs the database."""
+
+    def __init__(self, tables: Tables, traces: Sequence[Trace]) -> None:
+        self.traces = traces
+        self._conversation_attribute = read_setting(tables.connection, "conversation_attribute")
+        self._spans = _rows(tables, SpanRow, [trace.key for trace in traces])
+        self._logs = _rows(tables, LogRow, [trace.key for trace in traces if trace.has_logs])
+        keys = {key for row in (*self._spans, *self._logs) for key in row.content_keys}
+        query = f"SELECT content_key, fragment FROM facts.contents WHERE content_key {among(keys)}"
+        self._contents = dict(tables.select(query)) if keys else {}
+
+    def steps(self) -> dict[str, dict[str, Step]]:
+        """Each trace's steps, by trace id and span id."""
+        trace_ids = {trace.key: trace.trace_id for trace in self.traces}
+        logs: dict[tuple[int, str | None], list[Log]] = defaultdict(list)
+        # Sorted, so that records with equal times keep one order however they arrived.
+        for row in sorted(self._logs, key=lambda row: row.digest):
+            logs[row.trace_key, row.span_id].append(_log(row, trace_ids[row.trace_key], self._contents))
+        steps: dict[str, dict[str, Step]] = {trace_id: {} for trace_id in trace_ids.values()}
+        for row in self._spans:
+            span = _span(row, trace_ids[row.trace_key], self._contents)
+            its_logs = sorted(logs.get((row.trace_key, row.span_id), ()), key=lambda log: log.order)
+            steps[span.trace_id][span.span_id] = read_step(span, its_logs, self._conversation_attribute)
+        return steps
+
+
+def trace_sizes(tables: Tables, trace_keys: Collection[int]) -> Counter[int]:
+    """About how many bytes each trace's spans and log records come to, once their fragments are put back."""
+    query = f"""
+        WITH used AS MATERIALIZED (
+            SELECT trace_key, unnest(content_keys::BIGINT[]) AS content_key
+            FROM (FROM facts.spans UNION ALL BY NAME FROM facts.logs)
+            WHERE trace_key {among(trace_keys)}
+        )
+        SELECT trace_key, sum(strlen(fragment)) FROM facts.contents JOIN used USING (content_key) GROUP BY trace_key"""
+    return Counter(dict(tables.select(query)))
 
 
 def _rows(tables: Tables, kind: type[SpanRow | LogRow], trace_keys: Collection[int]) -> list[Any]:

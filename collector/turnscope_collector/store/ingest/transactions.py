@@ -1,30 +1,22 @@
 """The transactions that add data. Only the writer's thread runs them."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from heapq import nsmallest
-
-import duckdb
 
 from turnscope_collector.store.columns import as_table
-from turnscope_collector.store.database import shed_cache
+from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS, shed_cache
+from turnscope_collector.store.derivation.crash_log import CrashLog
+from turnscope_collector.store.derivation.deriver import Deriver
 from turnscope_collector.store.derivation.replace import Derived
 from turnscope_collector.store.ingest.batch import Parcel
 from turnscope_collector.store.ingest.facts import Added, Facts
 from turnscope_collector.store.ingest.traces import Trace, Traces
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.rows import StaleRow
-from turnscope_collector.store.tables import Tables, among
-
-STORAGE_ERRORS = (duckdb.OperationalError, duckdb.FatalException, OSError, MemoryError)
-"""The machine's fault and not the data's: a full disk, say."""
+from turnscope_collector.store.tables import Tables
 
 _SMALL_TRACE = 500
-_TRACES_A_TRANSACTION = 250
-
-_log = logging.getLogger(__name__)
 
 
 class Memory:
@@ -33,15 +25,23 @@ class Memory:
     def __init__(self, tables: Tables) -> None:
         self.traces = Traces(tables)
         self.facts = Facts(tables)
-        self.derived = Derived(tables)
+        self._tables = tables
         self.stale = {key for (key,) in tables.select("FROM derived.stale_traces")}
         self.large: set[int] = set()
         """Stale traces that wait until somebody asks, since each small batch would otherwise cost all of one again."""
+        self.being_derived: dict[int, bool] = {}
+        """Traces that are being assembled on another thread, and whether each has grown since its facts were read."""
+
+    @cached_property
+    def derived(self) -> Derived:
+        """Made on first use, so that facts can be stored whatever state the derived tables are in."""
+        return Derived(self._tables)
 
 
 class Ingest:
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, crash_log: CrashLog) -> None:
         self.tables = tables
+        self.deriver = Deriver(self, crash_log)
         self.is_behind = True
         """Whether any trace may be waiting for `catch_up`."""
 
@@ -66,13 +66,12 @@ class Ingest:
 
     def write(self, parcels: Sequence[Parcel]) -> list[Added]:
         """Store the facts, and the turns that came ready-made. The other traces are put off, to be derived in bulk."""
-        if len(small := self.memory.stale - self.memory.large) >= _TRACES_A_TRANSACTION:
-            self._derive(nsmallest(_TRACES_A_TRANSACTION, small))
+        self.deriver.keep_up()
         try:
             added = self._write(parcels, use_drafts=True)
-        except STORAGE_ERRORS:
-            raise
-        except Exception:
+        except Exception as error:
+            if isinstance(error, STORAGE_ERRORS) and not isinstance(error, MEMORY_ERRORS):
+                raise
             # The facts come first. `catch_up` finds out which trace is to blame.
             added = self._write(parcels, use_drafts=False)
         if any(parcel.draft for parcel in parcels):
@@ -81,7 +80,11 @@ class Ingest:
 
     def catch_up(self) -> None:
         """Derive some of the traces that were put off. Call it until `is_behind` is false."""
-        self._derive(nsmallest(_TRACES_A_TRANSACTION, self.memory.stale))
+        self.deriver.derive_a_batch()
+
+    def stale_traces(self) -> set[int]:
+        self.is_behind = bool(self.memory.stale)
+        return self.memory.stale
 
     def _write(self, parcels: Sequence[Parcel], use_drafts: bool) -> list[Added]:
         with self.transaction() as memory:
@@ -92,7 +95,8 @@ class Ingest:
                 for trace, parcel in outdated.items()
                 if use_drafts and parcel and parcel.draft and not trace.has_logs
             }
-            memory.derived.add_drafted(drafted)
+            if drafted:
+                memory.derived.add_drafted(drafted)
             self._put_off(memory, [trace for trace in outdated if trace not in drafted])
             memory.traces.remember(traces.values())
             note_changes(self.tables, [trace.key for trace in traces.values()] if any(map(any, added)) else ())
@@ -103,27 +107,4 @@ class Ingest:
         self.tables.insert(StaleRow.table, as_table(StaleRow, rows))
         memory.stale.update(trace.key for trace in traces)
         memory.large.update(trace.key for trace in traces if len(trace.span_ids) > _SMALL_TRACE)
-
-    def _derive(self, keys: Sequence[int]) -> None:
-        try:
-            with self.transaction() as memory:
-                memory.derived.replace(memory.traces.stored(keys))
-                note_changes(self.tables, keys)
-                self._mark_fresh(memory, keys)
-        except STORAGE_ERRORS:
-            raise
-        except Exception as error:
-            if len(keys) > 1:
-                self._derive(keys[: len(keys) // 2])
-                self._derive(keys[len(keys) // 2 :])
-                return
-            _log.debug("A trace could not be assembled", exc_info=True)
-            with self.transaction() as memory:
-                memory.derived.give_up(keys[0], f"its turns could not be assembled: {type(error).__name__}: {error}")
-                self._mark_fresh(memory, keys)
-
-    def _mark_fresh(self, memory: Memory, keys: Sequence[int]) -> None:
-        if done := memory.stale.intersection(keys):
-            self.tables.execute(f"DELETE FROM derived.stale_traces WHERE trace_key {among(done)}")
-            memory.stale -= done
-            memory.large -= done
+        memory.being_derived.update({trace.key: True for trace in traces if trace.key in memory.being_derived})

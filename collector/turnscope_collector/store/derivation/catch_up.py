@@ -1,0 +1,41 @@
+"""Lets a query wait for the stale traces to be derived, and stop waiting."""
+
+import threading
+from concurrent.futures import Future, wait
+
+from turnscope_collector.store.derivation.deriver import Deriver, OnWriter, Progress
+from turnscope_schemas.errors import QueryError
+
+_POLL_SECONDS = 0.05
+
+
+class CatchUp:
+    """The work has a thread of its own and outlasts a query that gives up, so that a later query finds it done."""
+
+    def __init__(self, deriver: Deriver, on_writer: OnWriter) -> None:
+        self._deriver = deriver
+        self._on_writer = on_writer
+        self._running = threading.Lock()
+
+    def run(self, cancel: threading.Event | None, progress: Progress) -> None:
+        while not self._running.acquire(timeout=_POLL_SECONDS):
+            _check(cancel)
+        done: Future[None] = Future()
+        threading.Thread(target=self._work, args=[done, progress], name="turnscope-catch-up", daemon=True).start()
+        while not wait([done], _POLL_SECONDS).done:
+            _check(cancel)
+        done.result()
+
+    def _work(self, done: Future[None], progress: Progress) -> None:
+        try:
+            self._deriver.derive_all(self._on_writer, progress)
+            done.set_result(None)
+        except BaseException as error:
+            done.set_exception(error)
+        finally:
+            self._running.release()
+
+
+def _check(cancel: threading.Event | None) -> None:
+    if cancel and cancel.is_set():
+        raise QueryError("the query was cancelled while the newest turns were being derived")
