@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from turnscope_reader.queries.completion import completions
-from turnscope_reader.queries.filters import Comparison, Condition, FilterError, parse_filter, spelled
+from turnscope_reader.queries.filters import Comparison, Condition, FilterError, condition_text, parse_filter
 
 NOW = datetime(2026, 3, 4, 12, tzinfo=UTC)
 
@@ -62,7 +62,7 @@ def test_a_mistyped_filter_says_what_is_wrong(text, advice):
 
 @given(st.text(st.characters(categories=["L", "N", "P", "S"], include_characters=" "), min_size=1))
 def test_any_name_can_be_spelled_as_a_filter(name):
-    assert parse_filter(spelled("tool", name)).conditions == (Condition("tool", name),)
+    assert parse_filter(condition_text("tool", name)).conditions == (Condition("tool", name),)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.otlp import EPOCH_NS, Trace, assistant, turn, user
 from turnscope_reader.ids import Location, locate
-from turnscope_reader.queries.error_position import blamed
+from turnscope_reader.queries.error_position import error_offsets
 from turnscope_reader.queries.examples import EXAMPLES
 from turnscope_reader.queries.filters import Filter, parse_filter
 from turnscope_reader.queries.insights import insights
@@ -140,7 +140,7 @@ def test_every_ready_made_query_has_an_answer(samples):
 def test_an_error_is_traced_to_its_cause(samples, query, cause):
     with pytest.raises(QueryError) as raised:
         samples.sql(query)
-    assert query[slice(*blamed(query, str(raised.value)))] == cause
+    assert query[slice(*error_offsets(query, str(raised.value)))] == cause
 
 
 def test_the_reader_and_the_viewers_rendering_need_no_textual():

@@ -8,7 +8,7 @@ from turnscope_collector.access.by_path import PathReader
 from turnscope_collector.access.remote import RemoteReader
 from turnscope_collector.receiver.running import receiving
 from turnscope_collector.receiver.settings import Settings
-from turnscope_viewer.rendering.transcript import Look
+from turnscope_viewer.rendering.transcript import EntryRenderer
 
 
 async def test_new_data_appears_and_leaves_the_cursor_alone_unless_following(db):
@@ -42,9 +42,9 @@ async def test_an_open_turn_is_followed_into_the_conversation_that_it_turns_out_
 
 
 async def test_queries_stay_off_the_ui_thread_and_unchanged_data_is_not_redrawn(db, monkeypatch):
-    threads, drawn, sql, draw = [], [], db.reader.sql, Look._draw
+    threads, drawn, sql, draw = [], [], db.reader.sql, EntryRenderer._draw
     monkeypatch.setattr(db.reader, "sql", lambda *a, **k: threads.append(threading.current_thread()) or sql(*a, **k))
-    monkeypatch.setattr(Look, "_draw", lambda *arguments: drawn.append(1) or draw(*arguments))
+    monkeypatch.setattr(EntryRenderer, "_draw", lambda *arguments: drawn.append(1) or draw(*arguments))
     db.send(turn("a", 0, [], "hello", "hi", "a"))
     async with viewing(db.reader) as viewer:
         await viewer.press("2", "3", "1", "enter", "c", "escape", "t", "escape", "r", "escape")
@@ -60,7 +60,7 @@ async def test_the_conversation_under_the_cursor_opens_without_waiting_for_a_que
     db.send([*turn("a", 0, [], "first", "an early answer", "a"), *turn("b", 1, [], "second", "ok", "b")])
     async with viewing(db.reader, SMALL) as viewer:
         await viewer.press("j")
-        await viewer.until(lambda: viewer.app.read_ahead and viewer.app.read_ahead.conversation.conversation_id == "a")
+        await viewer.until(lambda: viewer.app.prefetched and viewer.app.prefetched.conversation.conversation_id == "a")
         released, sql = threading.Event(), db.reader.sql
         monkeypatch.setattr(db.reader, "sql", lambda *a, **k: released.wait() and sql(*a, **k))
         try:

@@ -3,7 +3,7 @@ import json
 from tests.support.otlp import Trace, assistant, turn, user
 from tests.viewer.driver import SMALL, viewing
 from turnscope_collector.decode.json import decode_json
-from turnscope_viewer.rendering.transcript import Look
+from turnscope_viewer.rendering.transcript import EntryRenderer
 
 ANSWER = """\
 # Plan
@@ -158,8 +158,8 @@ async def test_an_export_takes_its_format_from_the_file_name(samples, tmp_path):
 
 async def test_a_long_conversation_draws_only_what_is_near_the_screen(db, monkeypatch):
     db.send([span for n in range(300) for span in turn(f"t{n}", n, [], f"prompt {n}.", "word " * (n % 90), "c")])
-    drawn, draw = set(), Look._draw
-    monkeypatch.setattr(Look, "_draw", lambda look, canvas: drawn.add(look.entry.key) or draw(look, canvas))
+    drawn, draw = set(), EntryRenderer._draw
+    monkeypatch.setattr(EntryRenderer, "_draw", lambda look, canvas: drawn.add(look.entry.key) or draw(look, canvas))
     async with viewing(db.reader, SMALL) as viewer:
         await viewer.press("enter", "G")
         end = [line[1:-1].strip() for line in viewer.lines[2:-1]]

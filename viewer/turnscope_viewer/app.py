@@ -9,32 +9,41 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from platformdirs import user_data_path
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
-from textual.reactive import var
 from textual.screen import Screen
 
 from turnscope_reader.exports import ExportFormat, export_conversation, format_of
 from turnscope_reader.formatting import plural
-from turnscope_reader.ids import Location, locate
 from turnscope_reader.terminal.canvas import label
 from turnscope_reader.transcript.load import Transcript
-from turnscope_schemas.errors import TurnscopeError, UnavailableError
+from turnscope_schemas.errors import UnavailableError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import printable
-from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.live.watcher import Link, LinkChanged, Watcher, poll
+from turnscope_viewer.live.state import AppState
+from turnscope_viewer.live.watcher import Connection, ConnectionChanged, Watcher, poll
+from turnscope_viewer.messages import (
+    CompareTurn,
+    CopyText,
+    ExportConversation,
+    OpenConversation,
+    OpenRow,
+    SaveFile,
+    ShowError,
+)
 from turnscope_viewer.preferences import Preferences
 from turnscope_viewer.screens.base import LiveScreen
 from turnscope_viewer.screens.comparison import ComparisonScreen
 from turnscope_viewer.screens.conversation import ConversationScreen
 from turnscope_viewer.screens.help import HelpScreen
 from turnscope_viewer.screens.main import TABS, MainScreen
+from turnscope_viewer.screens.row import RowScreen
 from turnscope_viewer.screens.save import SaveScreen
+from turnscope_viewer.tabs.conversations import ConversationsTab
 from turnscope_viewer.theme import DARK, LIGHT
 
 
-class TurnscopeApp(App[None]):
+class TurnscopeApp(AppState):
     TITLE = "turnscope"
     CSS_PATH = "app.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-medium"), (120, "-wide")]  # noqa: RUF012
@@ -49,37 +58,25 @@ class TurnscopeApp(App[None]):
         Binding("q,ctrl+c", "quit", "Quit", id="quit"),
     ]
 
-    link = var(Link(), always_update=True)
-    is_following = var(False)
-    marked: var[tuple[str, str] | None] = var(None)
-    """The conversation and turn that the next one will be compared with."""
-
     def __init__(
         self,
         reader: Reader,
         open_samples: Callable[[], AbstractContextManager[Reader]],
         preferences: Path | None = None,
     ) -> None:
-        super().__init__()
-        self.reader = self._own_reader = reader
-        self.had_receiver = False
-        self.read_ahead: Transcript | None = None
+        path = preferences or user_data_path("turnscope", appauthor=False) / "viewer.json"
+        super().__init__(reader, Preferences(path))
+        self.prefetched: Transcript | None = None
         """The conversation that is likely to be opened next. Any change to the data discards it."""
-        self.preferences = Preferences(preferences or user_data_path("turnscope", appauthor=False) / "viewer.json")
         self.animation_level = "none"
         self._open_samples = open_samples
         self._samples: Reader | None = None
         self._resources = ExitStack()
         self._main = MainScreen()
         self._watcher: Watcher | None = None
-        self._locating: Fetch[Location | None] | None = None
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = self.preferences.theme if self.preferences.theme in self.available_themes else DARK.name
-
-    @property
-    def shows_samples(self) -> bool:
-        return self.reader is not self._own_reader
 
     async def on_mount(self) -> None:
         # Every repaint makes thousands of short-lived objects. At Python's default of 700, scrolling set off a full
@@ -94,59 +91,66 @@ class TurnscopeApp(App[None]):
             self._watcher.stop()
         self._resources.close()
 
-    def on_link_changed(self, event: LinkChanged) -> None:
+    def on_connection_changed(self, event: ConnectionChanged) -> None:
         if event.reader is not self.reader:
             return
-        before, link = self.link, event.link
-        if link.failure and not before.failure:
-            self._warn(link.failure, "Lost the receiver")
-        elif before.endpoints and not link.endpoints:
+        before, connection = self.connection, event.connection
+        if connection.failure and not before.failure:
+            self._warn(connection.failure, "Lost the receiver")
+        elif before.endpoints and not connection.endpoints:
             self._warn("What it stored is still here. New data will appear when it is back.", "The receiver stopped")
-        elif link.endpoints and self.had_receiver and not before.endpoints:
+        elif connection.endpoints and self.had_receiver and not before.endpoints:
             self.notify("The receiver is back.")
-        self.had_receiver |= link.endpoints is not None
-        self.link, self.read_ahead = link, None
+        self.had_receiver |= connection.endpoints is not None
+        self.connection, self.prefetched = connection, None
         for screen in self.screen_stack:
-            if isinstance(screen, LiveScreen) and not link.failure:
+            if isinstance(screen, LiveScreen) and not connection.failure:
                 screen.data_changed()
 
-    def open(self, location: Location, terms: tuple[str, ...] = ()) -> None:
-        ready = self.read_ahead
-        is_it = ready and ready.conversation.conversation_id == location.conversation_id
-        self.push_screen(ConversationScreen(location, terms, ready=ready if is_it else None))
+    def on_open_conversation(self, event: OpenConversation) -> None:
+        ready = self.prefetched
+        is_ready = ready and ready.conversation.conversation_id == event.location.conversation_id
+        self.push_screen(ConversationScreen(event.location, event.terms, ready=ready if is_ready else None))
 
-    def find_id(self, identifier: str, then: Callable[[Location | None], object]) -> None:
-        if self._locating:
-            self._locating.cancel()
-        self._locating = Fetch(self.screen, then)
-        self._locating.start(lambda reader: locate(reader, identifier))
+    def on_conversations_tab_prefetched(self, event: ConversationsTab.Prefetched) -> None:
+        self.prefetched = event.transcript
 
-    def compare(self, conversation_id: str, turn_id: str) -> None:
-        marked, this = self.marked, (conversation_id, turn_id)
-        self.marked = None if marked else this
-        if marked is None:
+    def on_open_row(self, event: OpenRow) -> None:
+        self.push_screen(RowScreen(event.number, event.cells))
+
+    def on_save_file(self, event: SaveFile) -> None:
+        self.push_screen(SaveScreen(event.title, event.name, event.content, event.hint))
+
+    def on_compare_turn(self, event: CompareTurn) -> None:
+        first = self.turn_to_compare
+        self.turn_to_compare = None if first else event.location
+        if first is None:
             self.notify("Press d on any other turn to compare the two.", title="Turn marked")
-        elif marked != this:
+        elif first != event.location:
             self.clear_notifications()
-            self.push_screen(ComparisonScreen(marked, this))
+            self.push_screen(ComparisonScreen(first, event.location))
 
-    def copy(self, what: str, text: str) -> None:
+    def on_copy_text(self, event: CopyText) -> None:
+        what, text = event.what, event.text
         if text:
             self.copy_to_clipboard(text)
         self.notify(f"Copied the {what}, {plural(len(text), 'character')}." if text else "There is no text to copy.")
 
-    def export(self, conversation_id: str) -> None:
+    def on_export_conversation(self, event: ExportConversation) -> None:
+        conversation_id = event.conversation_id
+
         def content(reader: Reader, path: Path) -> bytes:
             exported = export_conversation(reader, conversation_id, format_of(path.name) or ExportFormat.OTLP)
             for note in exported.notes:
                 self.notify(printable(note), severity="warning", markup=False)
             return exported.content
 
-        advice = "`turnscope import` reads this back. Or end the name in .md, .json, .openai.jsonl or .messages.json."
-        self.push_screen(SaveScreen("Export the conversation", f"{conversation_id}.otlp.jsonl", content, advice))
+        hint = "`turnscope import` reads this back. Or end the name in .md, .json, .openai.jsonl or .messages.json."
+        self.push_screen(SaveScreen("Export the conversation", f"{conversation_id}.otlp.jsonl", content, hint))
 
-    def report(self, error: TurnscopeError) -> None:
-        if not (isinstance(error, UnavailableError) and self.link.failure):
+    def on_show_error(self, event: ShowError) -> None:
+        error = event.error
+        if not (isinstance(error, UnavailableError) and self.connection.failure):
             self.notify(printable(str(error)[:500]), title=error.title, severity="error", markup=False)
 
     async def action_tab(self, index: int) -> None:
@@ -167,7 +171,7 @@ class TurnscopeApp(App[None]):
         """The samples have a database of their own, so they never mix with the user's."""
         if self._samples is None:
             self._samples = await asyncio.to_thread(lambda: self._resources.enter_context(self._open_samples()))
-        await self._read_from(self._own_reader if self.shows_samples else self._samples)
+        await self._read_from(self.own_reader if self.shows_samples else self._samples)
         self._main.data_changed()
         self.clear_notifications()
         if self.shows_samples:
@@ -187,10 +191,10 @@ class TurnscopeApp(App[None]):
     async def _read_from(self, reader: Reader) -> None:
         if self._watcher:
             self._watcher.stop()
-        link = await asyncio.to_thread(poll, reader, Link())
-        self.reader, self.had_receiver, self.marked, self.link = reader, link.endpoints is not None, None, link
-        self.read_ahead = None
-        self._watcher = Watcher(reader, link, self.post_message)
+        connection = await asyncio.to_thread(poll, reader, Connection())
+        self.reader, self.had_receiver = reader, connection.endpoints is not None
+        self.turn_to_compare, self.prefetched, self.connection = None, None, connection
+        self._watcher = Watcher(reader, connection, self.post_message)
 
     def _fatal_error(self) -> None:
         """In place of Textual's traceback, which would print conversations among its local variables."""

@@ -14,7 +14,7 @@ class _Saved(BaseModel):
 
 
 class Preferences:
-    """A file that cannot be read or written costs only the memory."""
+    """If the file cannot be read or written, the viewer works on and forgets its preferences at exit."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

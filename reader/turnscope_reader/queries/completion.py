@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from turnscope_reader.queries.filters import ATTRIBUTE, KEY_TAIL, KEYS, TOKEN, spelled
+from turnscope_reader.queries.filters import ATTRIBUTE, KEY_TAIL, KEYS, TOKEN, condition_text
 
 Vocabulary = Mapping[str, Sequence[str]]
 """The values that the data holds for a filter's key, commonest first. Under `attr.` are the attributes' names."""
@@ -21,7 +21,9 @@ def completions(text: str, vocabulary: Vocabulary) -> tuple[int, list[str]]:
     if token["key"]:
         key = token["key"].lower()
         begun = (token["bare"] or token["quoted"] or "").lower()
-        return start, [spelled(key, value) for value in _values(key, vocabulary) if value.lower().startswith(begun)]
+        return start, [
+            condition_text(key, value) for value in _values(key, vocabulary) if value.lower().startswith(begun)
+        ]
     if typed.startswith(ATTRIBUTE):
         openings = [f"{ATTRIBUTE}{name}:" for name in vocabulary.get(ATTRIBUTE, ()) if re.fullmatch(KEY_TAIL, name)]
     else:

@@ -6,7 +6,7 @@ _POINTER = re.compile(r"^LINE (\d+): (.*)\n( *)\^", re.MULTILINE)
 _NAMED = re.compile(r"""with name "?([\w.]+)"? does not exist|"([^"\n]+)"|'([\w.]+)\(|function (\w+) is not""")
 
 
-def blamed(query: str, message: str) -> tuple[int, int] | None:
+def error_offsets(query: str, message: str) -> tuple[int, int] | None:
     """Offsets into the query. DuckDB points at a syntax error; otherwise the first name that it quotes is sought."""
     if pointer := _POINTER.search(message):
         lines = query.split("\n")

@@ -141,7 +141,7 @@ def parse_filter(text: str, now: datetime | None = None) -> Filter:
     return Filter(tuple(dict.fromkeys(terms)), tuple(conditions))
 
 
-def spelled(key: str, value: str) -> str:
+def condition_text(key: str, value: str) -> str:
     """A condition as it would be typed. What cannot be typed, or shown safely, becomes a wildcard."""
     value = "".join(character if character.isprintable() else "*" for character in value)
     needs_quotes = re.search(r'[\s"]|^//', value)

@@ -62,7 +62,7 @@ class Order(NamedTuple):
     is_descending: bool = True
 
 
-class StepMark(NamedTuple):
+class StepSummary(NamedTuple):
     turn_id: str
     is_tool: bool
     has_failed: bool
@@ -142,9 +142,9 @@ def _listed(
     ).run(reader)
 
 
-def step_marks(reader: Reader, conversation_ids: Collection[str]) -> dict[str, Sequence[StepMark]]:
+def step_summaries(reader: Reader, conversation_ids: Collection[str]) -> dict[str, Sequence[StepSummary]]:
     """The LLM calls and tool calls of some conversations, in order."""
-    steps = sql(
+    found = sql(
         """
         SELECT conversation_id, turn_id, is_tool, status = 'error' FROM (
             SELECT {columns}, 1 = 0 AS is_tool FROM llm_calls WHERE conversation_id IN ({ids})
@@ -155,7 +155,7 @@ def step_marks(reader: Reader, conversation_ids: Collection[str]) -> dict[str, S
         columns="conversation_id, turn_id, started_at, step_index, status",
         ids=values(conversation_ids),
     ).run(reader)
-    marks = defaultdict(list)
-    for conversation_id, turn_id, *flags in zip(*[column.to_pylist() for column in steps.columns], strict=True):
-        marks[conversation_id].append(StepMark(turn_id, *map(bool, flags)))
-    return {conversation_id: marks[conversation_id] for conversation_id in conversation_ids}
+    steps = defaultdict(list)
+    for conversation_id, turn_id, *flags in zip(*[column.to_pylist() for column in found.columns], strict=True):
+        steps[conversation_id].append(StepSummary(turn_id, *map(bool, flags)))
+    return {conversation_id: steps[conversation_id] for conversation_id in conversation_ids}

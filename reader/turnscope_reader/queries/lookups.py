@@ -10,7 +10,7 @@ from turnscope_reader.queries.sql import either, sql, value, whole_sum
 from turnscope_schemas.reader import Reader
 
 
-class Census(NamedTuple):
+class Counts(NamedTuple):
     conversations: int
     turns: int
     spans: int | None
@@ -24,12 +24,12 @@ class Problem(NamedTuple):
     problem: str
 
 
-def census(reader: Reader) -> Census:
+def count_all(reader: Reader) -> Counts:
     query = "SELECT count(*), coalesce({turns}, 0), (SELECT count(*) FROM problems) FROM conversations"
     counts = sql(query, turns=whole_sum("turn_count")).run(reader)
     conversations, turns, problems = (column[0].as_py() for column in counts.columns)
     spans = None if conversations else reader.sql("SELECT count(*) FROM spans")[0][0].as_py()
-    return Census(conversations, turns, spans, problems)
+    return Counts(conversations, turns, spans, problems)
 
 
 def problems(reader: Reader, limit: int = 1000) -> list[Problem]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from turnscope_reader import formatting
-from turnscope_reader.queries.listing import StepMark
+from turnscope_reader.queries.listing import StepSummary
 from turnscope_reader.transcript.entries import ToolUse
 from turnscope_schemas.parts import MediaPart
 
@@ -20,11 +20,11 @@ def status(state: str, error_count: int = 0) -> Text:
     return Text("!", "warning") if error_count else Text("✓", "success")
 
 
-def steps(marks: Sequence[StepMark], width: int) -> Text:
-    shown = marks if len(marks) <= width else marks[1 - width :]
+def steps(calls: Sequence[StepSummary], width: int) -> Text:
+    shown = calls if len(calls) <= width else calls[1 - width :]
     return Text.assemble(
-        ("…" if shown is not marks else "", "muted"),
-        *[("✗", "error") if mark.has_failed else ("◆", "tool") if mark.is_tool else ("●", "model") for mark in shown],
+        ("…" if shown is not calls else "", "muted"),
+        *[("✗", "error") if step.has_failed else ("◆", "tool") if step.is_tool else ("●", "model") for step in shown],
     )
 
 

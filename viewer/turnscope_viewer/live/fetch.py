@@ -1,4 +1,4 @@
-"""Runs a query off the UI thread and shows its answer, unless a newer question has been asked."""
+"""Runs a query off the UI thread and shows its result, unless a newer query has been started."""
 
 from __future__ import annotations
 
@@ -13,23 +13,23 @@ from textual.worker import Worker
 
 from turnscope_schemas.errors import TurnscopeError
 from turnscope_schemas.reader import Endpoints, Reader
+from turnscope_viewer.live.state import AppState
+from turnscope_viewer.messages import ShowError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from turnscope_viewer.app import TurnscopeApp
-
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 
-class Fetch(Generic[Answer]):
+class Fetch(Generic[Result]):
     def __init__(
-        self, owner: Widget, show: Callable[[Answer], object], fail: Callable[[TurnscopeError], object] | None = None
+        self, owner: Widget, show: Callable[[Result], object], fail: Callable[[TurnscopeError], object] | None = None
     ) -> None:
         self._owner = owner
         self._show = show
         self._fail = fail
-        self._load: Callable[[Reader], Answer] | None = None
+        self._load: Callable[[Reader], Result] | None = None
         self._worker: Worker[None] | None = None
         self._is_stale = False
 
@@ -37,7 +37,7 @@ class Fetch(Generic[Answer]):
     def is_running(self) -> bool:
         return self._worker is not None and not (self._worker.is_finished or self._worker.is_cancelled)
 
-    def start(self, load: Callable[[Reader], Answer]) -> None:
+    def start(self, load: Callable[[Reader], Result]) -> None:
         self.cancel()
         self._load = load
         self._worker = self._owner.run_worker(self._run, group="fetch")
@@ -55,28 +55,30 @@ class Fetch(Generic[Answer]):
         self._load = self._worker = None
 
     async def _run(self) -> None:
-        app = cast("TurnscopeApp", self._owner.app)
+        app = cast(AppState, self._owner.app)
         cancel = threading.Event()
         try:
             while load := self._load:
                 self._is_stale, started = False, time.monotonic()
-                answer = await asyncio.to_thread(_attempt, load, _Cancellable(app.reader, cancel))
+                result = await asyncio.to_thread(_attempt, load, _Cancellable(app.reader, cancel))
                 # A screen loses its widgets a moment before its workers are cancelled.
                 if not (app.is_running and self._owner.screen in app.screen_stack):
                     return
-                if isinstance(answer, TurnscopeError):
-                    (self._fail or app.report)(answer)
+                if not isinstance(result, TurnscopeError):
+                    self._show(result)
+                elif self._fail:
+                    self._fail(result)
                 else:
-                    self._show(answer)
+                    self._owner.post_message(ShowError(result))
                 if not self._is_stale:
                     return
-                # Leave the receiver at least half of the time.
+                # Wait as long as the query took, so that the viewer takes at most half of the receiver's time.
                 await asyncio.sleep(time.monotonic() - started)
         finally:
             cancel.set()
 
 
-def _attempt(load: Callable[[Reader], Answer], reader: Reader) -> Answer | TurnscopeError:
+def _attempt(load: Callable[[Reader], Result], reader: Reader) -> Result | TurnscopeError:
     """Rows that cannot be read cost one screen, not the whole viewer."""
     try:
         return load(reader)

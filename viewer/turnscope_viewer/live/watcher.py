@@ -13,7 +13,7 @@ _POLL_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
-class Link:
+class Connection:
     """With no endpoints and no failure, the database is a file that no receiver has open."""
 
     revision: str | None = None
@@ -22,15 +22,15 @@ class Link:
 
 
 @dataclass
-class LinkChanged(Message):
+class ConnectionChanged(Message):
     reader: Reader
-    link: Link
+    connection: Connection
 
 
 class Watcher:
-    def __init__(self, reader: Reader, link: Link, post: Callable[[Message], object]) -> None:
+    def __init__(self, reader: Reader, connection: Connection, post: Callable[[Message], object]) -> None:
         self._reader = reader
-        self._link = link
+        self._connection = connection
         self._post = post
         self._stopped = threading.Event()
         # A daemon, because a receiver that has vanished can keep a poll waiting for seconds.
@@ -41,14 +41,14 @@ class Watcher:
 
     def _watch(self) -> None:
         while not self._stopped.wait(_POLL_SECONDS):
-            if (link := poll(self._reader, self._link)) != self._link:
-                self._link = link
-                self._post(LinkChanged(self._reader, link))
+            if (connection := poll(self._reader, self._connection)) != self._connection:
+                self._connection = connection
+                self._post(ConnectionChanged(self._reader, connection))
 
 
-def poll(reader: Reader, before: Link) -> Link:
+def poll(reader: Reader, before: Connection) -> Connection:
     try:
         revision = reader.revision(before.revision)
-        return before if revision == before.revision else Link(revision, reader.endpoints())
+        return before if revision == before.revision else Connection(revision, reader.endpoints())
     except TurnscopeError as error:
-        return Link(failure=str(error))
+        return Connection(failure=str(error))

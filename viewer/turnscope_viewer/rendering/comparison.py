@@ -16,7 +16,7 @@ from turnscope_reader.transcript.context import fingerprint
 from turnscope_reader.transcript.entries import ToolUse
 from turnscope_schemas.records import ContextMessage, Turn
 from turnscope_viewer.rendering import content, differences
-from turnscope_viewer.rendering.context import gist
+from turnscope_viewer.rendering.context import one_line_summary
 
 Item = TypeVar("Item")
 
@@ -67,11 +67,11 @@ def _title(side: Side) -> Block:
 
 def _figures(turn: Turn, baseline: Turn | None) -> Block:
     shown = {"Agent": turn.agent_name or formatting.UNKNOWN, "Model": turn.model or formatting.UNKNOWN}
-    for name, (read, spell) in _FIGURES.items():
+    for name, (read, as_text) in _FIGURES.items():
         figure, before = read(turn), read(baseline) if baseline else None
         change = f"  ({figure / before - 1:+.0%})" if figure is not None and before and figure != before else ""
-        shown[name] = spell(figure) + change
-    return content.facts(shown)
+        shown[name] = as_text(figure) + change
+    return content.fields(shown)
 
 
 def _texts(title: str, left: str | None, right: str | None) -> list[Block]:
@@ -108,7 +108,7 @@ def _aligned(
 
 
 def _message(message: ContextMessage) -> Block:
-    return row(Text.assemble(label(message.role, "muted"), "  ", label(gist(message))))
+    return row(Text.assemble(label(message.role, "muted"), "  ", label(one_line_summary(message))))
 
 
 def _tool(use: ToolUse) -> Block:

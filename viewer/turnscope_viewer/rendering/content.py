@@ -24,7 +24,7 @@ _CHUNK = 3_000
 _CHUNK_LINES = 100
 _LONGEST_SECTION = 12_000
 _LONGEST_MARKDOWN = 500_000
-_LONGEST_FACT = 2_000
+_LONGEST_FIELD = 2_000
 
 _FENCE_OR_BREAK = re.compile(r"^ *(?P<fence>`{3,}|~{3,})|\n\n(?=\S)", re.MULTILINE)
 # Rich would drop HTML tags and link definitions, which in a model's output are usually words that it meant.
@@ -74,13 +74,13 @@ def prose(text: str) -> list[Block]:
     return [block for section in _sections(text) for block in (BLANK, *_markdown(section))][1:]
 
 
-def facts(pairs: Mapping[str, str | None]) -> Block:
+def fields(pairs: Mapping[str, str | None]) -> Block:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="muted", no_wrap=True)
     table.add_column(overflow="fold")
-    for name, fact in pairs.items():
-        if fact:
-            table.add_row(Text(printable(name)), Text(printable(fact[:_LONGEST_FACT])))
+    for name, value in pairs.items():
+        if value:
+            table.add_row(Text(printable(name)), Text(printable(value[:_LONGEST_FIELD])))
     return wrapped(table)
 
 

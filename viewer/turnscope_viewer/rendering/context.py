@@ -14,7 +14,7 @@ from turnscope_schemas.parts import MediaPart, Part, ReasoningPart, TextPart, To
 from turnscope_schemas.records import ContextMessage
 from turnscope_viewer.rendering import content, differences
 
-_MARKS = {
+_SIGNS = {
     "kept": (" ", "muted"),
     "added": ("+", "success"),
     "dropped": ("−", "error"),
@@ -34,7 +34,7 @@ def context_blocks(context: Context, *, is_whole: bool) -> list[Block]:
         None if call.input_tokens is None else f"{call.input_tokens:,} tokens",
         call.model,
     )
-    blocks = [row(Text.assemble(("Given  ", "heading"), size)), wrapped(_verdict(context))]
+    blocks = [row(Text.assemble(("Given  ", "heading"), size)), wrapped(_differences(context))]
     blocks += [*_instructions(context, is_whole), *_tools(context, is_whole), *heading("Messages")]
     if not context.changes:
         return [*blocks, row(content.NOT_RECORDED)]
@@ -51,7 +51,7 @@ def context_blocks(context: Context, *, is_whole: bool) -> list[Block]:
     return blocks + _skipped(skipped)
 
 
-def gist(message: ContextMessage) -> str:
+def one_line_summary(message: ContextMessage) -> str:
     calls = [
         f"{part.name}({as_text(part.arguments)[:200]})" for part in message.parts if isinstance(part, ToolCallPart)
     ]
@@ -59,21 +59,21 @@ def gist(message: ContextMessage) -> str:
     return " ".join([(message.text or "")[:400], *calls, *media]).strip()
 
 
-def _verdict(context: Context) -> Text:
+def _differences(context: Context) -> Text:
     if context.previous is None:
         return Text("There is no earlier call to compare it with.", "muted")
     fates, tools = Counter(change.fate for change in context.changes), context.tools
-    findings = [Text(f"{n} {fate}", _MARKS[fate][1]) for fate, n in fates.items() if fate != "summary"]
+    notes = [Text(f"{n} {fate}", _SIGNS[fate][1]) for fate, n in fates.items() if fate != "summary"]
     if context.is_continued:
-        findings.append(Text("the provider holds the earlier history", "muted"))
+        notes.append(Text("the provider holds the earlier history", "muted"))
     if context.instructions != "same":
-        findings.append(Text(f"system instructions {context.instructions}", "warning"))
+        notes.append(Text(f"system instructions {context.instructions}", "warning"))
     if any(tools):
-        findings.append(Text("tools changed", "warning"))
+        notes.append(Text("tools changed", "warning"))
     before, now = context.previous.input_tokens, context.call.input_tokens
     if before is not None and now is not None:
-        findings.append(Text(f"{now - before:+,} tokens", "muted"))
-    return Text.assemble(("Since the call before  ", "heading"), Text(" · ", "muted").join(findings))
+        notes.append(Text(f"{now - before:+,} tokens", "muted"))
+    return Text.assemble(("Since the call before  ", "heading"), Text(" · ", "muted").join(notes))
 
 
 def _instructions(context: Context, is_whole: bool) -> list[Block]:
@@ -101,7 +101,7 @@ def _tools(context: Context, is_whole: bool) -> list[Block]:
         blocks += [block.indented("  ") for block in content.plain(", ".join(unchanged), "tool")]
     for name in (*(unchanged if is_whole else ()), *changes.added, *changes.changed, *changes.removed):
         fate = "kept" if name in unchanged else "dropped" if name not in tools else "rewritten"
-        sign, style = _MARKS["added" if name in changes.added else fate]
+        sign, style = _SIGNS["added" if name in changes.added else fate]
         blocks.append(row(Text.assemble((f"{sign} ", style), label(name, "tool"))))
         if name in changes.changed:
             body = differences.between(as_text(before[name]), as_text(tools[name]))
@@ -113,7 +113,7 @@ def _tools(context: Context, is_whole: bool) -> list[Block]:
 
 def change_blocks(change: Change) -> list[Block]:
     fate, message, before = change
-    sign, style = _MARKS[fate]
+    sign, style = _SIGNS[fate]
     number = "" if fate in ("dropped", "summarised") else str(message.position)
     title = Text.assemble(
         (f"{sign} {number:>3} ", style),

@@ -19,7 +19,7 @@ from turnscope_viewer.rendering import content, differences
 from turnscope_viewer.rendering.context import change_blocks
 
 _OUTCOMES = {
-    "retry": "The model was told to try again.",
+    "retry": "The model was summary to try again.",
     "deferred": "It waits for approval, or for a result from outside.",
     "approved": "It ran after it was approved.",
     "denied": "It was refused, and did not run.",
@@ -37,16 +37,16 @@ def detail(entry: Entry, raised: Sequence[RaisedException] = ()) -> list[Block]:
             return _tool(entry, failure)
         case entries.ModelCall():
             title = Text.assemble(glyphs.status(entry.call.status), (" LLM call", "heading"))
-            return [row(title), *failure, BLANK, _call_facts(entry.call), *_advice("c shows what it was given")]
+            return [row(title), *failure, BLANK, _call_fields(entry.call), *_key_hint("c shows what it was given")]
         case entries.SubAgent():
             return _sub_agent(entry, failure)
         case entries.Media():
-            about = content.facts({"Kind": entry.part.modality, "Content": glyphs.media(entry.part), "At": entry.text})
-            return [_title("Attachment"), BLANK, about, *_advice("s saves it")]
+            about = content.fields({"Kind": entry.part.modality, "Content": glyphs.media(entry.part), "At": entry.text})
+            return [_title("Attachment"), BLANK, about, *_key_hint("s saves it")]
         case entries.HistoryChange():
             lost = [block for change in entry.changes for block in change_blocks(change)]
-            told = [_title("History trimmed"), *content.plain(entry.description, "warning"), BLANK]
-            return [*told, *lost, *_advice("c shows what it was given")]
+            summary = [_title("History trimmed"), *content.plain(entry.description, "warning"), BLANK]
+            return [*summary, *lost, *_key_hint("c shows what it was given")]
         case entries.Fork():
             return _fork(entry)
     return _words(entry)
@@ -66,7 +66,7 @@ def _words(entry: Entry) -> list[Block]:
         body = content.prose(entry.text) if is_answer and entry.text and not entry.is_cut else content.data(entry.text)
     size = Text(plural(len(entry.text), "character") if entry.text else "", "muted")
     blocks = [row(label(title, "heading"), size), BLANK, *(body or [row(content.NOT_RECORDED)])]
-    return [*blocks, *heading("LLM call"), _call_facts(entry.llm_call)] if entry.llm_call else blocks
+    return [*blocks, *heading("LLM call"), _call_fields(entry.llm_call)] if entry.llm_call else blocks
 
 
 def _turn(turn: Turn, failure: list[Block]) -> list[Block]:
@@ -83,8 +83,8 @@ def _turn(turn: Turn, failure: list[Block]) -> list[Block]:
     ids = {"Conversation": turn.conversation_id, "Turn": turn.turn_id, "Trace": turn.trace_id}
     title = Text.assemble(glyphs.status(turn.status, turn.error_count), (f" Turn {turn.turn_index}", "heading"))
     hints = [block for hint in turn.hints or () for block in (BLANK, *content.plain(hint, "warning"))]
-    blocks = [row(title, Text(turn.status, "muted")), *failure, *hints, BLANK, content.facts(about)]
-    return [*blocks, *heading("Ids"), content.facts(ids), *_advice("t shows its timeline, r its attributes")]
+    blocks = [row(title, Text(turn.status, "muted")), *failure, *hints, BLANK, content.fields(about)]
+    return [*blocks, *heading("Ids"), content.fields(ids), *_key_hint("t shows its timeline, r its attributes")]
 
 
 def _tool(use: entries.ToolUse, failure: list[Block]) -> list[Block]:
@@ -100,7 +100,7 @@ def _tool(use: entries.ToolUse, failure: list[Block]) -> list[Block]:
     if call and call.result and (structure(call.result) or call.result) != (structure(use.result) or use.result_text):
         blocks += [*heading("Result as the tool returned it"), *content.data(call.result)]
     about = {**(_timing(call) if call else {"Span": "none was recorded"}), "Call id": use.call_id}
-    return [*blocks, *failure, BLANK, content.facts(about)]
+    return [*blocks, *failure, BLANK, content.fields(about)]
 
 
 def _sub_agent(entry: entries.SubAgent, failure: list[Block]) -> list[Block]:
@@ -113,7 +113,7 @@ def _sub_agent(entry: entries.SubAgent, failure: list[Block]) -> list[Block]:
         "Version": run.agent_version,
     }
     title = Text.assemble(glyphs.status(run.status, entry.error_count), " ", label(run.agent_name, "heading"))
-    return [row(title, Text("sub-agent", "muted")), *failure, BLANK, content.facts(about)]
+    return [row(title, Text("sub-agent", "muted")), *failure, BLANK, content.fields(about)]
 
 
 def _fork(fork: entries.Fork) -> list[Block]:
@@ -125,7 +125,7 @@ def _fork(fork: entries.Fork) -> list[Block]:
         "Id": other.conversation_id,
     }
     title = _title("Forked from" if fork.direction == "from" else "Forked into")
-    return [title, BLANK, content.facts(about), *_advice("enter jumps there")]
+    return [title, BLANK, content.fields(about), *_key_hint("enter jumps there")]
 
 
 def _failure(error: str | None, raised: Sequence[RaisedException]) -> list[Block]:
@@ -136,9 +136,9 @@ def _failure(error: str | None, raised: Sequence[RaisedException]) -> list[Block
     return blocks
 
 
-def _call_facts(call: LlmCall) -> Block:
+def _call_fields(call: LlmCall) -> Block:
     first_chunk = call.time_to_first_chunk_ms
-    return content.facts(
+    return content.fields(
         {
             "Model": dotted(call.model, call.provider),
             "Given": plural(call.context_length, "message") if call.context_length else None,
@@ -153,13 +153,13 @@ def _call_facts(call: LlmCall) -> Block:
 
 
 def _usage(used: Turn | LlmCall) -> dict[str, str | None]:
-    def among(total: int | None, **shares: int | None) -> str:
+    def split(total: int | None, **shares: int | None) -> str:
         known = [f"{tokens:,} {name.replace('_', ' ')}" for name, tokens in shares.items() if tokens]
         return _exact(total) + (f" ({', '.join(known)})" if known else "")
 
     return {
-        "Tokens in": among(used.input_tokens, cached=used.cache_read_tokens, written_to_cache=used.cache_write_tokens),
-        "Tokens out": among(used.output_tokens, reasoning=used.reasoning_tokens),
+        "Tokens in": split(used.input_tokens, cached=used.cache_read_tokens, written_to_cache=used.cache_write_tokens),
+        "Tokens out": split(used.output_tokens, reasoning=used.reasoning_tokens),
         "Cost": formatting.cost(used.cost_usd),
     }
 
@@ -176,5 +176,5 @@ def _title(text: str) -> Block:
     return row(Text(text, "heading"))
 
 
-def _advice(text: str) -> list[Block]:
+def _key_hint(text: str) -> list[Block]:
     return [BLANK, wrapped(Text(text, "absent"))]

@@ -30,7 +30,7 @@ def ruler(total_ms: float, width: int) -> Text:
 
 def bar_chart(
     points: Sequence[tuple[datetime, float | None]],
-    spell: Callable[[float | None], str],
+    as_text: Callable[[float | None], str],
     style: str,
     width: int,
     height: int,
@@ -44,7 +44,7 @@ def bar_chart(
     eighths = [max(1, round(figure / top * rows * 8)) if figure and figure > 0 else 0 for _, figure in points]
     chart = Text(no_wrap=True, overflow="crop")
     for level in reversed(range(rows)):
-        tick = spell(top) if level == rows - 1 else "0" if level == 0 else ""
+        tick = as_text(top) if level == rows - 1 else "0" if level == 0 else ""
         chart.append(f"{tick:>{_AXIS_WIDTH - 1}}{'┤' if tick else '│'}", "muted")
         cells = (_RISING[max(0, min(8, value - level * 8))] for value in eighths)
         chart.append("".join((cell * max(1, pitch - 1)).ljust(pitch) for cell in cells) + "\n", style)

@@ -26,7 +26,7 @@ def raw_blocks(span: Json | None, logs: Sequence[Json]) -> list[Block]:
         "Span": span["span_id"],
         "Parent": span["parent_span_id"],
     }
-    blocks = [row(label(span["name"], "heading")), content.facts(about), *_section("Attributes", span["attributes"])]
+    blocks = [row(label(span["name"], "heading")), content.fields(about), *_section("Attributes", span["attributes"])]
     for event in span["events"]:
         after = formatting.duration(max(0, event["time_ns"] - span["start_ns"]) / 1e6)
         blocks += [*heading(f"Event {event['name']}", f"after {after}"), *_attributes(event.get("attributes") or {})]

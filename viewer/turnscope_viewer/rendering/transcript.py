@@ -22,11 +22,11 @@ _SPEAKERS = {"user": ("User", "user"), "retry": ("↻ Retry asked by the framewo
 
 
 @dataclass(frozen=True)
-class Look:
+class EntryRenderer:
     """How one entry is drawn just now."""
 
     entry: Entry
-    after: Entry | None
+    previous: Entry | None
     is_unfolded: bool = False
     pattern: re.Pattern[str] | None = None
 
@@ -43,7 +43,7 @@ class Look:
     def _structure(self, canvas: Canvas) -> list[Line]:
         match entry := self.entry:
             case entries.TurnStart():
-                return [*([[]] if self.after else []), _turn_rule(canvas, entry)]
+                return [*([[]] if self.previous else []), _turn_rule(canvas, entry)]
             case entries.ModelCall():
                 return [_model_call(canvas, entry), *self._text(canvas, content.plain(entry.text, "error"), 3)]
             case entries.Said():
@@ -56,21 +56,21 @@ class Look:
             case entries.SubAgent():
                 return [self._sub_agent(canvas, entry)]
             case entries.Thinking():
-                return canvas.indented("  ", lambda inner: self._aside(inner, "thinking", "muted"))
+                return canvas.indented("  ", lambda inner: self._foldable(inner, "thinking", "muted"))
             case entries.Instructions():
                 change = "missing" if not entry.content else "changed" if entry.previous else ""
-                return self._aside(canvas, f"system instructions {change}".strip(), "warning" if change else "muted")
+                return self._foldable(canvas, f"system instructions {change}".strip(), "warning" if change else "muted")
         return self._notice(canvas)
 
     def _notice(self, canvas: Canvas) -> list[Line]:
         match entry := self.entry:
             case entries.HistoryChange():
-                told = Text.assemble(("✂ history trimmed: ", "warning"), label(entry.description, "warning"))
-                return [canvas.line(told, Text("c shows what", "muted"), "┄")]
+                text = Text.assemble(("✂ history trimmed: ", "warning"), label(entry.description, "warning"))
+                return [canvas.line(text, Text("c shows what", "muted"), "┄")]
             case entries.Fork():
                 verb = "forked from" if entry.direction == "from" else "forked into"
-                told = Text.assemble((f"{glyphs.FORK} {verb} ", "fork"), label(title_of(entry.other)))
-                return [[], canvas.line(told, Text("enter jumps", "muted"), "┄")]
+                text = Text.assemble((f"{glyphs.FORK} {verb} ", "fork"), label(title_of(entry.other)))
+                return [[], canvas.line(text, Text("enter jumps", "muted"), "┄")]
             case entries.Hint():
                 return canvas.lines(Text.assemble(("! ", "warning"), label(entry.text, "warning")))
         return [
@@ -90,18 +90,21 @@ class Look:
         return [*self._speaker(canvas, said.role), *self._text(canvas, body, _FOLDED_LINES), *cut]
 
     def _speaker(self, canvas: Canvas, role: str) -> list[Line]:
-        entry, after = self.entry, self.after
+        entry, previous = self.entry, self.previous
         if role == "assistant":
             if entry.llm_call:
                 return []
             name = entry.agent_name if isinstance(entry, entries.Said) else None
             return [canvas.line(Text.assemble(("● ", "model"), label(name or "assistant", "agent")))]
-        if isinstance(after, entries.Said | entries.Media) and (after.role, after.depth) == (role, entry.depth):
+        if isinstance(previous, entries.Said | entries.Media) and (previous.role, previous.depth) == (
+            role,
+            entry.depth,
+        ):
             return []
         name, style = ("Prompt", "user") if role == "user" and entry.depth else _SPEAKERS.get(role, (role, "heading"))
         return [canvas.line(label(name, style))]
 
-    def _aside(self, canvas: Canvas, name: str, style: str) -> list[Line]:
+    def _foldable(self, canvas: Canvas, name: str, style: str) -> list[Line]:
         text = self.entry.text
         if not text:
             return [canvas.line(Text(f"· {name}", style))]
@@ -124,13 +127,13 @@ class Look:
         arguments, style = label(_signature(use)), str(glyph.style) if is_trouble else "muted"
         shown = label(around_hit(outcome or "", self.pattern, canvas.width // 4), style)
         room = canvas.width - head.cell_len - right.cell_len - len("() →  ")
-        # Why a call failed is worth a second line.
-        is_apart = is_trouble and arguments.cell_len + shown.cell_len > room
-        if outcome and not is_apart:
+        # An error that does not fit beside the call gets a line of its own.
+        needs_second_line = is_trouble and arguments.cell_len + shown.cell_len > room
+        if outcome and not needs_second_line:
             arguments.truncate(max(12, room // 2, room - shown.cell_len), overflow="ellipsis")
         head += Text.assemble(("(", "muted"), arguments, (")", "muted"))
         tail = Text.assemble((" → ", "muted"), shown) if outcome else Text()
-        if is_apart:
+        if needs_second_line:
             return [canvas.line(head, right), canvas.line(Text(" ") + tail)]
         return [canvas.line(head + tail, right)]
 
@@ -150,7 +153,7 @@ class Look:
         return canvas.line(left, Text(formatting.duration(entry.run.duration_ms), "muted"))
 
     def _text(self, canvas: Canvas, blocks: Iterable[Block], folded: int, margin: Text | None = None) -> list[Line]:
-        """As many lines as the fold allows, and a word on how to see the rest."""
+        """At most `folded` lines, unless the entry is unfolded, and then a hint on how to see the rest."""
         most = _UNFOLDED_LINES if self.is_unfolded else folded
         lines: list[Line] = []
         is_whole = True
@@ -163,8 +166,8 @@ class Look:
             lines[0] = [*canvas.segments(margin), *lines[0][1:]]
         if is_whole:
             return lines
-        advice = "enter shows all" if self.is_unfolded else "l unfolds, enter shows all"
-        return [*lines, canvas.line(Text(f"  … {len(self.entry.text):,} characters: {advice}", "muted"))]
+        hint = "enter shows all" if self.is_unfolded else "l unfolds, enter shows all"
+        return [*lines, canvas.line(Text(f"  … {len(self.entry.text):,} characters: {hint}", "muted"))]
 
 
 def _turn_rule(canvas: Canvas, start: entries.TurnStart) -> Line:
@@ -197,5 +200,5 @@ def _signature(use: entries.ToolUse) -> str:
     arguments = structure(use.arguments)
     if not isinstance(arguments, dict):
         return use.arguments_text
-    spelled = (f'"{value[:200]}"' if isinstance(value, str) else as_text([value])[1:-1] for value in arguments.values())
-    return ", ".join(f"{name}={value[:200]}" for name, value in zip(arguments, spelled, strict=True))
+    values = (f'"{value[:200]}"' if isinstance(value, str) else as_text([value])[1:-1] for value in arguments.values())
+    return ", ".join(f"{name}={value[:200]}" for name, value in zip(arguments, values, strict=True))

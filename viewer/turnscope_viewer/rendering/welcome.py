@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.text import Text
 
 from turnscope_reader.formatting import plural
-from turnscope_reader.queries.lookups import Census
+from turnscope_reader.queries.lookups import Counts
 from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.reader import Endpoints
 from turnscope_viewer.rendering.code import highlighted
@@ -24,16 +24,16 @@ def example(endpoints: Endpoints) -> str:
 
 
 def nothing_here(
-    noun: str, is_filtered: bool, census: Census | None, endpoints: Endpoints | None, console: Console
+    noun: str, is_filtered: bool, counts: Counts | None, endpoints: Endpoints | None, console: Console
 ) -> Text:
-    if census is None:
+    if counts is None:
         return Text()
-    if is_filtered and census.conversations:
+    if is_filtered and counts.conversations:
         return Text.assemble((f"No {noun} matches.\n\n", "heading"), ("esc", "key"), " clears the filter")
     samples = Text.assemble(("o", "key"), " opens sample conversations")
-    if census.spans:
+    if counts.spans:
         return Text.assemble(
-            (f"{plural(census.spans, 'span')} arrived, but none is GenAI.\n\n", "heading"),
+            (f"{plural(counts.spans, 'span')} arrived, but none is GenAI.\n\n", "heading"),
             "The exporter works. Now switch on your framework's own instrumentation,\n",
             "such as Agent.instrument_all() in Pydantic AI.\n\n",
             *(("4", "key"), " opens SQL, where FROM spans lists what arrived\n", samples),

@@ -1,25 +1,21 @@
 """What the screens have in common."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from turnscope_viewer.live.state import AppState
 from turnscope_viewer.widgets.document import Document
 from turnscope_viewer.widgets.key_bar import KeyBar
-from turnscope_viewer.widgets.top_bar import TopBar, back
-
-if TYPE_CHECKING:
-    from turnscope_viewer.app import TurnscopeApp
+from turnscope_viewer.widgets.top_bar import TopBar, back_button
 
 
 class LiveScreen(Screen[None]):
     """Reloads when the data changes, or when it comes back to the front after a change."""
 
-    app: TurnscopeApp
+    app: AppState
     _is_stale = False
 
     def reload(self) -> None:
@@ -41,7 +37,7 @@ class InnerScreen(LiveScreen):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "back", "Back", id="back")]
 
     def compose(self) -> ComposeResult:
-        yield TopBar(back())
+        yield TopBar(back_button())
         yield from self.compose_body()
         yield KeyBar()
 

@@ -1,5 +1,6 @@
 """Two turns, side by side."""
 
+from turnscope_reader.ids import Location
 from turnscope_reader.terminal.canvas import Block
 from turnscope_reader.transcript.comparison import load_side
 from turnscope_schemas.reader import Reader
@@ -10,8 +11,7 @@ from turnscope_viewer.widgets.document import Document
 
 
 class ComparisonScreen(InnerScreen):
-    def __init__(self, left: tuple[str, str], right: tuple[str, str]) -> None:
-        """Each side is a conversation's id and a turn's."""
+    def __init__(self, left: Location, right: Location) -> None:
         super().__init__()
         self._sides = left, right
 
@@ -20,4 +20,4 @@ class ComparisonScreen(InnerScreen):
         Fetch(self, self.query_one(Document).show).start(self._load)
 
     def _load(self, reader: Reader) -> list[Block]:
-        return comparison_blocks(*(load_side(reader, *ids) for ids in self._sides))
+        return comparison_blocks(*(load_side(reader, side.conversation_id, side.turn_id or "") for side in self._sides))

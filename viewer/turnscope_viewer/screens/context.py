@@ -11,6 +11,7 @@ from turnscope_reader.transcript.load import Transcript
 from turnscope_reader.transcript.values import pretty
 from turnscope_schemas.records import LlmCall
 from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.messages import CopyText
 from turnscope_viewer.rendering.context import context_blocks
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.widgets.document import Document
@@ -52,7 +53,7 @@ class ContextScreen(InnerScreen):
                 "tools": list(tools_of(context.call).values()),
                 "messages": [m.model_dump(include={"role", "parts"}, exclude_unset=True) for m in context.messages],
             }
-            self.app.copy("context", pretty(request))
+            self.post_message(CopyText("context", pretty(request)))
 
     def _load(self) -> None:
         succession, is_whole = self._transcript.succession(self._calls[self._index]), self._is_whole

@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 
 from turnscope_reader import formatting
-from turnscope_reader.ids import Location
+from turnscope_reader.ids import Location, locate
 from turnscope_reader.queries.filters import Filter
 from turnscope_reader.transcript import search
 from turnscope_reader.transcript.entries import Entry, Fork, ToolUse, TurnStart
@@ -17,10 +17,10 @@ from turnscope_reader.transcript.load import Transcript, load_transcript, title_
 from turnscope_reader.transcript.originals import as_file, original
 from turnscope_schemas.errors import InvalidInputError, TurnscopeError
 from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.messages import CompareTurn, CopyText, ExportConversation, SaveFile, ShowError
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.screens.context import ContextScreen
 from turnscope_viewer.screens.raw import RawScreen
-from turnscope_viewer.screens.save import SaveScreen
 from turnscope_viewer.screens.timeline import TimelineScreen
 from turnscope_viewer.widgets.detail_pane import DetailPane
 from turnscope_viewer.widgets.find_bar import FindBar
@@ -104,7 +104,7 @@ class ConversationScreen(InnerScreen):
         self._outline.show_transcript(transcript)
         self._view.show_transcript(transcript)
         if is_first:
-            self.call_after_refresh(self._arrive)
+            self.call_after_refresh(self._go_to_start)
         else:
             self._follow()
 
@@ -115,9 +115,10 @@ class ConversationScreen(InnerScreen):
     def _fail(self, error: TurnscopeError) -> None:
         if isinstance(error, InvalidInputError) and self._transcript and self._transcript.turns:
             # A late span can move an unfinished turn into the conversation that it belongs to.
-            self.app.find_id(self._transcript.turns[-1].trace_id, self._move)
+            trace_id = self._transcript.turns[-1].trace_id
+            Fetch(self, self._move).start(lambda reader: locate(reader, trace_id))
         else:
-            self.app.report(error)
+            self.post_message(ShowError(error))
 
     def _move(self, found: Location | None) -> None:
         if found:
@@ -127,7 +128,7 @@ class ConversationScreen(InnerScreen):
             self._fetch.cancel()
             self.notify("This conversation is no longer in the database.", severity="warning")
 
-    def _arrive(self) -> None:
+    def _go_to_start(self) -> None:
         if self._transcript is None:
             return
         if self._view.pattern and not self._view.following(self._has_hit, 1):
@@ -252,26 +253,26 @@ class ConversationScreen(InnerScreen):
 
     def action_compare(self) -> None:
         if entry := self._view.current:
-            self.app.compare(entry.turn.conversation_id, entry.turn.turn_id)
+            self.post_message(CompareTurn(Location(entry.turn.conversation_id, entry.turn.turn_id)))
 
     def action_copy(self) -> None:
         if entry := self._view.current:
-            self.app.copy(*original(entry))
+            self.post_message(CopyText(*original(entry)))
 
     def action_copy_input(self) -> None:
         if isinstance(entry := self._view.current, ToolUse):
-            self.app.copy("arguments", entry.arguments_text)
+            self.post_message(CopyText("arguments", entry.arguments_text))
         else:
-            self.app.copy("conversation id", self.location.conversation_id)
+            self.post_message(CopyText("conversation id", self.location.conversation_id))
 
     def action_export(self) -> None:
-        self.app.export(self.location.conversation_id)
+        self.post_message(ExportConversation(self.location.conversation_id))
 
     def action_save(self) -> None:
         if entry := self._view.current:
             try:
                 name, content = as_file(entry)
             except TurnscopeError as error:
-                self.app.report(error)
+                self.post_message(ShowError(error))
             else:
-                self.app.push_screen(SaveScreen("Save", name, lambda _reader, _path: content))
+                self.post_message(SaveFile("Save", name, lambda _reader, _path: content))

@@ -8,11 +8,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from turnscope_reader.formatting import plural
-from turnscope_reader.ids import Location
+from turnscope_reader.ids import Location, locate
 from turnscope_reader.queries.filters import Filter
-from turnscope_reader.queries.lookups import Census, census
+from turnscope_reader.queries.lookups import Counts, count_all
 from turnscope_schemas.text import one_line
 from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.messages import OpenConversation
 from turnscope_viewer.screens.base import LiveScreen
 from turnscope_viewer.screens.problems import ProblemsScreen
 from turnscope_viewer.tabs.conversations import ConversationsTab
@@ -45,8 +46,10 @@ class MainScreen(LiveScreen):
         self._tabs = {0: TABS[0]()}
         self._tab = self._tabs[0]
         self._filter = Filter()
-        self._census: Census | None = None
-        self._fetch = Fetch(self, self._counted)
+        self._counts: Counts | None = None
+        self._fetch = Fetch(self, self._show_counts)
+        self._fetch_typed = Fetch(self, self._open_id)
+        self._fetch_pasted = Fetch(self, self._open_or_search)
 
     def compose(self) -> ComposeResult:
         titles = [
@@ -61,7 +64,7 @@ class MainScreen(LiveScreen):
 
     async def on_mount(self) -> None:
         self._banner.display = False
-        self._fetch.start(census)
+        self._fetch.start(count_all)
         await self.show_tab(0)
 
     def reload(self) -> None:
@@ -79,14 +82,14 @@ class MainScreen(LiveScreen):
             tab.display = tab is self._tab
         self._box.display = self._tab.IS_FILTERED
         self._tab.take_focus()
-        self._tab.show_census(self._census)
+        self._tab.show_counts(self._counts)
         self._tab.apply(self._filter)
-        self._tally()
+        self._show_summary()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("search", "clear"):
-            is_free = self._tab.IS_FILTERED and not self._box.has_focus_within
-            return is_free and (action == "search" or bool(self._box.text))
+            is_available = self._tab.IS_FILTERED and not self._box.has_focus_within
+            return is_available and (action == "search" or bool(self._box.text))
         return True
 
     def action_search(self) -> None:
@@ -100,7 +103,13 @@ class MainScreen(LiveScreen):
 
     def on_paste(self, event: events.Paste) -> None:
         text = one_line(event.text)
-        self.app.find_id(text, lambda found: self.app.open(found) if found else self._box.set_text(text))
+        self._fetch_pasted.start(lambda reader: locate(reader, text) or text)
+
+    def _open_or_search(self, pasted: Location | str) -> None:
+        if isinstance(pasted, str):
+            self._box.set_text(pasted)
+        else:
+            self.post_message(OpenConversation(pasted))
 
     @on(FilterBox.Changed)
     def _filter_changed(self, event: FilterBox.Changed) -> None:
@@ -109,15 +118,14 @@ class MainScreen(LiveScreen):
         self.refresh_bindings()
 
     @on(FilterBox.Submitted)
-    def _maybe_an_id(self, event: FilterBox.Submitted) -> None:
-        if event.text.strip():
-            self.app.find_id(event.text, self._open_id)
+    def _look_up_id(self, event: FilterBox.Submitted) -> None:
+        self._fetch_typed.start(lambda reader: locate(reader, event.text))
 
     def _open_id(self, found: Location | None) -> None:
         if found:
             self._box.set_text("")
             self._tab.take_focus()
-            self.app.open(found)
+            self.post_message(OpenConversation(found))
 
     @on(FilterBox.Left)
     def _back_to_tab(self) -> None:
@@ -130,13 +138,13 @@ class MainScreen(LiveScreen):
         await self.show_tab(TABS.index(TurnsTab))
 
     @on(Tab.Loaded)
-    def _tally(self) -> None:
-        self._box.tally.show(Text(self._tab.tally, "muted"))
+    def _show_summary(self) -> None:
+        self._box.count.show(Text(self._tab.count_text, "muted"))
 
-    def _counted(self, counts: Census) -> None:
-        self._census = counts
-        self._tab.show_census(counts)
-        self._tally()
+    def _show_counts(self, counts: Counts) -> None:
+        self._counts = counts
+        self._tab.show_counts(counts)
+        self._show_summary()
         self._banner.display = counts.problems > 0
-        told = f"! {plural(counts.problems, 'problem')} in what arrived"
-        self._banner.show(Text.assemble((told, "warning"), ("  press ! to see why", "muted")))
+        text = f"! {plural(counts.problems, 'problem')} in what arrived"
+        self._banner.show(Text.assemble((text, "warning"), ("  press ! to see why", "muted")))

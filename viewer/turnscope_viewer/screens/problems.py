@@ -46,7 +46,7 @@ class ProblemsScreen(InnerScreen):
     @on(Grid.Moved)
     def _explain(self) -> None:
         if row := self._grid.current:
-            ids = content.facts({"Trace": row.trace_id, "Span": row.span_id})
+            ids = content.fields({"Trace": row.trace_id, "Span": row.span_id})
             self.query_one(Document).show([*content.plain(row.problem, "warning"), ids])
 
     @on(Grid.Chosen)

@@ -9,6 +9,7 @@ from turnscope_reader.terminal.canvas import Block
 from turnscope_reader.transcript.spans import raw_logs, raw_span
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.messages import CopyText
 from turnscope_viewer.rendering.raw import raw_blocks
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.widgets.document import Document
@@ -31,7 +32,7 @@ class RawScreen(InnerScreen):
         self._fetch.again()
 
     def action_copy(self) -> None:
-        self.app.copy("span", self._json)
+        self.post_message(CopyText("span", self._json))
 
     def _load(self, reader: Reader) -> tuple[str, list[Block]]:
         span, logs = raw_span(reader, *self._ids), raw_logs(reader, *self._ids)

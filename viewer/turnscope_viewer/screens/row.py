@@ -7,6 +7,7 @@ from textual.binding import Binding, BindingType
 
 from turnscope_reader.terminal.canvas import heading, row
 from turnscope_reader.transcript.values import pretty
+from turnscope_viewer.messages import CopyText
 from turnscope_viewer.rendering import content
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.widgets.document import Document
@@ -29,4 +30,4 @@ class RowScreen(InnerScreen):
         self.query_one(Document).show(blocks[1:])
 
     def action_copy(self) -> None:
-        self.app.copy("row", pretty(dict(self._cells)))
+        self.post_message(CopyText("row", pretty(dict(self._cells))))

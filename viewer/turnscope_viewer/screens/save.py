@@ -22,14 +22,14 @@ from turnscope_viewer.live.fetch import Fetch
 class SaveScreen(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Cancel")]
 
-    def __init__(self, title: str, name: str, content: Callable[[Reader, Path], bytes], advice: str = "") -> None:
+    def __init__(self, title: str, name: str, content: Callable[[Reader, Path], bytes], hint: str = "") -> None:
         """`name` may come from telemetry, so only its harmless characters are suggested."""
         super().__init__()
         self._heading = title
         self._content = content
         self._input = Input(re.sub(r"[^\w.-]+", "-", name).lstrip(".-")[-100:], compact=True)
         self._input.cursor_blink = False
-        self._advice = Label(advice or "enter saves, esc cancels", markup=False)
+        self._hint = Label(hint or "enter saves, esc cancels", markup=False)
         self._may_replace: str | None = None
         self._fetch = Fetch(self, self._saved, self._refused)
 
@@ -37,7 +37,7 @@ class SaveScreen(ModalScreen[None]):
         with Vertical() as dialog:
             dialog.border_title = self._heading
             yield self._input
-            yield self._advice
+            yield self._hint
 
     @on(Input.Submitted)
     def _submitted(self, event: Input.Submitted) -> None:
@@ -56,10 +56,10 @@ class SaveScreen(ModalScreen[None]):
             raise InvalidInputError(f"Cannot write it: {getattr(error, 'strerror', None) or error}") from None
         return f"Saved {formatting.size(len(content))} to {path}"
 
-    def _saved(self, news: str) -> None:
-        self.notify(one_line(news), markup=False)
+    def _saved(self, message: str) -> None:
+        self.notify(one_line(message), markup=False)
         self.dismiss()
 
     def _refused(self, error: TurnscopeError) -> None:
-        self._advice.update(one_line(str(error)))
-        self._advice.add_class("-refused")
+        self._hint.update(one_line(str(error)))
+        self._hint.add_class("-refused")

@@ -20,8 +20,8 @@ from turnscope_viewer.screens.raw import RawScreen
 from turnscope_viewer.widgets.caption import Caption
 from turnscope_viewer.widgets.grid import Cell, Column, Grid
 
-_LOOKS = {"agent": ("◉", "fork"), "model": ("●", "model"), "tool": ("◆", "tool"), "other": ("○", "other")}
-_SPENDERS = {"model": "models", "tool": "tools", "other": "elsewhere"}
+_GLYPHS = {"agent": ("◉", "fork"), "model": ("●", "model"), "tool": ("◆", "tool"), "other": ("○", "other")}
+_KIND_NAMES = {"model": "models", "tool": "tools", "other": "elsewhere"}
 _DEEPEST_INDENT = 12
 
 
@@ -81,7 +81,7 @@ class TimelineScreen(InnerScreen):
         total = sum(timeline.spent_ms.values())
         shares = [
             Text.assemble(
-                (f"{_LOOKS[kind][0]} {_SPENDERS[kind]} ", _LOOKS[kind][1]),
+                (f"{_GLYPHS[kind][0]} {_KIND_NAMES[kind]} ", _GLYPHS[kind][1]),
                 formatting.duration(spent),
                 (f" {formatting.share(spent, total)}", "muted"),
             )
@@ -90,12 +90,12 @@ class TimelineScreen(InnerScreen):
         self._summary.show(Text("    ").join(shares))
         self._grid.show(timeline.spans, self._grid.cursor)
 
-    def _look(self, span: TimedSpan) -> tuple[str, str]:
-        return ("✗", "error") if span.status == "error" else _LOOKS[self._timeline.kinds[span.span_id]]
+    def _glyph(self, span: TimedSpan) -> tuple[str, str]:
+        return ("✗", "error") if span.status == "error" else _GLYPHS[self._timeline.kinds[span.span_id]]
 
     def _branch(self, span: TimedSpan) -> Text:
-        return Text.assemble("  " * min(span.depth, _DEEPEST_INDENT), self._look(span), " ", label(span.name))
+        return Text.assemble("  " * min(span.depth, _DEEPEST_INDENT), self._glyph(span), " ", label(span.name))
 
     def _bar(self, span: TimedSpan) -> Cell:
         start, end = ((moment - self._timeline.start_ns) / self._length for moment in (span.start_ns, span.end_ns))
-        return lambda width: plots.span_bar(start, end, width, self._look(span)[1])
+        return lambda width: plots.span_bar(start, end, width, self._glyph(span)[1])

@@ -1,44 +1,51 @@
 """The list of conversations."""
 
+from dataclasses import dataclass
+
 from rich.text import Text
 from textual import on
+from textual.message import Message
 
 from turnscope_reader.formatting import UNKNOWN, short_id
 from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter
 from turnscope_reader.queries.listing import ConversationRow, Listing, Order, list_conversations
-from turnscope_reader.queries.lookups import Census
+from turnscope_reader.queries.lookups import Counts
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import label
 from turnscope_reader.transcript.load import Transcript, load_transcript
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.live.fetch import Fetch
-from turnscope_viewer.tabs.listed import ListedTab
+from turnscope_viewer.tabs.list_tab import ListTab
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.grid import Column, Grid
 
-_REST_SECONDS = 0.12
-# Weaving a longer conversation would make the next keystroke wait.
-_MOST_STEPS_AHEAD = 300
+_IDLE_SECONDS = 0.12
+# Building a longer transcript would make the next keystroke wait.
+_MOST_STEPS_PREFETCHED = 300
 
 
-class ConversationsTab(ListedTab[ConversationRow]):
+class ConversationsTab(ListTab[ConversationRow]):
     TITLE = "Conversations"
     NOUN = "conversation"
     ID_FIELD = "conversation_id"
+
+    @dataclass
+    class Prefetched(Message):
+        transcript: Transcript
 
     def __init__(self) -> None:
         super().__init__(
             [
                 Column("Conversation", _title, 12, grows=7, field="title"),
-                Column("Agent", lambda row: row.agent_name or UNKNOWN, 9, grows=1, needs=70, field="agent_name"),
-                Column("Turns", lambda row: f"{row.turn_count:,}", 6, is_number=True, needs=90, field="turn_count"),
+                Column("Agent", lambda row: row.agent_name or UNKNOWN, 9, grows=1, hide_below=70, field="agent_name"),
+                Column("Turns", _turn_count, 6, is_number=True, hide_below=90, field="turn_count"),
             ]
         )
-        self._fetch_ahead = Fetch(self, self._keep, fail=lambda _: None)
+        self._fetch_transcript = Fetch(self, self._hand_over, fail=lambda _: None)
 
     def on_mount(self) -> None:
-        self._rest = self.set_interval(_REST_SECONDS, self._read_ahead, pause=True)
+        self._idle = self.set_interval(_IDLE_SECONDS, self._prefetch, pause=True)
 
     def load(self, reader: Reader, filter: Filter, order: Order) -> Listing[ConversationRow]:
         return list_conversations(reader, filter, order)
@@ -46,22 +53,26 @@ class ConversationsTab(ListedTab[ConversationRow]):
     def location(self, row: ConversationRow) -> Location:
         return Location(row.conversation_id, row.hit_turn_id)
 
-    def total(self, census: Census) -> int:
-        return census.conversations
+    def total(self, counts: Counts) -> int:
+        return counts.conversations
 
     @on(Grid.Moved)
     @on(Tab.Loaded)
-    def _wait_to_read_ahead(self) -> None:
-        self._rest.reset()
+    def _restart_idle_timer(self) -> None:
+        self._idle.reset()
 
-    def _read_ahead(self) -> None:
+    def _prefetch(self) -> None:
         """Load the conversation on which the cursor rests, so that it opens at once."""
-        self._rest.pause()
-        if (row := self.grid.current) and row.step_count <= _MOST_STEPS_AHEAD and self.screen.is_current:
-            self._fetch_ahead.start(lambda reader: load_transcript(reader, row.conversation_id))
+        self._idle.pause()
+        if (row := self.grid.current) and row.step_count <= _MOST_STEPS_PREFETCHED and self.screen.is_current:
+            self._fetch_transcript.start(lambda reader: load_transcript(reader, row.conversation_id))
 
-    def _keep(self, transcript: Transcript) -> None:
-        self.app.read_ahead = transcript
+    def _hand_over(self, transcript: Transcript) -> None:
+        self.post_message(self.Prefetched(transcript))
+
+
+def _turn_count(row: ConversationRow) -> str:
+    return f"{row.turn_count:,}"
 
 
 def _title(row: ConversationRow) -> Text:

@@ -14,10 +14,11 @@ from textual.geometry import Size
 from turnscope_reader import formatting
 from turnscope_reader.formatting import UNKNOWN, count, duration, plural, share
 from turnscope_reader.ids import Location
-from turnscope_reader.queries.filters import Filter, spelled
+from turnscope_reader.queries.filters import Filter, condition_text
 from turnscope_reader.queries.insights import Group, Insights, Period, Repeat, insights
 from turnscope_reader.terminal.canvas import label
 from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.messages import OpenConversation
 from turnscope_viewer.rendering.plots import bar_chart
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.caption import Caption
@@ -33,8 +34,8 @@ _PERIOD_UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second")
 _PLOT_FRAME = 12
 
 
-def _figure(title: str, cell: Callable[[Group], Cell], width: int = 6, needs: int = 0) -> Column[Group]:
-    return Column(title, cell, width, is_number=True, needs=needs)
+def _figure(title: str, cell: Callable[[Group], Cell], width: int = 6, hide_below: int = 0) -> Column[Group]:
+    return Column(title, cell, width, is_number=True, hide_below=hide_below)
 
 
 def _groups(kind: str, counted: str, *more: Column[Group]) -> Grid[Group]:
@@ -44,7 +45,7 @@ def _groups(kind: str, counted: str, *more: Column[Group]) -> Grid[Group]:
         _figure("Failed", lambda group: Text(share(group.failed, group.total), "error" if group.failed else "muted")),
         _figure("p50", lambda group: duration(group.p50_ms)),
         _figure("p95", lambda group: duration(group.p95_ms)),
-        _figure("p99", lambda group: duration(group.p99_ms), needs=64),
+        _figure("p99", lambda group: duration(group.p99_ms), hide_below=64),
     ]
     return Grid([*columns, *more], id=kind)
 
@@ -88,7 +89,7 @@ class InsightsTab(Tab):
             yield Container(*(grid for grid, _, _ in tables), id="tables")
 
     @property
-    def tally(self) -> str:
+    def count_text(self) -> str:
         totals = self._insights.totals if self._insights else None
         return f"{plural(totals.turns, 'turn')} in {plural(totals.conversations, 'conversation')}" if totals else ""
 
@@ -137,14 +138,16 @@ class InsightsTab(Tab):
     def _open(self, event: Grid.Chosen) -> None:
         row, key = event.grid.current, event.grid.id or ""
         if isinstance(row, Repeat):
-            self.app.open(Location(row.conversation_id, row.turn_id), (row.tool_name,) if row.tool_name else ())
+            self.post_message(
+                OpenConversation(Location(row.conversation_id, row.turn_id), (row.tool_name,) if row.tool_name else ())
+            )
         elif isinstance(row, Group):
-            self.post_message(self.Narrowed(spelled(key, row.name) if row.name else f"-{key}:*"))
+            self.post_message(self.Narrowed(condition_text(key, row.name) if row.name else f"-{key}:*"))
 
 
 def _plot(periods: list[Period], name: str, size: Size) -> Text:
-    read, spell, style = _PLOTS[name]
-    return bar_chart([(period.started_at, read(period)) for period in periods], spell, style, *size)
+    read, as_text, style = _PLOTS[name]
+    return bar_chart([(period.started_at, read(period)) for period in periods], as_text, style, *size)
 
 
 def _repeated_call(repeat: Repeat) -> Text:

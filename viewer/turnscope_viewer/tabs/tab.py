@@ -1,28 +1,24 @@
 """What the main screen asks of a tab."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.containers import Vertical
 from textual.message import Message
 
 from turnscope_reader.queries.filters import Filter
-from turnscope_reader.queries.lookups import Census
-
-if TYPE_CHECKING:
-    from turnscope_viewer.app import TurnscopeApp
+from turnscope_reader.queries.lookups import Counts
+from turnscope_viewer.live.state import AppState
 
 
 class Tab(Vertical):
     TITLE: ClassVar[str]
     IS_FILTERED: ClassVar[bool] = True
 
-    app: TurnscopeApp
+    app: AppState
 
     class Loaded(Message):
-        """Its tally may have changed."""
+        """Its `count_text` may have changed."""
 
     @dataclass
     class Narrowed(Message):
@@ -31,8 +27,8 @@ class Tab(Vertical):
         condition: str
 
     @property
-    def tally(self) -> str:
-        """How much passes the filter."""
+    def count_text(self) -> str:
+        """How much passes the filter, in words."""
         return ""
 
     def apply(self, filter: Filter) -> None:
@@ -41,8 +37,8 @@ class Tab(Vertical):
     def reload(self) -> None:
         """The data has changed."""
 
-    def show_census(self, census: Census | None) -> None:
-        """Learn how much there is in all."""
+    def show_counts(self, counts: Counts | None) -> None:
+        """Take note of how much the whole database holds."""
 
     def take_focus(self) -> None:
         raise NotImplementedError

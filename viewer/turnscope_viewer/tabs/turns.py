@@ -9,14 +9,15 @@ from turnscope_reader.formatting import UNKNOWN, short_id
 from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter
 from turnscope_reader.queries.listing import Listing, Order, TurnRow, list_turns
-from turnscope_reader.queries.lookups import Census
+from turnscope_reader.queries.lookups import Counts
 from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.reader import Reader
-from turnscope_viewer.tabs.listed import ListedTab
+from turnscope_viewer.messages import CompareTurn
+from turnscope_viewer.tabs.list_tab import ListTab
 from turnscope_viewer.widgets.grid import Column
 
 
-class TurnsTab(ListedTab[TurnRow]):
+class TurnsTab(ListTab[TurnRow]):
     TITLE = "Turns"
     NOUN = "turn"
     ID_FIELD = "turn_id"
@@ -28,8 +29,8 @@ class TurnsTab(ListedTab[TurnRow]):
         super().__init__(
             [
                 Column("Prompt", _prompt, 12, grows=7, field="title"),
-                Column("Agent", lambda row: row.agent_name or UNKNOWN, 9, grows=1, needs=70, field="agent_name"),
-                Column("Model", lambda row: row.model or UNKNOWN, 14, grows=1, needs=125, field="model"),
+                Column("Agent", lambda row: row.agent_name or UNKNOWN, 9, grows=1, hide_below=70, field="agent_name"),
+                Column("Model", lambda row: row.model or UNKNOWN, 14, grows=1, hide_below=125, field="model"),
             ]
         )
 
@@ -39,12 +40,12 @@ class TurnsTab(ListedTab[TurnRow]):
     def location(self, row: TurnRow) -> Location:
         return Location(row.conversation_id, row.turn_id)
 
-    def total(self, census: Census) -> int:
-        return census.turns
+    def total(self, counts: Counts) -> int:
+        return counts.turns
 
     def action_compare(self) -> None:
         if row := self.grid.current:
-            self.app.compare(row.conversation_id, row.turn_id)
+            self.post_message(CompareTurn(Location(row.conversation_id, row.turn_id)))
 
 
 def _prompt(row: TurnRow) -> Text:

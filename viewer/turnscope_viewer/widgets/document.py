@@ -19,7 +19,7 @@ from turnscope_viewer.widgets.lines import Lines
 _CACHED_BLOCKS = 1_000
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """A line, counted from the start of a block. It may lie before that block or beyond it."""
 
     block: int = 0
@@ -35,23 +35,25 @@ class Document(Lines):
         self._drawn: LRUCache[int, list[Line]] = LRUCache(_CACHED_BLOCKS)
         self._drawn_on: Canvas | None = None
         self._is_placing = False
-        self.top = Place()
+        self.top = Position()
 
-    def show(self, blocks: Sequence[Block], top: Place | None = None, pattern: re.Pattern[str] | None = None) -> None:
+    def show(
+        self, blocks: Sequence[Block], top: Position | None = None, pattern: re.Pattern[str] | None = None
+    ) -> None:
         """With a pattern and no `top`, it opens at the first hit."""
         self._blocks, self._heights, self.pattern = blocks, [block.height for block in blocks], pattern
         self._starts = [0, *accumulate(self._heights)]
         self._drawn.clear()
-        self.place(top or Place())
+        self.place(top or Position())
         if pattern and top is None:
             self.show_first_hit()
 
     def show_first_hit(self) -> None:
         found = (i for i, block in enumerate(self._blocks) if self.pattern and self.pattern.search(block.text))
         if (index := next(found, None)) is not None and self.rows:
-            hit = Place(index, self.line_of_hit(index))
+            hit = Position(index, self.line_of_hit(index))
             if self.row_of(hit) >= self.rows:
-                self.place(Place(index, hit.line - self.rows // 3))
+                self.place(Position(index, hit.line - self.rows // 3))
 
     @property
     def rows(self) -> int:
@@ -70,18 +72,18 @@ class Document(Lines):
         texts = ("".join(segment.text for segment in line) for line in self.lines_of(index))
         return next((number for number, text in enumerate(texts) if self.pattern and self.pattern.search(text)), 0)
 
-    def row_of(self, place: Place) -> int:
+    def row_of(self, place: Position) -> int:
         """Where a line is, counted from the top of the screen."""
         return self._starts[place.block] + place.line - round(self.scroll_y)
 
-    def at_row(self, row: int) -> Place:
+    def at_row(self, row: int) -> Position:
         y = round(self.scroll_y) + row
         index = max(0, min(bisect_right(self._starts, y), len(self._blocks)) - 1)
-        return Place(index, y - self._starts[index])
+        return Position(index, y - self._starts[index])
 
-    def place(self, top: Place) -> None:
+    def place(self, top: Position) -> None:
         """Scroll a line to the top, having drawn a page on either side so that paging meets no guesses."""
-        self.top = top = top if top.block < len(self._blocks) else Place()
+        self.top = top = top if top.block < len(self._blocks) else Position()
         if not self.rows:
             return
         self._measure(range(top.block, len(self._blocks)), top.line + 2 * self.rows)
@@ -108,19 +110,19 @@ class Document(Lines):
     def render_line(self, y: int) -> Strip:
         index, number = self.at_row(y)
         lines = self.lines_of(index) if self._blocks else []
-        return self.decorated(index, lines[number]) if number < len(lines) else self.finished([])
+        return self.decorated(index, lines[number]) if number < len(lines) else self.to_strip([])
 
     def decorated(self, index: int, line: Line) -> Strip:
-        return self.finished(line)
+        return self.to_strip(line)
 
     def action_move(self, step: int) -> None:
-        self.place(Place(self.top.block, self.top.line + step))
+        self.place(Position(self.top.block, self.top.line + step))
 
     def action_page(self, step: int) -> None:
-        self.place(Place(self.top.block, self.top.line + step * (self.rows - 1)))
+        self.place(Position(self.top.block, self.top.line + step * (self.rows - 1)))
 
     def action_first(self) -> None:
-        self.place(Place())
+        self.place(Position())
 
     def action_last(self) -> None:
         self._place_end()
@@ -128,7 +130,7 @@ class Document(Lines):
     def _place_end(self) -> None:
         if self._blocks:
             last = len(self._blocks) - 1
-            self.place(Place(last, len(self.lines_of(last)) - self.rows))
+            self.place(Position(last, len(self.lines_of(last)) - self.rows))
 
     def _measure(self, indexes: range, lines: int) -> None:
         for index in indexes:

@@ -1,9 +1,7 @@
 """The one box for text, filters and ids."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual import events, on
@@ -20,10 +18,8 @@ from turnscope_reader.queries.lookups import vocabulary
 from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.text import one_line
 from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.live.state import AppState
 from turnscope_viewer.widgets.caption import Caption
-
-if TYPE_CHECKING:
-    from turnscope_viewer.app import TurnscopeApp
 
 _TYPING_PAUSE_SECONDS = 0.15
 
@@ -35,7 +31,7 @@ class _Field(Input):
 
 
 class FilterBox(Vertical):
-    app: TurnscopeApp
+    app: AppState
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "complete", "Complete"),
         Binding("escape,down", "leave", "To the list"),
@@ -58,19 +54,19 @@ class FilterBox(Vertical):
         super().__init__()
         self._input = _Field(placeholder="Search, filter or paste an id", compact=True, select_on_focus=False)
         self._input.cursor_blink = False
-        self._advice = Caption(id="advice")
-        self.tally = Caption(id="tally")
+        self._hint = Caption(id="hint")
+        self.count = Caption(id="count")
         self._vocabulary: Vocabulary = {}
-        self._learnt_at: str | None = None
-        self._fetch = Fetch(self, self._learn)
+        self._vocabulary_revision: str | None = None
+        self._fetch = Fetch(self, self._set_vocabulary)
         self._pause: Timer | None = None
         self._error: FilterError | None = None
         self._applied = ""
         self._cycle: list[str] = []
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(Caption(Text("/", "key"), id="slash"), self._input, self.tally)
-        yield self._advice
+        yield Horizontal(Caption(Text("/", "key"), id="slash"), self._input, self.count)
+        yield self._hint
 
     @property
     def text(self) -> str:
@@ -98,13 +94,13 @@ class FilterBox(Vertical):
         self.post_message(self.Left())
 
     def on_descendant_focus(self) -> None:
-        if self._learnt_at != self.app.link.revision:
-            self._learnt_at = self.app.link.revision
+        if self._vocabulary_revision != self.app.connection.revision:
+            self._vocabulary_revision = self.app.connection.revision
             self._fetch.start(vocabulary)
-        self._advise()
+        self._show_hint()
 
     def on_descendant_blur(self) -> None:
-        self._advise()
+        self._show_hint()
 
     @on(Input.Changed)
     def _typed(self) -> None:
@@ -112,7 +108,7 @@ class FilterBox(Vertical):
             self._pause.stop()
         self._pause = self.set_timer(_TYPING_PAUSE_SECONDS, self._apply)
         self._error = None if self.text != self._applied else self._error
-        self._advise()
+        self._show_hint()
 
     @on(Input.Submitted)
     def _submitted(self) -> None:
@@ -131,19 +127,19 @@ class FilterBox(Vertical):
             self.post_message(self.Changed(parse_filter(self.text)))
         except FilterError as error:
             self._error = error
-        self._advise()
+        self._show_hint()
 
-    def _learn(self, known: Vocabulary) -> None:
+    def _set_vocabulary(self, known: Vocabulary) -> None:
         self._vocabulary = known
-        self._advise()
+        self._show_hint()
 
-    def _advise(self) -> None:
+    def _show_hint(self) -> None:
         is_typing = self._input.has_focus
         start, found = completions(self.text, self._vocabulary)
         if self.text in self._cycle and len(self._cycle) > 1:
             found = [completion[start:] for completion in self._cycle]
         if is_typing and found and found != [self.text[start:]]:
             choices = [label(choice, "key" if choice == self.text[start:] else "muted") for choice in found[:40]]
-            self._advice.show(Text.assemble(("tab  ", "key"), Text("  ").join(choices)))
+            self._hint.show(Text.assemble(("tab  ", "key"), Text("  ").join(choices)))
         else:
-            self._advice.show(label(f"✗ {self._error}", "error") if self._error else Text())
+            self._hint.show(label(f"✗ {self._error}", "error") if self._error else Text())

@@ -28,7 +28,7 @@ class FindBar(Horizontal):
         super().__init__()
         self._input = Input(one_line(text), placeholder="Find in this conversation", compact=True)
         self._input.cursor_blink = False
-        self._tally = Caption(id="tally")
+        self._count = Caption(id="count")
         self._searched: tuple[Transcript | None, re.Pattern[str] | None] = None, None
         self._hits: list[str] = []
         self.display = False
@@ -36,7 +36,7 @@ class FindBar(Horizontal):
     def compose(self) -> ComposeResult:
         yield Caption(Text("/", "key"), id="slash")
         yield self._input
-        yield self._tally
+        yield self._count
 
     def open(self) -> None:
         self.display = True
@@ -51,8 +51,8 @@ class FindBar(Horizontal):
             self._hits = [entry.key for entry in transcript.entries if has_hit(entry, pattern)]
         self.display = pattern is not None or self._input.has_focus
         place = f"{self._hits.index(entry.key) + 1} of " if entry.key in self._hits else ""
-        tally = Text.assemble((place + plural(len(self._hits), "hit"), "muted"), ("  n N", "key"))
-        self._tally.show(tally if pattern else Text())
+        count_text = Text.assemble((place + plural(len(self._hits), "hit"), "muted"), ("  n N", "key"))
+        self._count.show(count_text if pattern else Text())
 
     @on(Input.Submitted)
     def _submitted(self) -> None:

@@ -38,7 +38,7 @@ class Column(Generic[Row]):
     grows: int = 0
     """Its share of the spare width."""
     is_number: bool = False
-    needs: int = 0
+    hide_below: int = 0
     """It is left out of a grid that is narrower than this."""
     field: str | None = None
     """What a click on its title sorts by."""
@@ -161,14 +161,14 @@ class Grid(Lines, Generic[Row]):
 
     def render_line(self, y: int) -> Strip:
         if not len(self.rows):
-            return self.finished(self._placeholder_line(y))
+            return self.to_strip(self._placeholder_line(y))
         if y == 0:
             titles = self._cells([column.title for column, _ in self._layout()], "muted")
-            return self.finished(self._cropped(titles))
+            return self.to_strip(self._cropped(titles))
         index, number = divmod(round(self.scroll_y) + y - 1, self._row_height)
         if index >= len(self.rows):
-            return self.finished([])
-        return self.finished(self._cropped(self._lines_of(index)[number]), has_cursor=index == self.cursor)
+            return self.to_strip([])
+        return self.to_strip(self._cropped(self._lines_of(index)[number]), has_cursor=index == self.cursor)
 
     @property
     def _row_height(self) -> int:
@@ -180,7 +180,7 @@ class Grid(Lines, Generic[Row]):
 
     def _layout(self) -> list[tuple[Column[Row], int]]:
         room = self.canvas.width
-        columns = [column for column in self.columns if column.needs <= room]
+        columns = [column for column in self.columns if column.hide_below <= room]
         spare = max(0, room + GAP - sum(column.width + GAP for column in columns))
         shares = sum(column.grows for column in columns) or 1
         return [(column, column.width + spare * column.grows // shares) for column in columns]

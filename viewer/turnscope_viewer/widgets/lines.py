@@ -53,14 +53,14 @@ class Lines(ScrollView, can_focus=True):
         return Canvas(console_of(self.app), max(1, self.scrollable_content_region.width - 2))
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        # Textual works these out afresh each time they are read, which took a third of a repaint.
+        # Textual computes these properties each time they are read, which took a third of a repaint.
         self._paint = _Paint(self.canvas, self.rich_style, self.has_focus)
         try:
             return super().render_lines(crop)
         finally:
             self._paint = None
 
-    def finished(self, line: Line, *, has_cursor: bool = False, is_tinted: bool = True) -> Strip:
+    def to_strip(self, line: Line, *, has_cursor: bool = False, is_tinted: bool = True) -> Strip:
         paint = self._paint or _Paint(self.canvas, self.rich_style, self.has_focus)
         return _strip(paint, tuple(line), has_cursor, has_cursor and is_tinted)
 

@@ -12,14 +12,14 @@ from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.catalog import VIEWS
 
 
-class Offer(NamedTuple):
+class LibraryItem(NamedTuple):
     sql: str
     is_query: bool
     """A whole query is run; a name is inserted."""
     meaning: str
 
 
-class SqlLibrary(Tree[Offer]):
+class SqlLibrary(Tree[LibraryItem]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("j", "cursor_down", show=False),
         Binding("k", "cursor_up", show=False),
@@ -33,15 +33,15 @@ class SqlLibrary(Tree[Offer]):
         self.show_root, self.show_guides, self.guide_depth = False, False, 2
         examples = self.root.add(Text("Ready-made", "bold"), expand=True)
         for title, query in EXAMPLES.items():
-            examples.add_leaf(Text(title), Offer(query, True, query))
+            examples.add_leaf(Text(title), LibraryItem(query, True, query))
         views = self.root.add(Text("Views", "bold"), expand=True)
         for name, view in VIEWS.items():
-            node = views.add(Text(name), Offer("", False, view.description))
+            node = views.add(Text(name), LibraryItem("", False, view.description))
             for column, meaning in view.columns.items():
-                node.add_leaf(Text(column), Offer(column, False, meaning))
+                node.add_leaf(Text(column), LibraryItem(column, False, meaning))
         self._history = self.root.add(Text("History", "bold"), expand=True)
 
     def show_history(self, queries: Sequence[str]) -> None:
         self._history.remove_children()
         for query in queries:
-            self._history.add_leaf(label(query), Offer(query, True, query))
+            self._history.add_leaf(label(query), LibraryItem(query, True, query))

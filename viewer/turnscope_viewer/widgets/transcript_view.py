@@ -13,8 +13,8 @@ from textual.strip import Strip
 from turnscope_reader.terminal.canvas import Line
 from turnscope_reader.transcript.entries import Entry, Fork, SubAgent, TurnStart
 from turnscope_reader.transcript.load import Transcript
-from turnscope_viewer.rendering.transcript import Look
-from turnscope_viewer.widgets.document import Document, Place
+from turnscope_viewer.rendering.transcript import EntryRenderer
+from turnscope_viewer.widgets.document import Document, Position
 
 _MARGIN_ROWS = 2
 
@@ -67,22 +67,22 @@ class TranscriptView(Document):
             self._rebuild()
         index = next(index for index, shown in enumerate(self._shown) if shown is entry)
         line = self.line_of_hit(index) if self.pattern and self.rows else 0
-        is_in_view = self.rows and 0 <= self.row_of(Place(index, line)) < self.rows - _MARGIN_ROWS
+        is_in_view = self.rows and 0 <= self.row_of(Position(index, line)) < self.rows - _MARGIN_ROWS
         self._set_cursor(index)
         if to_top:
-            self.place(Place(index))
+            self.place(Position(index))
         elif not is_in_view:
-            self.place(Place(index, line - (self.rows or self.app.size.height) // 3))
+            self.place(Position(index, line - (self.rows or self.app.size.height) // 3))
 
     def shows_hit(self, entry: Entry) -> bool:
         """Whether a hit can be seen in the entry as it is folded."""
-        lines = Look(entry, None, False, self.pattern).block().draw(self.canvas)
+        lines = EntryRenderer(entry, None, False, self.pattern).block().draw(self.canvas)
         return any(self.pattern and self.pattern.search("".join(part.text for part in line)) for line in lines)
 
     def action_move(self, step: int) -> None:
         if not self._shown:
             return
-        top = self.row_of(Place(self._cursor))
+        top = self.row_of(Position(self._cursor))
         bottom = top + len(self.lines_of(self._cursor))
         if bottom <= 0 or top >= self.rows:
             # The wheel has left the cursor behind.
@@ -94,7 +94,7 @@ class TranscriptView(Document):
             self._reveal(step)
 
     def action_page(self, step: int) -> None:
-        row, top = min(max(self.row_of(Place(self._cursor)), 0), self.rows - 1), self.top
+        row, top = min(max(self.row_of(Position(self._cursor)), 0), self.rows - 1), self.top
         super().action_page(step)
         if self._shown:
             self._set_cursor(self.at_row(row if self.top != top else self.rows if step > 0 else 0).block)
@@ -149,7 +149,7 @@ class TranscriptView(Document):
             line = list(Segment.apply_style(line, post_style=self.canvas.console.get_style("inherited")))
         is_spacer = isinstance(entry, TurnStart | Fork) and not any(segment.text for segment in line)
         has_cursor = index == self._cursor and not is_spacer
-        return self.finished(line, has_cursor=has_cursor, is_tinted=has_cursor and len(self.lines_of(index)) <= 3)
+        return self.to_strip(line, has_cursor=has_cursor, is_tinted=has_cursor and len(self.lines_of(index)) <= 3)
 
     def _set_cursor(self, index: int) -> None:
         self._cursor = index
@@ -157,12 +157,12 @@ class TranscriptView(Document):
         self.post_message(self.Moved())
 
     def _reveal(self, step: int) -> None:
-        top, height = self.row_of(Place(self._cursor)), len(self.lines_of(self._cursor))
+        top, height = self.row_of(Position(self._cursor)), len(self.lines_of(self._cursor))
         lowest, highest = height + _MARGIN_ROWS - self.rows, -_MARGIN_ROWS
         if step > 0 and -top < lowest:
-            self.place(Place(self._cursor, min(lowest, highest)))
+            self.place(Position(self._cursor, min(lowest, highest)))
         elif step < 0 and -top > highest:
-            self.place(Place(self._cursor, max(lowest, highest)))
+            self.place(Position(self._cursor, max(lowest, highest)))
 
     def _rebuild(self) -> None:
         if self._transcript is None:
@@ -177,7 +177,7 @@ class TranscriptView(Document):
 
         self._cursor = moved(self._cursor)
         blocks = [
-            Look(entry, after, entry.key in self._unfolded, self.pattern).block()
-            for entry, after in zip(self._shown, [None, *self._shown], strict=False)
+            EntryRenderer(entry, previous, entry.key in self._unfolded, self.pattern).block()
+            for entry, previous in zip(self._shown, [None, *self._shown], strict=False)
         ]
-        self.show(blocks, Place(moved(self.top.block), self.top.line), self.pattern)
+        self.show(blocks, Position(moved(self.top.block), self.top.line), self.pattern)

@@ -18,7 +18,7 @@ from turnscope_reader.ids import locate
 from turnscope_reader.queries import lookups
 from turnscope_reader.queries.filters import parse_filter
 from turnscope_reader.queries.insights import insights
-from turnscope_reader.queries.listing import list_conversations, list_turns, step_marks
+from turnscope_reader.queries.listing import list_conversations, list_turns, step_summaries
 from turnscope_reader.transcript.load import load_transcript
 from turnscope_schemas.errors import QueryError
 
@@ -67,7 +67,7 @@ def test_insights_are_the_same(readers, text):
 def test_look_ups_are_the_same(readers, one_machine, fork):
     turn_id = one_machine.value("SELECT max(turn_id) FROM turns")
     questions = [
-        *(lookups.census, lookups.problems, lambda reader: step_marks(reader, [fork])),
+        *(lookups.count_all, lookups.problems, lambda reader: step_summaries(reader, [fork])),
         *(lambda reader: locate(reader, turn_id[-9:]), lambda reader: locate(reader, fork)),
         lambda reader: {kind: names for kind, names in lookups.vocabulary(reader).items() if kind != "attr."},
     ]

@@ -12,12 +12,13 @@ from textual.binding import Binding, BindingType
 from turnscope_reader import formatting
 from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter
-from turnscope_reader.queries.listing import ConversationRow, Listing, Order, StepMark, TurnRow, step_marks
-from turnscope_reader.queries.lookups import Census
+from turnscope_reader.queries.listing import ConversationRow, Listing, Order, StepSummary, TurnRow, step_summaries
+from turnscope_reader.queries.lookups import Counts
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import around_hit, label
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.messages import CopyText, ExportConversation, OpenConversation
 from turnscope_viewer.rendering import welcome
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.grid import Cell, Column, Grid
@@ -27,11 +28,11 @@ Row = TypeVar("Row", bound=ConversationRow | TurnRow)
 _AGE_REFRESH_SECONDS = 30
 _SCROLLING_PAUSE_SECONDS = 0.08
 _TEXT_FIELDS = ("title", "agent_name", "model")
-# Pressing `s` comes to the likeliest questions first.
+# The order in which `s` goes through them: the most useful first.
 _SORTS = ("last_at", "cost_usd", "duration_ms", "tokens", "error_count", "step_count", "turn_count", *_TEXT_FIELDS)
 
 
-class ListedTab(Tab, Generic[Row]):
+class ListTab(Tab, Generic[Row]):
     NOUN: ClassVar[str]
     ID_FIELD: ClassVar[str]
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -49,7 +50,7 @@ class ListedTab(Tab, Generic[Row]):
             Column("", lambda row: glyphs.status(row.status, row.error_count), 1, field="error_count"),
             Column("When", _age, 10, field="last_at"),
             *own_columns,
-            Column("Steps", self._steps, 12, needs=108, field="step_count"),
+            Column("Steps", self._steps_cell, 12, hide_below=108, field="step_count"),
             Column("Tokens", lambda row: formatting.count(row.tokens), 7, is_number=True, field="tokens"),
             Column("Cost", lambda row: formatting.cost(row.cost_usd), 9, is_number=True, field="cost_usd"),
             Column("Time", lambda row: formatting.duration(row.duration_ms), 6, is_number=True, field="duration_ms"),
@@ -57,12 +58,12 @@ class ListedTab(Tab, Generic[Row]):
         self.grid = Grid[Row](self._columns)
         self._filter, self._order = Filter(), Order()
         self._shown: tuple[Filter, Order, Listing[Row]] | None = None
-        self._census: Census | None = None
-        self._marks: dict[str, Sequence[StepMark]] = {}
-        self._marked: set[str] = set()
+        self._counts: Counts | None = None
+        self._steps: dict[str, Sequence[StepSummary]] = {}
+        self._steps_loaded_for: set[str] = set()
         self._opens_when_loaded = False
         self._fetch = Fetch(self, self._show)
-        self._fetch_marks = Fetch(self, self._show_marks)
+        self._fetch_steps = Fetch(self, self._show_steps)
 
     def load(self, reader: Reader, filter: Filter, order: Order) -> Listing[Row]:
         raise NotImplementedError
@@ -70,7 +71,7 @@ class ListedTab(Tab, Generic[Row]):
     def location(self, row: Row) -> Location:
         raise NotImplementedError
 
-    def total(self, census: Census) -> int:
+    def total(self, counts: Counts) -> int:
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
@@ -78,18 +79,18 @@ class ListedTab(Tab, Generic[Row]):
 
     def on_mount(self) -> None:
         self.set_interval(_AGE_REFRESH_SECONDS, self.grid.redraw)
-        self._pause = self.set_interval(_SCROLLING_PAUSE_SECONDS, self._load_marks, pause=True)
-        self.watch(self.app, "link", self._explain_emptiness)
-        self.app.theme_changed_signal.subscribe(self, lambda _: self._explain_emptiness())
+        self._pause = self.set_interval(_SCROLLING_PAUSE_SECONDS, self._load_steps, pause=True)
+        self.watch(self.app, "connection", self._update_placeholder)
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._update_placeholder())
         self.watch(self.app, "is_following", self._follow)
 
     @property
-    def tally(self) -> str:
+    def count_text(self) -> str:
         if self._shown is None:
             return ""
         count = len(self.grid.rows)
-        if self._shown[0] and self._census:
-            return f"{count:,} of {formatting.plural(self.total(self._census), self.NOUN)}"
+        if self._shown[0] and self._counts:
+            return f"{count:,} of {formatting.plural(self.total(self._counts), self.NOUN)}"
         return formatting.plural(count, self.NOUN)
 
     def apply(self, filter: Filter) -> None:
@@ -99,9 +100,9 @@ class ListedTab(Tab, Generic[Row]):
     def reload(self) -> None:
         self._fetch.again()
 
-    def show_census(self, census: Census | None) -> None:
-        self._census = census
-        self._explain_emptiness()
+    def show_counts(self, counts: Counts | None) -> None:
+        self._counts = counts
+        self._update_placeholder()
 
     def take_focus(self) -> None:
         self.screen.set_focus(self.grid)
@@ -124,13 +125,13 @@ class ListedTab(Tab, Generic[Row]):
 
     def action_copy(self) -> None:
         if row := self.grid.current:
-            self.app.copy(f"{self.NOUN} id", getattr(row, self.ID_FIELD))
-        elif endpoints := self.app.link.endpoints:
-            self.app.copy("example", welcome.example(endpoints))
+            self.post_message(CopyText(f"{self.NOUN} id", getattr(row, self.ID_FIELD)))
+        elif endpoints := self.app.connection.endpoints:
+            self.post_message(CopyText("example", welcome.example(endpoints)))
 
     def action_export(self) -> None:
         if row := self.grid.current:
-            self.app.export(row.conversation_id)
+            self.post_message(ExportConversation(row.conversation_id))
 
     @on(Grid.TitleClicked)
     def _title_clicked(self, event: Grid.TitleClicked) -> None:
@@ -141,10 +142,10 @@ class ListedTab(Tab, Generic[Row]):
         # Enter, straight after a search, means its first hit.
         self._opens_when_loaded = self._shown is not None and self._shown[:2] != (self._filter, self._order)
         if (row := self.grid.current) and not self._opens_when_loaded:
-            self.app.open(self.location(row), self._filter.terms)
+            self.post_message(OpenConversation(self.location(row), self._filter.terms))
 
     @on(Grid.Scrolled)
-    def _wait_for_rest(self) -> None:
+    def _restart_scroll_timer(self) -> None:
         self._pause.reset()
 
     def _sort_by(self, field: str) -> None:
@@ -171,9 +172,9 @@ class ListedTab(Tab, Generic[Row]):
         self._follow()
         if before is None or bool(len(before[2])) != bool(len(listing)):
             self.refresh_bindings()
-        self._marked.clear()
-        self._load_marks()
-        self._explain_emptiness()
+        self._steps_loaded_for.clear()
+        self._load_steps()
+        self._update_placeholder()
         self.post_message(self.Loaded())
         if self._opens_when_loaded:
             self._open()
@@ -182,30 +183,30 @@ class ListedTab(Tab, Generic[Row]):
         if self.app.is_following and self._shown:
             self.grid.move_to(self._shown[2].newest())
 
-    def _explain_emptiness(self) -> None:
+    def _update_placeholder(self) -> None:
         if self._shown and not len(self.grid.rows):
-            endpoints, console = self.app.link.endpoints, self.grid.canvas.console
-            placeholder = welcome.nothing_here(self.NOUN, bool(self._shown[0]), self._census, endpoints, console)
+            endpoints, console = self.app.connection.endpoints, self.grid.canvas.console
+            placeholder = welcome.nothing_here(self.NOUN, bool(self._shown[0]), self._counts, endpoints, console)
             if placeholder != self.grid.placeholder:
                 self.grid.placeholder = placeholder
                 self.grid.redraw()
 
-    def _load_marks(self) -> None:
+    def _load_steps(self) -> None:
         """Steps are read only for the rows on screen."""
         self._pause.pause()
         wanted = {self.grid.rows[index].conversation_id for index in self.grid.in_view}
-        if not wanted <= self._marked:
-            self._fetch_marks.start(lambda reader: step_marks(reader, wanted))
+        if not wanted <= self._steps_loaded_for:
+            self._fetch_steps.start(lambda reader: step_summaries(reader, wanted))
 
-    def _show_marks(self, marks: dict[str, Sequence[StepMark]]) -> None:
-        self._marks, self._marked = marks, set(marks)
+    def _show_steps(self, steps: dict[str, Sequence[StepSummary]]) -> None:
+        self._steps, self._steps_loaded_for = steps, set(steps)
         self.grid.redraw()
 
-    def _steps(self, row: Row) -> Cell:
-        marks = self._marks.get(row.conversation_id, ())
+    def _steps_cell(self, row: Row) -> Cell:
+        steps = self._steps.get(row.conversation_id, ())
         if isinstance(row, TurnRow):
-            marks = [mark for mark in marks if mark.turn_id == row.turn_id]
-        return lambda width: glyphs.steps(marks, width)
+            steps = [step for step in steps if step.turn_id == row.turn_id]
+        return lambda width: glyphs.steps(steps, width)
 
     def _snippet(self, row: Row) -> Text:
         return Text.assemble(" " * 15, label(around_hit(row.snippet or "", self.grid.pattern, 24), "muted"))

@@ -1,0 +1,26 @@
+"""The state that all screens share. They read and watch it here, so that none of them imports the app."""
+
+from textual.app import App
+from textual.reactive import var
+
+from turnscope_reader.ids import Location
+from turnscope_schemas.reader import Reader
+from turnscope_viewer.live.watcher import Connection
+from turnscope_viewer.preferences import Preferences
+
+
+class AppState(App[None]):
+    connection = var(Connection(), always_update=True)
+    is_following = var(False)
+    turn_to_compare: var[Location | None] = var(None)
+
+    def __init__(self, reader: Reader, preferences: Preferences) -> None:
+        super().__init__()
+        self.reader = self.own_reader = reader
+        """`reader` is another while the samples are open."""
+        self.preferences = preferences
+        self.had_receiver = False
+
+    @property
+    def shows_samples(self) -> bool:
+        return self.reader is not self.own_reader

@@ -1,0 +1,60 @@
+"""What a widget, tab or screen asks of the app. Each is posted upward, and `TurnscopeApp` handles it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from textual.message import Message
+
+from turnscope_reader.ids import Location
+from turnscope_schemas.errors import TurnscopeError
+from turnscope_schemas.reader import Reader
+
+
+@dataclass
+class OpenConversation(Message):
+    location: Location
+    terms: tuple[str, ...] = ()
+    """Words to highlight. It opens at the first of them."""
+
+
+@dataclass
+class OpenRow(Message):
+    """Show one row of a query's result, whole."""
+
+    number: int
+    cells: list[tuple[str, Any]]
+
+
+@dataclass
+class CompareTurn(Message):
+    """The first is remembered, and the second opens the comparison."""
+
+    location: Location
+
+
+@dataclass
+class CopyText(Message):
+    what: str
+    text: str
+
+
+@dataclass
+class ExportConversation(Message):
+    conversation_id: str
+
+
+@dataclass
+class SaveFile(Message):
+    """Ask for a file's name. `content` then runs off the UI thread."""
+
+    title: str
+    name: str
+    content: Callable[[Reader, Path], bytes]
+    hint: str = ""
+
+
+@dataclass
+class ShowError(Message):
+    error: TurnscopeError
