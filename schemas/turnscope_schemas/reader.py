@@ -15,6 +15,8 @@ Engine = Literal["duckdb", "clickhouse"]
 class Endpoints(NamedTuple):
     http_url: str
     grpc_url: str
+    warnings: tuple[str, ...] = ()
+    """What the receiver wants its users to know, such as that a privacy option was left out."""
 
 
 class Reader(Protocol):

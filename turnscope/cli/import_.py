@@ -12,6 +12,7 @@ import typer
 from turnscope.cli import options
 from turnscope.cli.output import emit, tell
 from turnscope.locations import default_database
+from turnscope_collector.privacy.options import Privacy
 
 if TYPE_CHECKING:
     from turnscope_collector.importing.job import Import
@@ -33,17 +34,17 @@ def import_(
 
     What is there already is not added twice. The exit code is 1 if anything could not be read.
     """
-    from turnscope_collector.importing.bundles import Secrecy
     from turnscope_collector.importing.formats.registry import OTHER_KIND
     from turnscope_collector.importing.job import Import
     from turnscope_collector.importing.sources import find_sources
 
-    secrecy = Secrecy(options.patterns(redact), redact_secrets, no_content)
-    secrecy.privacy()  # A bad pattern is refused before anything is read.
+    privacy = Privacy(options.patterns(redact), redact_secrets, no_content)
     sources = find_sources(files)
     with _progress(sum(source.size for source in sources)) as on_progress:
-        job = Import(sources, db or default_database(), secrecy, on_progress)
+        job = Import(sources, db or default_database(), privacy, on_progress)
         job.run()
+    for warning in job.warnings:
+        tell(f"Warning: {warning}")
     complaints = [complaint for source in sources for complaint in source.complaints()]
     if not complaints and all(source.is_other_kind for source in sources):
         complaints = [f"found nothing to import in {', '.join(map(str, files))}: {OTHER_KIND}"]

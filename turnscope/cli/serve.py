@@ -23,7 +23,10 @@ def serve(settings: Settings) -> None:
 def serve_until_stopped(settings: Settings, prepare: Callable[["Store"], None] | None = None) -> None:
     from turnscope_collector.receiver.running import receiving
 
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    terminal = logging.StreamHandler()
+    # Tracebacks go to the error log only.
+    terminal.addFilter(lambda record: not record.exc_info)
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", handlers=[terminal])
     stopped = threading.Event()
 
     def get_ready(store: "Store") -> None:
@@ -34,8 +37,10 @@ def serve_until_stopped(settings: Settings, prepare: Callable[["Store"], None] |
             signal.signal(number, lambda *_: stopped.set())
 
     with receiving(settings, get_ready) as receiver:
-        http_url, grpc_url = receiver.endpoints
+        http_url, grpc_url, warnings = receiver.endpoints
         tell(f"Receiving OTLP at {http_url} (HTTP) and {grpc_url} (gRPC), into {receiver.store.path}")
+        for warning in warnings:
+            tell(f"Warning: {warning}")
         # With a timeout, because a signal that lands on another thread does not wake this one.
         while not stopped.wait(0.5):
             pass

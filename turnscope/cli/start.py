@@ -17,16 +17,6 @@ from turnscope.cli.view import run_viewer
 from turnscope_collector.receiver.settings import Settings
 from turnscope_schemas.errors import StartupError
 
-_WHAT_IS_KEPT = (
-    "redact",
-    "redact_secrets",
-    "no_content",
-    "conversation_attribute",
-    "retention",
-    "max_size",
-    "clickhouse",
-)
-
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -81,7 +71,7 @@ def _receive_and_view(settings: Settings) -> None:
         try:
             receiver = stack.enter_context(receiving(settings))
         except AlreadyOwnedError as error:
-            if any(getattr(settings, name) for name in _WHAT_IS_KEPT):
+            if _has_storage_options(settings):
                 raise StartupError(
                     f"a receiver is already running, {error.owner}, and these options cannot change what it keeps; "
                     "stop it first, or use `turnscope view`"
@@ -89,6 +79,12 @@ def _receive_and_view(settings: Settings) -> None:
             run_viewer(options.reader_for(settings.database, None))
         else:
             run_viewer(receiver.reader)
+
+
+def _has_storage_options(settings: Settings) -> bool:
+    privacy = settings.privacy
+    scrubs = privacy.redact or privacy.redact_secrets or privacy.no_content
+    return any((scrubs, settings.conversation_attribute, settings.retention, settings.max_size, settings.clickhouse))
 
 
 def _demo(settings: Settings) -> None:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from turnscope.cli import maintenance, options
-from turnscope.cli.output import emit
+from turnscope.cli.output import emit, tell
 from turnscope_reader.formatting import dotted, local_time, plural, size
 from turnscope_schemas.text import one_line
 
@@ -35,6 +35,8 @@ def status(
     found = maintenance.Target(db, url).perform(Inspect())
     endpoints = options.reader_for(db, url).endpoints()
     found.receiver_url = endpoints.http_url if endpoints else None
+    for warning in endpoints.warnings if endpoints else ():
+        tell(f"Warning: {one_line(warning)}")
     if format is Format.JSON:
         emit(json.dumps(msgspec.to_builtins(found), indent=2).encode() + b"\n")
         return

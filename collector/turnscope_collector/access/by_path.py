@@ -10,14 +10,15 @@ from typing import TypeVar
 import pyarrow as pa
 
 from turnscope_collector.access import cancelling
-from turnscope_collector.access.ownership import RETRY_SECONDS, Owner, Ownership
+from turnscope_collector.access.ownership import Owner, Ownership
 from turnscope_collector.access.remote import RemoteReader, UnreachableError
+from turnscope_collector.access.suspension import SuspendedError, is_suspended
 from turnscope_schemas.errors import DatabaseError, TurnscopeError
 from turnscope_schemas.reader import Endpoints
 
 Result = TypeVar("Result")
 
-_PATIENCE_SECONDS = 15
+_RETRY_FOR_SECONDS = 15
 
 
 def reach(
@@ -26,20 +27,21 @@ def reach(
     through_owner: Callable[[RemoteReader], Result],
     cancel: threading.Event | None = None,
 ) -> Result:
-    """Do a thing here if the database is free, or through the receiver that owns it. Waits for anyone else."""
+    """Call `as_owner` if the database is free, or `through_owner` if a receiver has it. Waits for any other process."""
     ownership = Ownership(path)
     unowned_at = time.monotonic()
-    while not ownership.try_acquire():
-        if (owner := ownership.owner()) is None:
+    for owner in ownership.wait_to_acquire():
+        if owner is None:
             unowned_at = time.monotonic()
         else:
             try:
                 return through_owner(_remote(owner))
             except UnreachableError as error:
-                if time.monotonic() - unowned_at > _PATIENCE_SECONDS:
+                if is_suspended(owner.pid):
+                    raise SuspendedError(path, owner.pid) from None
+                if time.monotonic() - unowned_at > _RETRY_FOR_SECONDS:
                     raise UnreachableError(f"process {owner.pid} owns {path}, but {error}") from None
         cancelling.check(cancel)
-        time.sleep(RETRY_SECONDS)
     try:
         return as_owner(ownership.database)
     finally:
@@ -81,7 +83,7 @@ class PathReader:
 
 
 def _remote(owner: Owner) -> RemoteReader:
-    return RemoteReader(owner.http_url, owner.token, owner.certificate)
+    return RemoteReader(owner.http_url, owner.token, owner.certificate, owner.pid)
 
 
 def _stamp(file: Path) -> str:

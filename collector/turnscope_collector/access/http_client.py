@@ -50,6 +50,7 @@ class HttpClient:
         headers: Mapping[str, str] | None = None,
         *,
         timeout: float | None,
+        connect_timeout: float = _CONNECT_SECONDS,
         cancel: threading.Event | None = None,
         is_alive: Callable[[], bool] | None = None,
     ) -> Reply:
@@ -65,7 +66,7 @@ class HttpClient:
 
         timed_out = threading.Event()
         try:
-            with closing(self._connection()) as connection:
+            with closing(self._connection(connect_timeout)) as connection:
                 connection.connect()
                 connection.timeout, sock = timeout, connection.sock
 
@@ -83,15 +84,15 @@ class HttpClient:
         except (OSError, HTTPError, HTTPException, UnicodeError) as error:
             raise TimeoutError("timed out") if timed_out.is_set() else _as_os_error(error) from None
 
-    def _connection(self) -> "HTTPConnection":
+    def _connection(self, timeout: float) -> "HTTPConnection":
         from urllib3.connection import HTTPConnection, HTTPSConnection
 
         if self.address.scheme == "http":
-            return HTTPConnection(self._host, self._port, timeout=_CONNECT_SECONDS)
+            return HTTPConnection(self._host, self._port, timeout=timeout)
         return HTTPSConnection(
             self._host,
             self._port,
-            timeout=_CONNECT_SECONDS,
+            timeout=timeout,
             ssl_context=self._tls,
             cert_reqs=ssl.CERT_NONE if self._fingerprint else ssl.CERT_REQUIRED,
             assert_fingerprint=self._fingerprint,

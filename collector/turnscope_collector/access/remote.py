@@ -10,27 +10,28 @@ from urllib.parse import quote
 import pyarrow as pa
 
 from turnscope_collector.access.http_client import HttpClient
+from turnscope_collector.access.suspension import is_suspended
 from turnscope_schemas.errors import InvalidInputError, QueryError, TurnscopeError, UnavailableError
 from turnscope_schemas.reader import Endpoints
 
 ARROW = "application/vnd.apache.arrow.stream"
 
 _REVISION_SECONDS = 5
-HEALTH_SECONDS = 20
-"""A working receiver answers `/healthz` within this, however long its queries take."""
+# A working receiver answers `/healthz` however long its queries take. The second try is for a machine under load.
+_HEALTH_SECONDS = (2, 20)
 
 
 class UnreachableError(UnavailableError):
     pass
 
 
-class UnresponsiveError(UnreachableError):
-    """The receiver's port is open, but its process does not answer."""
-
-
 class RemoteReader:
-    def __init__(self, url: str, token: str, certificate: str | None = None) -> None:
-        """`certificate` is the SHA-256 of the only one to trust. Without it, the system's authorities decide."""
+    def __init__(self, url: str, token: str, certificate: str | None = None, pid: int | None = None) -> None:
+        """`certificate` is the SHA-256 of the only one to trust. Without it, the system's authorities decide.
+
+        `pid` is the receiver's, if it runs on this machine.
+        """
+        self._pid = pid
         self.url = url.rstrip("/")
         self._token = token
         try:
@@ -51,10 +52,10 @@ class RemoteReader:
             raise self._not_turnscope() from None
 
     def revision(self, known: str | None = None) -> str:
-        return self._state(known)["revision"]
+        return self._state(known)[0]
 
     def endpoints(self) -> Endpoints | None:
-        return Endpoints(self.url, self._state()["grpc_url"])
+        return self._state()[1]
 
     def request(self, method: str, path: str, body: bytes, headers: dict[str, str] | None = None) -> bytes:
         """For a request that changes the database. A suspended receiver would carry it out on waking, so gets none."""
@@ -96,17 +97,24 @@ class RemoteReader:
 
     def _is_alive(self) -> bool:
         """A refused connection does not count against it: a receiver that is shutting down finishes its requests."""
-        try:
-            self._client.request("GET", f"{self._client.address.path}/healthz", timeout=HEALTH_SECONDS)
-        except OSError as error:
-            return not isinstance(error, TimeoutError)
-        return True
+        target = f"{self._client.address.path}/healthz"
+        for seconds in _HEALTH_SECONDS:
+            try:
+                self._client.request("GET", target, timeout=seconds, connect_timeout=seconds)
+            except TimeoutError:
+                if self._pid and is_suspended(self._pid):
+                    break
+                continue
+            except OSError:
+                pass
+            return True
+        return False
 
-    def _state(self, known: str | None = None) -> dict[str, str]:
+    def _state(self, known: str | None = None) -> tuple[str, Endpoints]:
         path = f"/api/revision?known={quote(known)}" if known else "/api/revision"
         try:
             state = json.loads(self._send("GET", path))
-            return {name: state[name] for name in ("revision", "grpc_url")}
+            return state["revision"], Endpoints(self.url, state["grpc_url"], tuple(state.get("warnings", ())))
         except (ValueError, KeyError, TypeError):
             raise self._not_turnscope() from None
 
@@ -123,4 +131,4 @@ class RemoteReader:
         return InvalidInputError(f"what answers at {self.url} is not turnscope")
 
     def _unresponsive(self) -> TurnscopeError:
-        return UnresponsiveError(f"the receiver at {self.url} does not answer")
+        return UnreachableError(f"the receiver at {self.url} does not answer; it may be suspended")

@@ -15,7 +15,7 @@ import duckdb
 import pyarrow as pa
 
 from turnscope_collector.access.cancelling import interrupting
-from turnscope_collector.access.oversize import guard_for
+from turnscope_collector.access.size_guards import guard_for
 from turnscope_collector.store.database import Connection
 from turnscope_schemas.errors import QueryError
 
@@ -54,12 +54,12 @@ def running(
             connection.execute("BEGIN TRANSACTION READ ONLY")
             yield connection.sql(query, params=list(params) or None)
     except (duckdb.Error, pa.ArrowException, OSError, UnicodeError, MemoryError) as error:
-        raise QueryError(_explained(error)) from None
+        raise QueryError(_error_message(error)) from None
     except RecursionError:
         raise QueryError("the query is nested too deeply") from None
 
 
-def _explained(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     """DuckDB's own advice on memory is to change settings, which are locked."""
     message = str(error)
     if isinstance(error, MemoryError) or message.startswith("Out of Memory Error"):

@@ -11,27 +11,17 @@ from msgspec import Struct, structs
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Batch, Log
 from turnscope_collector.importing.decoding import BrokenJsonError, decode_entry
-from turnscope_collector.privacy.policy import Privacy, Scrub
+from turnscope_collector.privacy.options import Privacy, Scrub
 from turnscope_schemas.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from turnscope_collector.store.store import Receipt, Store
 
 
-class Secrecy(Struct):
-    """The import's own privacy options, which add to those of a receiver."""
-
-    redact: list[str]
-    redact_secrets: bool
-    no_content: bool
-
-    def privacy(self) -> Privacy:
-        return Privacy(self.redact, self.redact_secrets, self.no_content)
-
-
 class Bundle(Struct):
     bodies: list[bytes]
-    secrecy: Secrecy
+    privacy: Privacy
+    """The import's own options, which add to those of a receiver."""
 
 
 class Fault(Struct):
@@ -49,7 +39,7 @@ class Outcome(Struct):
 
 def store_bundle(store: "Store", bundle: Bundle) -> Outcome:
     """Faults are rare and workers cannot report them one by one, so they are looked for only once one has shown."""
-    scrub = bundle.secrecy.privacy().added_to(store.rules._replace(scrub=None)).scrub
+    scrub = bundle.privacy.scrub(store.rules.conversation_attribute)
 
     def receive(bodies: list[bytes]) -> "Receipt":
         return store.receive(partial(_decoded, bodies, scrub), sum(map(len, bodies)))

@@ -11,9 +11,10 @@ import msgspec
 
 from turnscope_collector.access.by_path import reach
 from turnscope_collector.access.remote import RemoteReader, UnreachableError
-from turnscope_collector.importing.bundles import Bundle, Outcome, Secrecy, store_bundle
+from turnscope_collector.importing.bundles import Bundle, Outcome, store_bundle
 from turnscope_collector.importing.entries import Entry, Problem
 from turnscope_collector.importing.sources import Source
+from turnscope_collector.privacy.options import Privacy
 from turnscope_schemas.errors import UnavailableError
 
 Entries = list[tuple[Source, Entry]]
@@ -26,13 +27,14 @@ _IN_FLIGHT = 3
 
 class Import:
     def __init__(
-        self, sources: list[Source], database: Path, secrecy: Secrecy, on_progress: Callable[["Import"], None]
+        self, sources: list[Source], database: Path, privacy: Privacy, on_progress: Callable[["Import"], None]
     ) -> None:
         self.sources = sources
         self.new_spans = 0
         self.new_logs = 0
+        self.warnings: list[str] = []
         self._database = database
-        self._secrecy = secrecy
+        self._privacy = privacy
         self._on_progress = on_progress
         self._unread = self._bundles()
         # A pipe cannot be read again, so these are kept for the next owner in case a receiver stops half-way.
@@ -46,9 +48,12 @@ class Import:
 
     def _as_owner(self, path: Path) -> None:
         # Loading DuckDB takes longer than a small import through a receiver.
+        from turnscope_collector.privacy.last_used import missing_options_warning
         from turnscope_collector.store.store import Store
 
         with closing(Store(path)) as store:
+            if warning := missing_options_warning(store, self._privacy):
+                self.warnings.append(warning)
             self._deliver_all(partial(store_bundle, store))
             store.catch_up()
 
@@ -56,7 +61,7 @@ class Import:
         with ThreadPoolExecutor(_IN_FLIGHT, "turnscope-import") as pool:
 
             def start(bundle: Entries) -> Future[Outcome]:
-                return pool.submit(deliver, Bundle([entry.body for _, entry in bundle], self._secrecy))
+                return pool.submit(deliver, Bundle([entry.body for _, entry in bundle], self._privacy))
 
             outcomes = deque(map(start, self._unsettled))
             for bundle in self._unread:

@@ -1,4 +1,4 @@
-"""Records share their origin, so it is rewritten once for all of them."""
+"""Records share one object for their resource and scope, so it is rewritten once for all of them."""
 
 from collections.abc import Callable
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from turnscope_collector.decode import walk
 from turnscope_collector.decode.records import Attributes, Batch, Origin
-from turnscope_collector.privacy.masking import Masker
+from turnscope_collector.privacy.masking import MASK, Masker
 from turnscope_collector.privacy.origins import rewrite_origins
 
 _IDS = ("trace_id", "span_id")
@@ -31,14 +31,18 @@ class Redaction:
         return batch
 
     def _fields(self, fields: Attributes) -> Attributes:
-        """Their names are OTLP's, and not the sender's."""
+        """Field names come from OTLP, so only the values are masked."""
         return {name: self._field(name, value) for name, value in fields.items()}
 
     def _field(self, name: str, value: Any) -> Any:
         return value if name in _IDS else list(map(self._fields, value)) if name == "links" else self._value(value)
 
     def _attributes(self, attributes: Attributes) -> Attributes:
-        return {self._masker.masked(key): self._value(value) for key, value in attributes.items()}
+        return {self._masker.masked(key): self._attribute(key, value) for key, value in attributes.items()}
+
+    def _attribute(self, key: str, value: Any) -> Any:
+        is_secret = type(value) in (str, int, float) and self._masker.matches_pair(key, value)
+        return MASK if is_secret else self._value(value)
 
     def _value(self, value: Any) -> Any:
         match value:

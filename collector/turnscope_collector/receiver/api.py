@@ -21,7 +21,7 @@ from turnscope_collector.receiver.results import as_arrow, as_json
 from turnscope_schemas.errors import InvalidInputError, QueryError, TooLargeError
 
 _MAX_QUERY_MIB = 4
-# Holding a poll costs less than answering the next one, but a shutdown has to wait for it.
+# A long poll saves requests. It lasts only a second, because a shutdown has to wait for it.
 _REVISION_PAUSES = [0.2] * 5
 
 
@@ -40,16 +40,16 @@ def routes(reader: StoreReader, folder: Path, threads: Executor, timeout_seconds
         write = partial(as_arrow, folder) if ARROW in request.headers.get("Accept", "") else as_json
         work = asyncio.get_running_loop().run_in_executor(threads, _answer, reader, query, cancel, write)
         # The body has been read, so the only message still to come is the disconnection.
-        hung_up: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
+        disconnected: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
         try:
-            await asyncio.wait([work, hung_up], timeout=timeout_seconds, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([work, disconnected], timeout=timeout_seconds, return_when=asyncio.FIRST_COMPLETED)
             if work.done():
                 return work.result()
             raise QueryError(f"the query passed the time limit of {timeout_seconds:g} s (`serve --query-timeout`)")
         finally:
             cancel.set()
             work.cancel()
-            hung_up.cancel()
+            disconnected.cancel()
 
     async def revision(request: Request) -> Response:
         for pause in _REVISION_PAUSES:
@@ -57,7 +57,8 @@ def routes(reader: StoreReader, folder: Path, threads: Executor, timeout_seconds
                 break
             await asyncio.sleep(pause)
         endpoints = reader.endpoints()
-        return JSONResponse({"revision": reader.revision(), "grpc_url": endpoints and endpoints.grpc_url})
+        grpc_url, warnings = (endpoints.grpc_url, endpoints.warnings) if endpoints else (None, ())
+        return JSONResponse({"revision": reader.revision(), "grpc_url": grpc_url, "warnings": warnings})
 
     return [Route("/sql", sql, methods=["POST"]), Route("/revision", revision)]
 

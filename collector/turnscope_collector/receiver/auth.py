@@ -18,15 +18,16 @@ _LOCAL_DOMAINS = ("localhost", "internal")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
-class Admission:
+class Auth:
     def __init__(self, settings: Settings, addresses: Iterable[str]) -> None:
         """`addresses` are those that the host's name stands for. Raises if the settings are unsafe or unusable."""
-        self.token = _checked(settings.token, "TURNSCOPE_TOKEN") or secrets.token_urlsafe(32)
-        self.origins = [_origin(each) for each in settings.allowed_origins]
-        self._ingest_token = _checked(settings.ingest_token, "--ingest-token")
+        self.token = _checked_token(settings.token, "TURNSCOPE_TOKEN") or secrets.token_urlsafe(32)
+        self.origins = [_normalised_origin(each) for each in settings.allowed_origins]
+        self._ingest_token = _checked_token(settings.ingest_token, "--ingest-token")
+        self.needs_ingest_token = bool(self._ingest_token)
         self._own_name = settings.host.lower()
         is_loopback = all(ipaddress.ip_address(address).is_loopback for address in addresses)
-        self._takes_any_name = bool(self._ingest_token) or not is_loopback
+        self._accepts_any_host = bool(self._ingest_token) or not is_loopback
         if self._ingest_token == self.token:
             raise StartupError("--ingest-token must differ from TURNSCOPE_TOKEN, or every sender could read everything")
         if not (is_loopback or self._ingest_token or settings.allow_anonymous_ingest):
@@ -36,19 +37,21 @@ class Admission:
             )
 
     def check_sender(self, authorization: str) -> None:
-        if self._ingest_token and not (_bears(authorization, self._ingest_token) or _bears(authorization, self.token)):
+        if self._ingest_token and not (
+            _has_bearer_token(authorization, self._ingest_token) or _has_bearer_token(authorization, self.token)
+        ):
             raise UnauthorizedError(
                 "this receiver needs its ingest token: set OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20TOKEN"
             )
 
     def check_reader(self, authorization: str) -> None:
-        if not _bears(authorization, self.token):
+        if not _has_bearer_token(authorization, self.token):
             raise UnauthorizedError(
                 "send `Authorization: Bearer TOKEN`, with the token from TURNSCOPE_TOKEN or the database's .owner file"
             )
 
     def check_origin(self, origin: str | None, *, is_export: bool) -> None:
-        """Browsers name the page behind every request that could write, or whose reply the page could read."""
+        """Browsers send `Origin` with every request that could write, or whose reply the page could read."""
         if origin is None:
             return
         if not is_export:
@@ -57,8 +60,8 @@ class Admission:
             raise ForbiddenError(f"a web page at {origin[:200]} may not send here; admit it with --allow-origin")
 
     def check_host(self, host: str | None) -> None:
-        """A web site can point its own name at this machine, and then its pages count as this receiver's own."""
-        if not (self._takes_any_name or host is None or self._is_local(host)):
+        """Stops DNS rebinding: a web site that points its own name at this machine would pass as the same origin."""
+        if not (self._accepts_any_host or host is None or self._is_local(host)):
             raise ForbiddenError(
                 f"the Host {host[:200]} is not a local name; use localhost, or set --ingest-token to allow any name"
             )
@@ -73,12 +76,12 @@ class Admission:
         return True
 
 
-def _bears(authorization: str, token: str) -> bool:
+def _has_bearer_token(authorization: str, token: str) -> bool:
     scheme, _, given = authorization.strip().partition(" ")
     return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
 
 
-def _checked(token: str | None, name: str) -> str | None:
+def _checked_token(token: str | None, name: str) -> str | None:
     if token is None:
         return None
     token = token.strip()
@@ -87,7 +90,7 @@ def _checked(token: str | None, name: str) -> str | None:
     return token
 
 
-def _origin(given: str) -> str:
+def _normalised_origin(given: str) -> str:
     """As a browser spells it."""
     origin = given.strip().lower().rstrip("/")
     scheme, _, address = origin.partition("://")

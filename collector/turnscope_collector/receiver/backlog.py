@@ -8,7 +8,7 @@ from turnscope_collector.decode.body import MAX_REQUEST_BYTES, TOO_LARGE
 from turnscope_collector.receiver.failures import BusyError
 from turnscope_schemas.errors import TooLargeError
 
-Hold = Callable[[int], None]
+Reserve = Callable[[int], None]
 """Makes room for a request that has grown to so many bytes, or raises."""
 
 MAX_BACKLOG_BYTES = 128 * 2**20
@@ -24,10 +24,10 @@ class Backlog:
         self._lock = threading.Lock()
 
     @contextmanager
-    def place(self) -> Iterator[Hold]:
+    def reservation(self) -> Iterator[Reserve]:
         held = 0
 
-        def hold(size: int) -> None:
+        def reserve(size: int) -> None:
             nonlocal held
             if size > MAX_REQUEST_BYTES:
                 raise TooLargeError(TOO_LARGE)
@@ -40,8 +40,8 @@ class Backlog:
                 held = size
 
         try:
-            yield hold
+            yield reserve
         finally:
             with self._lock:
                 self._bytes -= held
-                held = MAX_REQUEST_BYTES  # A thread that outlives its request can then take no more.
+                held = MAX_REQUEST_BYTES  # So that a thread which outlives its request reserves no more.

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from grpc import StatusCode
 
+from turnscope_collector import error_log
 from turnscope_schemas.errors import InvalidInputError, QueryError, TooLargeError, TurnscopeError, UnavailableError
 from turnscope_schemas.text import one_line
 
@@ -69,17 +70,17 @@ def failure_of(error: TurnscopeError) -> Failure:
     return next(_FAILURES[kind] for kind in type(error).__mro__ if kind in _FAILURES)
 
 
-def explained(error: BaseException) -> TurnscopeError:
-    """Senders drop a batch that meets an internal error, and keep one that is told to come back."""
-    _release(error)
+def as_turnscope_error(error: BaseException) -> TurnscopeError:
+    """A bug becomes an UnavailableError, because senders retry after a 503 and drop their batch after a 500."""
+    _clear_frames(error)
     if isinstance(error, TurnscopeError):
         return error
-    _log.debug("A request failed", exc_info=error)
-    return UnavailableError(f"turnscope could not finish this request: {type(error).__name__}: {error}")
+    see_log = error_log.record(error)
+    return UnavailableError(f"turnscope could not finish this request: {type(error).__name__}: {error}{see_log}")
 
 
-def _release(error: BaseException | None) -> None:
-    """An error that crossed threads is in a cycle with its frames, and they hold whole requests and results."""
+def _clear_frames(error: BaseException | None) -> None:
+    """An error from another thread forms a reference cycle with its frames, which hold whole requests."""
     while error:
         traceback.clear_frames(error.__traceback__)
         error = error.__context__

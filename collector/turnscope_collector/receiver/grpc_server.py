@@ -1,4 +1,4 @@
-"""The gRPC port. Handlers take the raw bytes, so that a bad request is explained just as it is over HTTP."""
+"""The gRPC port. Handlers take the raw bytes, so that a bad request is as_turnscope_error just as it is over HTTP."""
 
 import threading
 import time
@@ -11,10 +11,10 @@ import grpc
 
 from turnscope_collector.decode.body import MAX_REQUEST_BYTES, PROTOBUF, TOO_LARGE
 from turnscope_collector.decode.records import Signal
-from turnscope_collector.receiver.failures import explained, failure_of
+from turnscope_collector.receiver.export_service import ExportService
+from turnscope_collector.receiver.failures import as_turnscope_error, failure_of
 from turnscope_collector.receiver.http_server import GRACE_SECONDS
-from turnscope_collector.receiver.intake import Intake
-from turnscope_collector.receiver.ports import joined, port_in_use
+from turnscope_collector.receiver.ports import host_and_port, port_in_use
 from turnscope_collector.receiver.tls import Tls, pem
 
 _SERVICES: dict[Signal, str] = {
@@ -28,15 +28,15 @@ _OPTIONS = [
     ("grpc.so_reuseport", 0),
 ]
 _THREADS = 48
-_MOST_ARRIVING = 32
-_ARRIVING_AT_ONCE = 3
-_HEAD_START_SECONDS = 0.25
+_MAX_READS = 32
+_MAX_NEW_READS = 3
+_NEW_READ_SECONDS = 0.25
 
 
 class GrpcServer:
-    def __init__(self, intake: Intake, addresses: list[str], port: int, tls: Tls | None) -> None:
-        self._intake = intake
-        self._arrivals = _Arrivals()
+    def __init__(self, service: ExportService, addresses: list[str], port: int, tls: Tls | None) -> None:
+        self._service = service
+        self._read_limiter = _ReadLimiter()
         # The same on the wire as a unary call, and it lets the token be checked before the message is read.
         handlers = [
             grpc.method_handlers_generic_handler(
@@ -49,9 +49,9 @@ class GrpcServer:
         try:
             for address in addresses:
                 if credentials:
-                    self._server.add_secure_port(joined(address, port), credentials)
+                    self._server.add_secure_port(host_and_port(address, port), credentials)
                 else:
-                    self._server.add_insecure_port(joined(address, port))
+                    self._server.add_insecure_port(host_and_port(address, port))
         except RuntimeError:
             raise port_in_use(port, "--grpc-port") from None
         self._server.start()
@@ -60,39 +60,44 @@ class GrpcServer:
         self._server.stop(GRACE_SECONDS).wait()
 
     def _export(self, signal: Signal, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
-        intake = self._intake
+        service = self._service
         headers = {name: value for name, value in context.invocation_metadata() if isinstance(value, str)}
         try:
-            intake.admission.check_origin(headers.get("origin"), is_export=True)
-            intake.admission.check_sender(headers.get("authorization", ""))
-            with self._arrivals.turn(context):
+            service.auth.check_origin(headers.get("origin"), is_export=True)
+            service.auth.check_sender(headers.get("authorization", ""))
+            with self._read_limiter.slot(context):
                 body = next(messages)
-            with intake.backlog.place() as hold:
-                hold(len(body))
-                return intake.export(body, PROTOBUF, signal).SerializeToString()
+            with service.backlog.reservation() as reserve:
+                reserve(len(body))
+                return service.export(body, PROTOBUF, signal).SerializeToString()
         except (StopIteration, grpc.RpcError):
             # The library has answered already, or the sender has gone, and it does not say which.
-            intake.refusals.note("too large or cut off (gRPC)", f"an export that was cut off or too large: {TOO_LARGE}")
+            service.refusals.note(
+                "too large or cut off (gRPC)", f"an export that was cut off or too large: {TOO_LARGE}"
+            )
             context.abort(grpc.StatusCode.CANCELLED, "no whole message arrived")
         except Exception as error:
-            refusal = explained(error)
-            intake.refusals.note_request(refusal)
+            refusal = as_turnscope_error(error)
+            service.refusals.note_request(refusal)
             context.abort(failure_of(refusal).grpc, str(refusal)[:1000])
 
 
-class _Arrivals:
-    """A message's size is unknown until it is in memory, so few are read at once. Each holds a thread meanwhile."""
+class _ReadLimiter:
+    """Limits how many messages are read at once, because a message's size is unknown until it is in memory.
+
+    A slow read soon stops counting as new, so it cannot block others. It still holds a thread, so there is a total too.
+    """
 
     def __init__(self) -> None:
         self._began: dict[grpc.ServicerContext, float] = {}
         self._changed = threading.Condition()
 
     @contextmanager
-    def turn(self, context: grpc.ServicerContext) -> Iterator[None]:
+    def slot(self, context: grpc.ServicerContext) -> Iterator[None]:
         with self._changed:
-            while not self._changed.wait_for(self._has_room, _HEAD_START_SECONDS):
+            while not self._changed.wait_for(self._has_room, _NEW_READ_SECONDS):
                 pass
-            if len(self._began) >= _MOST_ARRIVING:
+            if len(self._began) >= _MAX_READS:
                 slowest = next(iter(self._began))
                 del self._began[slowest]
                 slowest.cancel()
@@ -105,5 +110,5 @@ class _Arrivals:
                 self._changed.notify()
 
     def _has_room(self) -> bool:
-        lately = time.monotonic() - _HEAD_START_SECONDS
-        return sum(began > lately for began in self._began.values()) < _ARRIVING_AT_ONCE
+        recently = time.monotonic() - _NEW_READ_SECONDS
+        return sum(began > recently for began in self._began.values()) < _MAX_NEW_READS

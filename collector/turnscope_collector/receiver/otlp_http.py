@@ -16,9 +16,9 @@ from starlette.routing import Route
 
 from turnscope_collector.decode.body import COMPRESSIONS, JSON, MAX_REQUEST_BYTES, PROTOBUF, TOO_LARGE, inflated
 from turnscope_collector.decode.records import Signal
-from turnscope_collector.receiver.backlog import Hold
+from turnscope_collector.receiver.backlog import Reserve
+from turnscope_collector.receiver.export_service import STALL_SECONDS, ExportService
 from turnscope_collector.receiver.failures import StalledError, UnsupportedError
-from turnscope_collector.receiver.intake import STALL_SECONDS, Intake
 from turnscope_schemas.errors import TooLargeError
 
 PREFIX = "/v1/"
@@ -30,10 +30,10 @@ _HEADERS: dict[int, dict[str, str]] = {
 }
 
 
-def routes(intake: Intake, threads: Executor) -> list[Route]:
+def routes(service: ExportService, threads: Executor) -> list[Route]:
     """`threads` are for exports alone, so that nothing else can keep them waiting."""
     return [
-        Route(PREFIX + signal, partial(_export, intake, threads, signal), methods=["POST"])
+        Route(PREFIX + signal, partial(_export, service, threads, signal), methods=["POST"])
         for signal in get_args(Signal)
     ]
 
@@ -43,35 +43,35 @@ def error_response(request: Request, status: int, message: str, headers: dict[st
     return _response(request, status_message, status, headers or _HEADERS.get(status))
 
 
-async def read_body(request: Request, hold: Hold = lambda size: None) -> bytes:
+async def read_body(request: Request, reserve: Reserve = lambda size: None) -> bytes:
     if int(request.headers.get("Content-Length", 0)) > MAX_REQUEST_BYTES:
         raise TooLargeError(TOO_LARGE)
     body, clock = io.BytesIO(), asyncio.get_running_loop().time
     try:
-        async with asyncio.timeout(STALL_SECONDS) as patience:
+        async with asyncio.timeout(STALL_SECONDS) as timeout:
             async for chunk in request.stream():
                 if (size := body.tell() + len(chunk)) > MAX_REQUEST_BYTES:
                     raise TooLargeError(TOO_LARGE)
-                hold(size)
+                reserve(size)
                 body.write(chunk)
-                patience.reschedule(clock() + STALL_SECONDS)
+                timeout.reschedule(clock() + STALL_SECONDS)
     except TimeoutError:
         raise StalledError(f"the rest of the request did not come within {STALL_SECONDS} seconds") from None
     return body.getvalue()
 
 
-async def _export(intake: Intake, threads: Executor, signal: Signal, request: Request) -> Response:
-    intake.admission.check_sender(request.headers.get("Authorization", ""))
+async def _export(service: ExportService, threads: Executor, signal: Signal, request: Request) -> Response:
+    service.auth.check_sender(request.headers.get("Authorization", ""))
     media_type = _media_type(request)
     compression = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
     if media_type not in (PROTOBUF, JSON):
         raise UnsupportedError(f"Content-Type must be {PROTOBUF} or {JSON}")
     if compression not in COMPRESSIONS:
         raise UnsupportedError("Content-Encoding must be gzip or deflate, or absent")
-    with intake.backlog.place() as hold:
-        body = await read_body(request, hold)
+    with service.backlog.reservation() as reserve:
+        body = await read_body(request, reserve)
         reply = await asyncio.get_running_loop().run_in_executor(
-            threads, lambda: intake.export(inflated(body, compression, hold), media_type, signal)
+            threads, lambda: service.export(inflated(body, compression, reserve), media_type, signal)
         )
     return _response(request, reply)
 

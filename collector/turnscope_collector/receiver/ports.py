@@ -7,7 +7,7 @@ from turnscope_collector.receiver.settings import LOOPBACK
 from turnscope_schemas.errors import StartupError
 
 _NO_SUCH_ADDRESS = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
-_EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def addresses_of(host: str) -> list[str]:
@@ -16,7 +16,7 @@ def addresses_of(host: str) -> list[str]:
     try:
         found = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)
     except (OSError, ValueError):
-        raise _foreign(host) from None
+        raise _not_local_error(host) from None
     return list(dict.fromkeys(str(address[0]) for *_, address in found))
 
 
@@ -38,16 +38,16 @@ def listen(addresses: list[str], port: int, flag: str) -> list[socket.socket]:
     except (OSError, ValueError) as error:
         for each in sockets:
             each.close()
-        raise _explained(error, address, port, flag) from None
+        raise _bind_error(error, address, port, flag) from None
     return sockets
 
 
 def url_of(host: str, port: int, *, is_secure: bool = False) -> str:
     """Where a program on this machine reaches the port."""
-    return f"{'https' if is_secure else 'http'}://{joined(_EVERYWHERE.get(host, host), port)}"
+    return f"{'https' if is_secure else 'http'}://{host_and_port(_LOOPBACK_FOR_WILDCARD.get(host, host), port)}"
 
 
-def joined(host: str, port: int) -> str:
+def host_and_port(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
@@ -55,14 +55,14 @@ def port_in_use(port: int, flag: str) -> StartupError:
     return StartupError(f"port {port} is in use; choose another with {flag}")
 
 
-def _explained(error: Exception, host: str, port: int, flag: str) -> StartupError:
+def _bind_error(error: Exception, host: str, port: int, flag: str) -> StartupError:
     code = getattr(error, "errno", None)
     if code == errno.EADDRINUSE:
         return port_in_use(port, flag)
     if code == errno.EACCES:
         return StartupError(f"this user may not listen on port {port}; choose another with {flag}")
-    return _foreign(host)
+    return _not_local_error(host)
 
 
-def _foreign(host: str) -> StartupError:
+def _not_local_error(host: str) -> StartupError:
     return StartupError(f"{host} is not an address of this machine; choose another with --host")

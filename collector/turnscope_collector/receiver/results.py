@@ -16,13 +16,13 @@ from turnscope_schemas.cells import json_rows
 from turnscope_schemas.errors import QueryError
 
 _IN_MEMORY_BYTES = 32 * 2**20
-_SENT_AT_ONCE = 2**20
+_CHUNK_BYTES = 2**20
 
 
 def as_json(result: pa.RecordBatchReader) -> Response:
     rows = [
         msgspec.Raw(msgspec.json.encode(row))
-        for batch in _within(result, most_rows=100_000, most_mib=64)
+        for batch in _limited(result, max_rows=100_000, max_mib=64)
         for row in json_rows(pa.Table.from_batches([batch]))
     ]
     return Response(msgspec.json.encode({"columns": result.schema.names, "rows": rows}), media_type=JSON)
@@ -33,29 +33,29 @@ def as_arrow(folder: Path, result: pa.RecordBatchReader) -> Response:
     with ExitStack() as stack:
         spool = stack.enter_context(SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(folder)))
         with pa.ipc.new_stream(spool, result.schema) as stream:
-            for batch in _within(result, most_rows=10_000_000, most_mib=512):
+            for batch in _limited(result, max_rows=10_000_000, max_mib=512):
                 stream.write_batch(batch)
         size = spool.tell()
         spool.seek(0)
-        if size <= _SENT_AT_ONCE:
+        if size <= _CHUNK_BYTES:
             return Response(spool.read(), media_type=ARROW)
         stack.pop_all()
-        return StreamingResponse(_pieces(spool), headers={"Content-Length": str(size)}, media_type=ARROW)
+        return StreamingResponse(_chunks(spool), headers={"Content-Length": str(size)}, media_type=ARROW)
 
 
-def _pieces(file: IO[bytes]) -> Iterator[bytes]:
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
     with file:
-        while piece := file.read(_SENT_AT_ONCE):
+        while piece := file.read(_CHUNK_BYTES):
             yield piece
 
 
-def _within(result: pa.RecordBatchReader, most_rows: int, most_mib: int) -> Iterator[pa.RecordBatch]:
+def _limited(result: pa.RecordBatchReader, max_rows: int, max_mib: int) -> Iterator[pa.RecordBatch]:
     rows = size = 0
     for batch in result:
         rows += batch.num_rows
         size += batch.nbytes
-        if rows > most_rows:
-            raise QueryError(f"the result passed the limit of {most_rows:,} rows; add a LIMIT or a WHERE")
-        if size > most_mib * 2**20:
-            raise QueryError(f"the result passed the limit of {most_mib} MiB; select fewer rows or columns")
+        if rows > max_rows:
+            raise QueryError(f"the result passed the limit of {max_rows:,} rows; add a LIMIT or a WHERE")
+        if size > max_mib * 2**20:
+            raise QueryError(f"the result passed the limit of {max_mib} MiB; select fewer rows or columns")
         yield batch

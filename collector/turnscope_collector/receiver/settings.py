@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from turnscope_collector.privacy.options import NO_PRIVACY, Privacy
+
 LOOPBACK = "localhost"
 HTTP_PORT = 4318
 GRPC_PORT = 4317
@@ -21,18 +23,16 @@ class Settings:
     """0 is any free port."""
     grpc_port: int = GRPC_PORT
     token: str | None = field(default=None, repr=False)
-    """Admits readers to `/api/`. One is generated if this is blank."""
+    """Lets readers use `/api/`. One is generated if this is blank."""
     ingest_token: str | None = field(default=None, repr=False)
-    """Admits senders, and nobody else."""
+    """Lets senders export, and nothing else."""
     allow_anonymous_ingest: bool = False
     allowed_origins: Sequence[str] = ()
     tls_cert: Path | None = None
     tls_key: Path | None = None
     query_timeout: float = QUERY_TIMEOUT
     """In seconds."""
-    redact: Sequence[str] = ()
-    redact_secrets: bool = False
-    no_content: bool = False
+    privacy: Privacy = NO_PRIVACY
     conversation_attribute: str | None = None
     retention: str | None = None
     max_size: str | None = None

@@ -17,7 +17,7 @@ from turnscope_collector.decode.protobuf import decode_protobuf, protobuf_pieces
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.privacy.credentials import SECRETS
 from turnscope_collector.privacy.masking import MASK, Masker
-from turnscope_collector.privacy.policy import Privacy
+from turnscope_collector.privacy.options import Privacy
 from turnscope_collector.store.rules import Rules
 from turnscope_collector.store.store import Store
 from turnscope_schemas.errors import InvalidInputError
@@ -102,6 +102,30 @@ def test_text_is_masked_however_often_it_was_escaped_and_stays_valid_json(before
 )
 def test_only_the_match_changes(pattern, text, expected):
     assert masked(text, pattern) == expected
+
+
+@pytest.mark.parametrize("pattern", [r'"password": *"[^"]*"', r'"password": "[^"]*"', r'"password":"[^"]*"'])
+def test_a_pattern_for_a_pair_finds_it_however_the_pair_was_sent(pattern):
+    pair = {"password": "hunter2 and sk-1", "user": "ann"}
+    as_sent = {
+        **pair,
+        "db.password": "hunter2" * 1000,
+        "map": {"list": [pair]},
+        "spaced": json.dumps(pair),
+        "compact": json.dumps(pair, separators=(",", ":")),
+    }
+    trace = Trace()
+    trace.agent("agent", more=as_sent).events.add(name="event", attributes=pairs(as_sent))
+    batch = Privacy([pattern, r"sk-\d"]).scrub()(decode_protobuf(spans_request(trace.spans), "traces"))
+    assert "hunter2" not in repr(batch)
+    assert batch.spans[0].attributes["map"] == {"list": [{"password": MASK, "user": "ann"}]}
+
+
+def test_a_pair_with_a_number_is_masked_and_a_pattern_for_part_of_a_value_leaves_the_rest():
+    trace = Trace()
+    trace.agent("agent", more={"pin": 1234, "spin": 5, "to": "a@b.c and others"})
+    batch = Privacy([r'"pin": *\d+', r"\S+@\S+"]).scrub()(decode_protobuf(spans_request(trace.spans), "traces"))
+    assert [batch.spans[0].attributes[key] for key in ("pin", "spin", "to")] == [MASK, 5, f"{MASK} and others"]
 
 
 def test_overlapping_patterns_leave_nothing_of_either():

@@ -17,7 +17,7 @@ from tests.support.sending import call, one_turn, post
 from turnscope_collector.access.by_path import PathReader
 from turnscope_collector.access.ownership import Ownership
 from turnscope_collector.access.remote import RemoteReader, UnreachableError
-from turnscope_collector.receiver.auth import Admission
+from turnscope_collector.receiver.auth import Auth
 from turnscope_collector.receiver.settings import Settings
 from turnscope_schemas.errors import InvalidInputError, QueryError, StartupError
 
@@ -61,9 +61,9 @@ def test_the_ingest_token_sends_over_both_transports_and_cannot_read(start, monk
 @pytest.mark.parametrize("address", ["0.0.0.0", "::", "192.0.2.1"])
 def test_an_address_that_others_can_reach_needs_a_token_or_an_opt_out(tmp_path, address):
     with pytest.raises(StartupError, match=r"--ingest-token.*--allow-anonymous-ingest"):
-        Admission(Settings(tmp_path, address), [address])
-    Admission(Settings(tmp_path, address, ingest_token="t"), [address]).check_host("traces.example")
-    Admission(Settings(tmp_path, address, allow_anonymous_ingest=True), [address]).check_sender("")
+        Auth(Settings(tmp_path, address), [address])
+    Auth(Settings(tmp_path, address, ingest_token="t"), [address]).check_host("traces.example")
+    Auth(Settings(tmp_path, address, allow_anonymous_ingest=True), [address]).check_sender("")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from turnscope_collector.decode.body import JSON, PROTOBUF, decode_body
 from turnscope_collector.decode.json import decode_json
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.decode.records import Batch
-from turnscope_collector.privacy.policy import Privacy
+from turnscope_collector.privacy.options import Privacy
 from turnscope_collector.store.ingest.batch import Parcel
 from turnscope_collector.store.rules import NO_RULES
 from turnscope_schemas.errors import InvalidInputError

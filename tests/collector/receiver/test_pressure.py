@@ -101,7 +101,7 @@ def test_a_full_queue_tells_senders_to_come_back_and_then_drains(receiver, monke
 
 def test_huge_requests_leave_room_for_ordinary_ones():
     queue = backlog.Backlog()
-    with queue.place() as first, queue.place() as second, queue.place() as third:
+    with queue.reservation() as first, queue.reservation() as second, queue.reservation() as third:
         first(64 * 2**20)
         second(32 * 2**20)
         with pytest.raises(UnavailableError, match="queue"):

@@ -38,7 +38,7 @@ def count(receiver, view):
 
 @pytest.mark.parametrize("transport", ["http", "grpc"])
 def test_the_sdks_exporters_are_understood(receiver, transport):
-    http_url, grpc_url = receiver.endpoints
+    http_url, grpc_url, _ = receiver.endpoints
     exporter = HttpExporter(f"{http_url}/v1/traces") if transport == "http" else GrpcExporter(grpc_url)
     provider = TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(exporter))

@@ -14,6 +14,7 @@ from turnscope.cli.main import app
 from turnscope_collector.access.by_path import PathReader
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.importing import job
+from turnscope_collector.privacy.options import Privacy
 from turnscope_collector.receiver.running import receiving
 from turnscope_collector.receiver.settings import Settings
 from turnscope_schemas.errors import UnavailableError
@@ -74,7 +75,9 @@ def test_an_import_carries_on_after_a_receiver_was_unavailable(file, receiver, m
 
 
 def test_an_import_obeys_both_its_own_privacy_options_and_the_receivers(file, tmp_path):
-    with receiving(Settings(tmp_path / "private.duckdb", http_port=0, grpc_port=0, redact=["say"])) as receiver:
+    with receiving(
+        Settings(tmp_path / "private.duckdb", http_port=0, grpc_port=0, privacy=Privacy(["say"]))
+    ) as receiver:
         assert run(file, "--db", receiver.store.path, "--redact", "done").exit_code == 0
         stored = repr(Reading(receiver.reader).tuples("SELECT user_text, assistant_text FROM turns"))
     assert ("é" in stored, "say" in stored, "done" in stored) == (True, False, False)

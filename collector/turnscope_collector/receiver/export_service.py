@@ -1,4 +1,4 @@
-"""What an export means, whichever transport brought it."""
+"""Handles an OTLP export, from either HTTP or gRPC."""
 
 from functools import partial
 
@@ -7,7 +7,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from turnscope_collector.decode.body import decode_body
 from turnscope_collector.decode.records import Signal
-from turnscope_collector.receiver.auth import Admission
+from turnscope_collector.receiver.auth import Auth
 from turnscope_collector.receiver.backlog import Backlog
 from turnscope_collector.receiver.failures import Refusals
 from turnscope_collector.store.store import Store
@@ -18,10 +18,10 @@ STALL_SECONDS = 10
 _NO_IDS = "a span needs a trace id of 16 bytes and a span id of 8, not all 0"
 
 
-class Intake:
-    def __init__(self, store: Store, admission: Admission) -> None:
+class ExportService:
+    def __init__(self, store: Store, auth: Auth) -> None:
         self._store = store
-        self.admission = admission
+        self.auth = auth
         self.backlog = Backlog()
         self.refusals = Refusals()
 

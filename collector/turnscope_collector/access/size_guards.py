@@ -1,4 +1,4 @@
-"""Stops the functions that make a value of any size from a number.
+"""Limits the SQL functions, such as `repeat`, whose result is as large as an argument says.
 
 DuckDB counts such a value against no memory limit, and cannot be interrupted while it makes one. So a query that names
 one of them gets a macro of that name, which checks the size first.
