@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from turnscope_collector.decode.records import Span
+from turnscope_collector.decode.records import Attributes, Span
 from turnscope_collector.normalised.step import Advice, Step
 
 _CONTENT = "No message content was recorded. Unless turnscope runs with --no-content, {}."
@@ -28,3 +28,5 @@ class Dialect(NamedTuple):
     advice: Advice
     content_keys: tuple[str, ...] = ()
     """The attributes that hold what was said. `a.b` also stands for `a.b.c`."""
+    session_id: Callable[[Attributes], str | None] = lambda attributes: None
+    """Finds a session's id under the producer's own names, among the attributes of a span or a log record."""

@@ -30,7 +30,6 @@ def _claims(span: Span) -> bool:
 
 def _read(span: Span) -> Step:
     step = standard.read_as(span, _kind_of(span), _MESSAGES)
-    step.session_id = step.session_id or text(span.attributes.get(f"{_FRAMEWORK}.session_id"))
     if step.provider == _FRAMEWORK:
         step.provider = None
     if step.kind is Kind.TOOL:
@@ -102,6 +101,7 @@ DIALECT = Dialect(
     name="google-adk",
     claims=_claims,
     read=_read,
+    session_id=lambda attributes: text(attributes.get(f"{_FRAMEWORK}.session_id")),
     advice=advice(
         "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, "
         "or with the older telemetry format ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true",

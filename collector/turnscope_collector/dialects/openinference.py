@@ -20,7 +20,6 @@ _MESSAGES = messages.MessageReader(placeholder=_HIDDEN)
 def _read(span: Span) -> Step:
     metadata = json_mapping(span.attributes.get("metadata"))
     step = standard.read_as(span, _kind_of(span, metadata), _MESSAGES)
-    step.session_id = step.session_id or values.session_id(metadata)
     step.hints = limits.hints_on(span.attributes.get(_INPUT), span.attributes.get(_OUTPUT))
     if step.kind is Kind.LLM:
         step.agent_name = step.agent_name or text(metadata.get("lc_agent_name"))
@@ -183,6 +182,7 @@ DIALECT = Dialect(
     name="openinference",
     claims=lambda span: _KIND in span.attributes or "openinference" in span.origin.scope_name,
     read=_read,
+    session_id=lambda attributes: values.session_id(json_mapping(attributes.get("metadata"))),
     advice=advice(
         "unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_* variables, "
         "and with the OpenAI Agents SDK leave trace_include_sensitive_data on",

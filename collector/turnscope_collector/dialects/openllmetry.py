@@ -33,7 +33,6 @@ def _claims(span: Span) -> bool:
 def _read(span: Span) -> Step:
     attributes = span.attributes
     step = standard.read_as(span, _kind_of(span), _MESSAGES)
-    step.session_id = step.session_id or values.session_id(attributes, _PROPERTY)
     if step.kind is Kind.LLM:
         _read_llm(attributes, step)
     elif step.kind is Kind.TOOL:
@@ -129,6 +128,7 @@ DIALECT = Dialect(
     name="openllmetry",
     claims=_claims,
     read=_read,
+    session_id=lambda attributes: values.session_id(attributes, _PROPERTY),
     advice=advice(
         "set TRACELOOP_TRACE_CONTENT=true",
         'call Traceloop.set_association_properties({"session_id": id}), or give LangGraph a configurable.thread_id',

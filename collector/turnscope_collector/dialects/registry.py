@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from turnscope_collector.decode.records import Log, Span
+from turnscope_collector.decode.records import Attributes, Log, Span
 from turnscope_collector.dialects import (
     agent_framework,
     google_adk,
@@ -20,6 +20,7 @@ from turnscope_collector.dialects import (
 from turnscope_collector.dialects.common import events, limits
 from turnscope_collector.dialects.values import text
 from turnscope_collector.normalised.step import Kind, Step
+from turnscope_schemas.attributes import CONVERSATION_ID, SESSION_ID
 
 DIALECTS = (
     logfire.DIALECT,
@@ -46,6 +47,13 @@ def is_content(key: str) -> bool:
     return f"{key}.".startswith(_CONTENT_PREFIXES)
 
 
+def stated_conversation_id(attributes: Attributes, conversation_attribute: str | None = None) -> str | None:
+    """The conversation that a span or a log record names by itself, in any dialect."""
+    names = filter(None, (conversation_attribute, CONVERSATION_ID, SESSION_ID))
+    ids = [text(attributes.get(name)) for name in names] + [dialect.session_id(attributes) for dialect in DIALECTS]
+    return next(filter(None, ids), None)
+
+
 def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str | None = None) -> Step:
     """Never raises: a span that its dialect cannot read keeps its place in the trace, and says why in `problem`."""
     try:
@@ -53,6 +61,7 @@ def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str 
             if dialect.claims(span):
                 break
         step = dialect.read(events.with_content(span, logs) if logs or span.events else span)
+        step.session_id = step.session_id or dialect.session_id(span.attributes)
     except Exception as error:
         step = standard.bare_step(span, Kind.OTHER)
         step.problem = f"the {dialect.name} dialect could not read it: {type(error).__name__}: {error}"

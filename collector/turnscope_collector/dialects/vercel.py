@@ -24,9 +24,6 @@ def _read(span: Span) -> Step:
     attributes = span.attributes
     operation = text(attributes.get(_OPERATION))
     step = standard.read_as(span, _KINDS.get(operation, Kind.OTHER) if operation else standard.kind_of(span))
-    step.session_id = step.session_id or values.session_id(
-        attributes, "ai.telemetry.metadata." if operation else "ai.settings.context."
-    )
     if operation and step.kind is Kind.TOOL:
         step.tool_name = text(attributes.get("ai.toolCall.name"))
         step.tool_call_id = text(attributes.get("ai.toolCall.id"))
@@ -100,6 +97,9 @@ DIALECT = Dialect(
     name="vercel-ai",
     claims=lambda span: _OPERATION in span.attributes or span.origin.scope_name == "gen_ai",
     read=_read,
+    session_id=lambda attributes: (
+        values.session_id(attributes, "ai.telemetry.metadata.") or values.session_id(attributes, "ai.settings.context.")
+    ),
     advice=advice(
         "leave recordInputs and recordOutputs on in the call's telemetry settings",
         "pass runtimeContext: { sessionId } with telemetry.includeRuntimeContext: { sessionId: true } and register "
