@@ -9,8 +9,8 @@ from turnscope_collector.clickhouse.server import NotThereError
 from turnscope_collector.clickhouse.session import Session
 from turnscope_schemas.errors import DatabaseError
 
-FORMAT = 1
-"""Raise this with any change to the tables or views."""
+FORMAT = 2
+"""Raise this in any release that changes the tables or views."""
 
 
 class Marks(NamedTuple):

@@ -1,20 +1,23 @@
-"""Creates or upgrades the tables and views. Every statement is safe to run again."""
+"""Creates or upgrades the tables and views. Every statement is safe to run again.
+
+A database starts as format 1, whose files in `sql/format_1/` never change. It then gets whatever declared tables and
+columns it lacks, which rewrites no row. The format is raised last, so an upgrade that was cut short is run again.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
 from typing import NamedTuple
 
 from turnscope_collector.clickhouse.counters import FORMAT, SchemaError, read_marks, set_mark
 from turnscope_collector.clickhouse.literals import literal
 from turnscope_collector.clickhouse.session import Session
+from turnscope_collector.clickhouse.sql_files import FOLDER, SqlFiles
+from turnscope_collector.clickhouse.tables import DECLARED, TRACE_TABLES, stored_name
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.errors import InvalidInputError
 
-_SQL = files(__package__) / "sql"
 _TABLE = re.compile(r"(?P<columns>\(.*\))\s*ENGINE = (?P<engine>.*?)\s*SHARD BY (?P<sharding>.*)", re.DOTALL)
 _INDEX = re.compile(r",\s*INDEX .*")
-_PIECE = re.compile(r"\$(\w+)(?:\((\w+)\))?")
 
 
 class Layout(NamedTuple):
@@ -34,13 +37,11 @@ def initialise(url: str, cluster: str | None = None, other_nodes: Sequence[str] 
         raise InvalidInputError("--node needs the name of the cluster: add --cluster NAME")
     layout = _layout(session, cluster, len(nodes)) if cluster else Layout()
     read_marks(session)
-    for node in nodes[:1] if layout.is_coordinated else nodes:
-        for statement in _tables(node, layout):
-            node.execute(statement, database="system")
-    # A view over a distributed table asks the shards for its columns, so they must all have the tables by now.
-    for node in nodes[:1] if layout.is_coordinated else nodes:
-        for statement in _views(node, layout):
-            node.execute(statement, database="system")
+    # Every node finishes a stage before any begins the next: a view asks all the shards for their columns.
+    for stage in (_create_tables, _add_columns, _create_views):
+        for node in nodes[:1] if layout.is_coordinated else nodes:
+            for statement in stage(node, layout):
+                node.execute(statement, database="system")
     set_mark(session, "format", FORMAT)
     return layout
 
@@ -79,13 +80,13 @@ def _layout(session: Session, cluster: str, given_nodes: int) -> Layout:
     return Layout(cluster)
 
 
-def _tables(session: Session, layout: Layout) -> Iterator[str]:
+def _create_tables(session: Session, layout: Layout) -> Iterator[str]:
     database, everywhere = session.server.database, _everywhere(layout)
     yield f"CREATE DATABASE IF NOT EXISTS {database}{everywhere}"
-    for file in sorted((_SQL / "tables").iterdir(), key=str):
-        name = f"stored_{file.name.removesuffix('.sql')}"
+    released = {f"stored_{file.name[:-4]}": f"format_1/{file.name}" for file in (FOLDER / "format_1").iterdir()}
+    for name, file in sorted((dict.fromkeys(TRACE_TABLES, "trace_table.sql") | released).items()):
         local = f"{name}_local" if layout.cluster else name
-        [(columns, engine, sharding)] = _TABLE.findall(_source(f"tables/{file.name}", session))
+        [(columns, engine, sharding)] = _TABLE.findall(_files(session).read(file))
         if layout.is_replicated:
             path = f"'/clickhouse/tables/{{shard}}/{database}/{local}', '{{replica}}', "
             engine = f"Replicated{engine}".replace("(", f"({path}", 1)
@@ -97,9 +98,25 @@ def _tables(session: Session, layout: Layout) -> Iterator[str]:
             yield f"CREATE TABLE IF NOT EXISTS {database}.{name}{everywhere} {unindexed} ENGINE = {spread}"
 
 
-def _views(session: Session, layout: Layout) -> Iterator[str]:
+def _add_columns(session: Session, layout: Layout) -> Iterator[str]:
+    """A shard's own table gets a column before the distributed one that writes to it."""
+    database = session.server.database
+    for suffix in ("_local", "") if layout.cluster else ("",):
+        for table, columns in DECLARED.items():
+            wanted = {stored_name(table, name): kind for name, kind in columns.items()}
+            if session.profile.is_modern:
+                # Asking this node what it has would overlook another that lacks a column.
+                additions = [f"ADD COLUMN IF NOT EXISTS `{name}` {kind}" for name, kind in wanted.items()]
+            else:
+                present = session.values(f"DESCRIBE TABLE {table}{suffix}")
+                additions = [f"ADD COLUMN `{name}` {kind}" for name, kind in wanted.items() if name not in present]
+            if additions:
+                yield f"ALTER TABLE {database}.{table}{suffix}{_everywhere(layout)} {', '.join(additions)}"
+
+
+def _create_views(session: Session, layout: Layout) -> Iterator[str]:
     for name, view in VIEWS.items():
-        target, query = f"{session.server.database}.{name}{_everywhere(layout)}", _source(f"views/{name}.sql", session)
+        target, query = f"{session.server.database}.{name}{_everywhere(layout)}", _files(session).view(name)
         if session.profile.is_modern:
             yield f"CREATE OR REPLACE VIEW {target} AS ({query}) COMMENT {literal(view.description)}"
         else:
@@ -111,10 +128,5 @@ def _everywhere(layout: Layout) -> str:
     return f" ON CLUSTER {literal(layout.cluster)}" if layout.is_coordinated else ""
 
 
-def _source(path: str, session: Session, argument: str = "") -> str:
-    """A file's SQL, in which `$db` is the database and `$name` or `$name(argument)` is a file in `pieces/`."""
-    if path == "pieces/instant.sql" and not session.profile.is_modern:
-        path = "pieces/instant_as_text.sql"
-    text = re.sub(r"(?m)^ *--.*\n", "", (_SQL / path).read_text("utf-8")).strip()
-    text = text.replace("$db", session.server.database).replace("$argument", argument)
-    return _PIECE.sub(lambda piece: _source(f"pieces/{piece[1]}.sql", session, piece[2] or ""), text)
+def _files(session: Session) -> SqlFiles:
+    return SqlFiles(session.server.database, session.profile.is_modern)

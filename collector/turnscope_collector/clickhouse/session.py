@@ -11,6 +11,7 @@ import pyarrow as pa
 from turnscope_collector.clickhouse import native, results
 from turnscope_collector.clickhouse.literals import literal
 from turnscope_collector.clickhouse.server import NotThereError, Server
+from turnscope_collector.clickhouse.tables import stored_name
 from turnscope_schemas.errors import QueryError, TurnscopeError
 
 # The first long-term release with all that the schema would like: DateTime64, skipping indexes, comments on views.
@@ -78,6 +79,7 @@ class Session:
         if not rows.num_rows:
             return
         types = self.columns(table)
+        rows = rows.rename_columns([stored_name(table, name) for name in rows.column_names])
         if missing := types.keys() - set(rows.column_names):
             raise NotThereError(f"{table} has columns that turnscope does not know: {', '.join(sorted(missing))}")
         settings = {**self._writing, "query": f"INSERT INTO {table} FORMAT Native"}

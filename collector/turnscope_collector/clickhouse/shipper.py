@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from turnscope_collector.clickhouse.counters import checked_marks, mark_change
 from turnscope_collector.clickhouse.literals import listed
-from turnscope_collector.clickhouse.rows import Cargo, Loader, Sent
 from turnscope_collector.clickhouse.session import Session
+from turnscope_collector.clickhouse.tables import TRACE_TABLES
 from turnscope_collector.clickhouse.tombstones import forget_traces
 from turnscope_collector.store.database import Connection
+from turnscope_collector.store.shipped_rows import Sent, ShippedRows, TraceBatch
 
 TRACES_A_BATCH = 2000
 
@@ -27,12 +28,12 @@ class Shipper:
     def ship(self, connection: Connection, trace_keys: Collection[int]) -> None:
         """`connection` must be in a transaction, so that what is read from it belongs together."""
         sweeps = checked_marks(self._session).sweeps
-        loader = Loader(connection, trace_keys)
-        self._enter(loader.traces)
+        batch = TraceBatch(connection, trace_keys)
+        self._enter(batch.traces)
         while True:
             if sweeps != self._sweeps:
                 self._sweeps, self._sent = sweeps, Sent()
-            self._send(loader.cargo(self._sent), loader.traces, sweeps)
+            self._send(batch.rows(self._sent), batch.traces, sweeps)
             # A sweep that began meanwhile may have missed these rows, and taken content that they need.
             if (sweeps := checked_marks(self._session).sweeps) == self._sweeps:
                 return
@@ -58,17 +59,18 @@ class Shipper:
         query = f"SELECT DISTINCT trace_id FROM stored_spans WHERE at_ns IN {starts} AND trace_id IN {ids}"
         return self._session.values(query)
 
-    def _send(self, cargo: Cargo, traces: pa.Table, sweeps: int) -> None:
+    def _send(self, rows: ShippedRows, traces: pa.Table, sweeps: int) -> None:
         now = time.time_ns() // 1000
         # A sweep's tombstones have the odd version in between.
-        self._session.insert("stored_fragments", _versioned(cargo.fragments, 2 * sweeps))
-        self._session.insert("stored_bodies", _versioned(cargo.bodies, 2 * sweeps))
-        self._session.insert("stored_spans", _versioned(cargo.spans, now))
-        self._session.insert("stored_logs", _versioned(cargo.logs, now))
-        self._replace("stored_problems", cargo.problems, traces, now)
-        self._replace("stored_segments", cargo.segments, traces, now)
+        self._session.insert("stored_fragments", _versioned(rows.fragments, 2 * sweeps))
+        self._session.insert("stored_bodies", _versioned(rows.bodies, 2 * sweeps))
+        self._session.insert("stored_spans", _versioned(rows.spans, now))
+        self._session.insert("stored_logs", _versioned(rows.logs, now))
+        for table, its_rows in zip(TRACE_TABLES, rows.trace_rows, strict=True):
+            self._replace(table, its_rows, traces, now)
+        self._replace("stored_segments", rows.segments, traces, now)
         mark_change(self._session)
-        self._sent = self._sent.including(cargo)
+        self._sent = self._sent.including(rows)
 
     def _replace(self, table: str, rows: pa.Table, traces: pa.Table, now: int) -> None:
         """A regrouped trace may have fewer rows than it had. Tombstones for the rest go in the same insert."""

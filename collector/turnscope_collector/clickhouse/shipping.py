@@ -29,7 +29,7 @@ def shipping(store: Store, url: str) -> Iterator[None]:
     stopping, giving_up = threading.Event(), threading.Event()
     session = Session(url, giving_up)
     store.run(lambda tables: outbox.attach(tables, session.server.url))
-    thread = threading.Thread(target=Courier(store, session).run, args=[stopping], name="turnscope-shipping")
+    thread = threading.Thread(target=OutboxWorker(store, session).run, args=[stopping], name="turnscope-shipping")
     thread.start()
     try:
         yield
@@ -54,7 +54,7 @@ def ship_whole(store: Store, url: str, report: Callable[[int, int], None] = lamb
     return len(keys)
 
 
-class Courier:
+class OutboxWorker:
     """A trace leaves the outbox only after ClickHouse has acknowledged all of it."""
 
     def __init__(self, store: Store, session: Session) -> None:

@@ -1,6 +1,6 @@
 -- Parts are stored only where they hold more than the text, or where the text needs other escapes than these.
-ifNull(stored_parts, concat(
+ifNull(parts, concat(
     '[{"type":"text","content":"',
     replaceAll(replaceAll(replaceAll(ifNull(text, ''), '\\', '\\\\'), '"', '\\"'), '\n', '\\n'),
     '"}]'
-)) AS parts
+)) AS out_parts

@@ -1,5 +1,3 @@
-SELECT
-    $step_columns,
-    cause_span_id AS caller_span_id, agent_id, agent_version
+SELECT *, $step_places, cause_span_id AS caller_span_id
 FROM $steps
 WHERE kind = 'agent'

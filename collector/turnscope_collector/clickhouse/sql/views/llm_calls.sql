@@ -1,8 +1,4 @@
-SELECT
-    $step_columns,
-    provider, model, response_id, finish_reason, time_to_first_chunk_ms, system_instructions, tool_definitions,
-    toInt64(length(context_keys)) AS context_length,
-    input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, cost_usd
+SELECT *, $step_places, toInt64(length(context_keys)) AS context_length
 FROM (
     SELECT *
     FROM (SELECT * FROM $steps WHERE kind = 'llm') AS calls

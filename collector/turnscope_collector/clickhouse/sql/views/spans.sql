@@ -1,8 +1,7 @@
 SELECT
     trace_id, span_id, parent_span_id, name,
     transform(kind_code, [1, 2, 3, 4, 5], ['internal', 'server', 'client', 'producer', 'consumer'], 'unspecified') AS kind,
-    $instant(started_us) AS started_at,
-    $instant(ended_us) AS ended_at,
+    started_at, ended_at,
     if(end_ns >= start_ns, (end_ns - start_ns) / 1e6, NULL) AS duration_ms,
     transform(status_code, [1, 2], ['ok', 'error'], 'unset') AS status,
     status_message, service_name,
@@ -16,7 +15,7 @@ FROM (
         arrayFilter((each, place) -> place > gaps, fragments, arrayEnumerate(fragments)) AS events_fragments
     FROM (
         SELECT
-            *, at_ns AS start_ns, toInt64(intDiv(at_ns, 1000)) AS started_us, toInt64(intDiv(end_ns, 1000)) AS ended_us,
+            *, at_ns AS start_ns, toInt64(intDiv(at_ns, 1000)) AS started_at, toInt64(intDiv(end_ns, 1000)) AS ended_at,
             length(splitByChar('\x01', attributes_template)) - 1 AS gaps
         FROM $db.stored_spans FINAL
         WHERE deleted = 0

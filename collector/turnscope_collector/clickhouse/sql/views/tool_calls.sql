@@ -1,5 +1,3 @@
-SELECT
-    $step_columns,
-    cause_span_id AS llm_span_id, tool_call_id, tool_name, arguments, result, outcome
+SELECT *, $step_places, cause_span_id AS llm_span_id
 FROM $steps
 WHERE kind = 'tool'

@@ -1,6 +1,7 @@
-"""Reads some traces from the local database, as the rows that ClickHouse keeps.
+"""Reads some traces as the rows that are shipped to ClickHouse.
 
-Local keys mean nothing elsewhere, so shared content is referred to by its digest.
+Local keys mean nothing there, so shared content is referred to by its digest. A row that belongs to a trace is
+identified by `at_ns`, `trace_id` and `slot`, which come from the data alone.
 """
 
 from collections.abc import Collection
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from turnscope_collector.store.database import Connection
+from turnscope_collector.store.rows import TRACE_ROWS
 from turnscope_collector.store.tables import among
 
 _REMEMBERED_DIGESTS = 1_000_000
@@ -19,7 +21,7 @@ _BODY_KEYS = ("instructions_key", "definitions_key", "context_keys")
 _PARTS = r"""
     CASE WHEN parts IS NOT NULL THEN meta.whole_parts(parts, text)
     WHEN text IS NULL OR regexp_matches(text, '[\x00-\x09\x0b-\x1f]')
-    THEN json_array(json_object('type', 'text', 'content', text))::VARCHAR END AS stored_parts"""
+    THEN json_array(json_object('type', 'text', 'content', text))::VARCHAR END AS parts"""
 _ORIGIN = """
     resource ->> '$."service.name"' AS service_name, attributes AS attributes_template,
     content_keys::BIGINT[] AS digests, resource, scope, coalesce(details, '{}') AS details"""
@@ -35,42 +37,33 @@ _LOGS = f"""
         ordinal, nullif(event_name, '') AS event_name, severity_number, nullif(severity_text, '') AS severity_text,
         body AS body_template, {_ORIGIN}
     FROM facts.logs JOIN shipped_traces USING (trace_key) ANTI JOIN sent_logs USING (digest)"""
-_PROBLEMS = """
-    SELECT at_ns, trace_id, row_number() OVER (PARTITION BY trace_key) AS slot, span_id, problem
-    FROM derived.problems JOIN shipped_traces USING (trace_key)"""
+_TRACE_ROWS = (
+    "SELECT *, row_number() OVER (PARTITION BY trace_key) AS slot FROM {} JOIN shipped_traces USING (trace_key)"
+)
 _SEGMENTS = """
     SELECT
-        segment_key, at_ns, s.trace_id, row_number() OVER (PARTITION BY trace_key) AS slot,
-        conversation_id, turn_id, turn_digest,
+        s.* REPLACE (seeks::UBIGINT[] AS seeks), at_ns, row_number() OVER (PARTITION BY trace_key) AS slot,
+        stated_conversation_id IS NOT NULL AS is_named,
         printf('%016x%08x%08x', epoch_us(started_at), history_length, turn_digest >> 32)
-            || printf('%s%s%x', s.trace_id, span_id, at_ns) AS share_order,
-        span_id AS lead_span_id, epoch_us(started_at) AS turn_started_us, epoch_us(ended_at) AS turn_ended_us,
-        status AS turn_status, error AS turn_error, conversation_name, agent_name AS turn_agent, model AS turn_model,
-        service_name AS turn_service, producer AS dialect, hints AS advice, user_text AS prompt,
-        assistant_text AS answer, attributes AS turn_attributes, input_tokens AS turn_input,
-        output_tokens AS turn_output, cache_read_tokens AS turn_cache_read, cache_write_tokens AS turn_cache_write,
-        reasoning_tokens AS turn_reasoning, cost_usd AS turn_cost, llm_call_count AS turn_llm_calls,
-        tool_call_count AS turn_tool_calls, error_count AS turn_errors, stated_conversation_id IS NOT NULL AS is_named,
-        imported AS is_imported, message_count, step_count, offers, seeks::UBIGINT[] AS seeks
+            || printf('%s%s%x', s.trace_id, span_id, at_ns) AS share_order
     FROM (FROM derived.segments WHERE NOT superseded) s JOIN shipped_traces USING (trace_key)"""
 _STEPS = """
-    SELECT
-        steps.* EXCLUDE (started_at, ended_at, result_key, result_start, result_length) REPLACE (
-            context_keys::BIGINT[] AS context_keys,
-            coalesce(result, substring(text, result_start, result_length)) AS result
-        ),
-        epoch_us(started_at) AS started_us, epoch_us(ended_at) AS ended_us
+    SELECT steps.* REPLACE (
+        context_keys::BIGINT[] AS context_keys,
+        coalesce(result, substring(text, result_start, result_length)) AS result
+    )
     FROM derived.steps LEFT JOIN derived.bodies ON body_key = result_key"""
 
 
-class Cargo(NamedTuple):
-    """Each field is the rows for the table of its name, in the order they must arrive: content before what uses it."""
+class ShippedRows(NamedTuple):
+    """In the order they must arrive: content before what uses it."""
 
     fragments: pa.Table
     bodies: pa.Table
     spans: pa.Table
     logs: pa.Table
-    problems: pa.Table
+    trace_rows: list[pa.Table]
+    """A table for each of `TRACE_ROWS`."""
     segments: pa.Table
 
 
@@ -82,13 +75,13 @@ class Sent(NamedTuple):
     logs: pa.Array = _NO_DIGESTS
     """Log records with no trace make up one trace that never stops growing, so only its new ones are sent."""
 
-    def including(self, cargo: Cargo) -> "Sent":
-        traceless = cargo.logs["slot"].filter(pc.equal(cargo.logs["trace_id"], ""))
-        added = zip(self, (cargo.fragments["digest"], cargo.bodies["digest"], traceless), strict=True)
+    def including(self, rows: ShippedRows) -> "Sent":
+        traceless = rows.logs["slot"].filter(pc.equal(rows.logs["trace_id"], ""))
+        added = zip(self, (rows.fragments["digest"], rows.bodies["digest"], traceless), strict=True)
         return Sent._make(pa.concat_arrays([old, *new.chunks])[-_REMEMBERED_DIGESTS:] for old, new in added)
 
 
-class Loader:
+class TraceBatch:
     """For one batch of traces."""
 
     def __init__(self, connection: Connection, trace_keys: Collection[int]) -> None:
@@ -103,7 +96,7 @@ class Loader:
             ) USING (trace_key)""")
         connection.register("shipped_traces", self.traces)
 
-    def cargo(self, sent: Sent) -> Cargo:
+    def rows(self, sent: Sent) -> ShippedRows:
         for name, digests in sent._asdict().items():
             self._connection.register(f"sent_{name}", pa.table({"digest": digests}))
         spans, logs, steps = map(self._of_traces, (_SPANS, _LOGS, _STEPS))
@@ -112,22 +105,22 @@ class Loader:
         body_keys = self._digests("derived.bodies", "body_key", *[steps[name] for name in _BODY_KEYS])
         new_bodies = self._unsent("bodies", body_keys)
         texts = self._shared(
-            f"body_key, digest, role, text, reasoning, tool_requests, {_PARTS} FROM derived.bodies",
+            f"* REPLACE ({_PARTS}) FROM derived.bodies",
             "body_key",
             _distinct(new_bodies, messages["body_key"]),
         )
         said = texts.take(pc.index_in(messages["body_key"], texts["body_key"]))
-        for name in ("role", "text", "reasoning", "tool_requests", "stored_parts"):
+        for name in said.drop_columns("body_key").column_names:
             messages = messages.append_column(name, said[name])
         segments = _nested(self._of_traces(_SEGMENTS), "message", messages)
-        return Cargo(
+        return ShippedRows(
             self._shared(
                 "digest, fragment FROM facts.contents", "content_key", self._unsent("fragments", fragment_keys)
             ),
             texts.filter(pc.is_in(texts["body_key"], new_bodies)),
             _swapped(spans, fragment_keys, "digests"),
             _swapped(logs, fragment_keys, "digests"),
-            self._of_traces(_PROBLEMS),
+            [self._of_traces(_TRACE_ROWS.format(kind.table)) for kind in TRACE_ROWS],
             _nested(segments, "step", _swapped(steps, body_keys, *_BODY_KEYS)),
         )
 
