@@ -17,7 +17,7 @@ class ClickHouseReader:
     engine: Engine = "clickhouse"
 
     def __init__(self, url: str) -> None:
-        self._session = Session(url)
+        self._session = Session(url, only_reads=True)
         self._is_checked = False
 
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:

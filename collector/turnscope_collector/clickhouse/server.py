@@ -1,6 +1,7 @@
 """ClickHouse's HTTP interface: send a statement, get the reply or an error that says what to do."""
 
 import base64
+import json
 import os
 import re
 import threading
@@ -16,6 +17,9 @@ PASSWORD_VARIABLE = "TURNSCOPE_CLICKHOUSE_PASSWORD"
 
 _SILENT_SECONDS = 600
 _EXCEPTION = re.compile(r"Code: (\d+)[.,] (?:e\.displayText\(\) = )?(?:DB::\w+: )?(.*?)(?:, e\.what\(\).*)?", re.DOTALL)
+
+# Asked for JSON, ClickHouse 23.9 to 25.10 end the reply with the error as a field, after any rows they had found.
+_JSON_EXCEPTION = re.compile(rb'"exception": *("Code: (?:[^"\\]|\\.)*+")\s*}\s*\Z')
 
 # The numbers are those of ClickHouse's ErrorCodes.cpp.
 _LOGIN_FAILED = {192, 193, 194, 195, 516}
@@ -64,6 +68,8 @@ class Server:
             )
         except OSError as error:
             raise UnavailableError(f"ClickHouse cannot be reached at {self.url}: {error}") from None
+        if in_json := _JSON_EXCEPTION.search(reply):
+            raise self._failure(status, json.loads(in_json[1].decode(errors="replace"), strict=False).strip())
         if status != HTTPStatus.OK:
             raise self._failure(status, reply.decode(errors="replace").strip())
         return reply

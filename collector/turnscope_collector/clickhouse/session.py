@@ -16,6 +16,7 @@ from turnscope_schemas.errors import QueryError, TurnscopeError
 
 # The first long-term release with all that the schema would like: DateTime64, skipping indexes, comments on views.
 _MODERN = (22, 3)
+_AS_TEXT = {"database": "system", "default_format": "TabSeparated"}
 
 
 class Profile(NamedTuple):
@@ -30,23 +31,23 @@ class Profile(NamedTuple):
 
 
 class Session:
-    def __init__(self, url: str, cancel: threading.Event | None = None) -> None:
+    def __init__(self, url: str, cancel: threading.Event | None = None, *, only_reads: bool = False) -> None:
         self.server = Server(url)
+        self._only_reads = only_reads
         self._cancel = cancel
         self._types: dict[str, dict[str, str]] = {}
 
     @cached_property
     def profile(self) -> Profile:
         query = "SELECT version(), timezone(), value != '0' FROM system.settings WHERE name = 'readonly'"
-        settings = {"database": "system", "default_format": "TabSeparated"}
-        reply = self.server.post(query.encode(), settings, self._cancel).decode(errors="replace").split()
+        reply = self.server.post(query.encode(), _AS_TEXT, self._cancel).decode(errors="replace").split()
         if len(reply) != len(Profile._fields) or not reply[0].replace(".", "").isdecimal():
             raise self.server.stranger()
         return Profile(reply[0], reply[1], reply[2] == "1")
 
     def select(self, query: str, cancel: threading.Event | None = None, **settings: Any) -> pa.Table:
         timezone, query_id = self.profile.timezone, uuid.uuid4().hex
-        settings |= {"default_format": results.FORMAT, "query_id": query_id}
+        settings |= {**self._consistency, "default_format": results.FORMAT, "query_id": query_id}
         try:
             reply = self.server.post(query.encode(errors="replace"), settings, cancel or self._cancel)
         except QueryError:
@@ -88,4 +89,22 @@ class Session:
     @property
     def _writing(self) -> dict[str, object]:
         modern = {"max_partitions_per_insert_block": 0, "async_insert": 0}
-        return {"insert_distributed_sync": 1, **(modern if self.profile.is_modern else {})}
+        return {"insert_distributed_sync": 1, **self._consistency, **(modern if self.profile.is_modern else {})}
+
+    @cached_property
+    def _consistency(self) -> dict[str, object]:
+        """Whoever ships or deletes chooses its tombstones by what it reads, so it must see what was written before.
+
+        https://clickhouse.com/docs/resources/support-center/knowledge-base/data-management/read-consistency
+        """
+        if self._only_reads or self.profile.is_read_only:
+            return {}
+        query = f"SELECT engine FROM system.tables WHERE database = {literal(self.server.database)}"
+        engines = self.server.post(query.encode(), _AS_TEXT, self._cancel)
+        if b"SharedReplacingMergeTree" in engines:
+            # ClickHouse Cloud, where any node may answer and every insert is a quorum insert.
+            return {"select_sequential_consistency": 1}
+        if b"ReplicatedReplacingMergeTree" in engines:
+            # Write to and read from the same replica of each shard, whichever node is asked.
+            return {"load_balancing": "in_order", "prefer_localhost_replica": 0}
+        return {}

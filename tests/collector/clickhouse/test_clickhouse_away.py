@@ -1,5 +1,6 @@
 """What `--clickhouse` does when no ClickHouse answers. The tests with a server are in `cluster`."""
 
+import json
 import socket
 import ssl
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 from tests.support.otlp import turn
 from turnscope_collector.clickhouse.literals import bound
 from turnscope_collector.clickhouse.reader import ClickHouseReader
-from turnscope_collector.clickhouse.server import RefusedError
+from turnscope_collector.clickhouse.server import NotThereError, RefusedError
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.shipping import shipping
 from turnscope_collector.store.outbox import detach
@@ -41,6 +42,11 @@ def answering(status, body, tls=None):
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.handle_request, daemon=True).start()
         yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+
+
+def in_json(exception, rows=()):
+    """An error as ClickHouse 23.9 to 25.10 send it when JSONCompact was asked for."""
+    return json.dumps({"meta": [], "data": rows, "rows": len(rows), "exception": exception}, indent="\t").encode()
 
 
 def test_ingest_goes_on_and_the_backlog_and_its_cause_are_kept(db, away):
@@ -76,6 +82,10 @@ def test_a_malformed_address_gets_an_example(url):
         (502, b"Bad Gateway", UnavailableError, "cannot be reached"),
         (403, b"Code: 516. DB::Exception: me: Authentication failed", RefusedError, "refused the login"),
         (500, b"Code: 497. DB::Exception: me: Not enough privileges", RefusedError, "Not enough privileges"),
+        (400, in_json('Code: 62. DB::Exception: Syntax error at "SELEC"\n'), QueryError, '^Syntax error at "SELEC"$'),
+        (404, in_json("Code: 81. DB::Exception: Database x does not exist"), NotThereError, "^Database x"),
+        (200, in_json("Code: 241. DB::Exception: Memory limit exceeded", [[1]]), QueryError, "^Memory limit"),
+        (403, b'{"exception": "Code: 516. DB::Exception: me: failed"}\n', RefusedError, "refused the login"),
     ],
 )
 def test_each_kind_of_failure_has_its_own_message(status, body, error, message):
