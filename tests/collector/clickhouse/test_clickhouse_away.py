@@ -11,9 +11,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from tests.support.otlp import turn
+from turnscope_collector.clickhouse.counters import SchemaError
 from turnscope_collector.clickhouse.literals import bound
 from turnscope_collector.clickhouse.reader import ClickHouseReader
-from turnscope_collector.clickhouse.server import NotThereError, RefusedError
+from turnscope_collector.clickhouse.server import RefusedError
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.shipping import shipping
 from turnscope_collector.store.outbox import detach
@@ -83,7 +84,7 @@ def test_a_malformed_address_gets_an_example(url):
         (403, b"Code: 516. DB::Exception: me: Authentication failed", RefusedError, "refused the login"),
         (500, b"Code: 497. DB::Exception: me: Not enough privileges", RefusedError, "Not enough privileges"),
         (400, in_json('Code: 62. DB::Exception: Syntax error at "SELEC"\n'), QueryError, '^Syntax error at "SELEC"$'),
-        (404, in_json("Code: 81. DB::Exception: Database x does not exist"), NotThereError, "^Database x"),
+        (404, in_json("Code: 81. DB::Exception: Database x does not exist"), SchemaError, "no turnscope schema"),
         (200, in_json("Code: 241. DB::Exception: Memory limit exceeded", [[1]]), QueryError, "^Memory limit"),
         (403, b'{"exception": "Code: 516. DB::Exception: me: failed"}\n', RefusedError, "refused the login"),
     ],
