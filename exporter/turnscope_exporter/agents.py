@@ -2,7 +2,7 @@
 
 import os
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from opentelemetry.context import Context, get_current
 from opentelemetry.trace import INVALID_SPAN, set_span_in_context
@@ -11,12 +11,9 @@ from pydantic import ConfigDict, Field
 from turnscope_exporter import serialization
 from turnscope_exporter.calls import LLM, Tool
 from turnscope_exporter.messages import JsonText, Message
-from turnscope_exporter.scopes import open_scopes
+from turnscope_exporter.scopes import ConversationSettings, open_scopes
 from turnscope_exporter.step import Step, now
 from turnscope_schemas import attributes as names
-
-if TYPE_CHECKING:
-    from turnscope_exporter.conversation import Conversation
 
 
 class AgentRun(Step):
@@ -47,14 +44,14 @@ class AgentRun(Step):
     tool: ClassVar = start_tool
     subagent: ClassVar = start_subagent
 
-    def _place(self, conversation: "Conversation | None", parent: Step | None, context: Context) -> None:
+    def _place(self, conversation: ConversationSettings | None, parent: Step | None, context: Context) -> None:
         super()._place(conversation, parent, context)
         # Its steps carry these too, so that they are shown in their place before this span has ended.
-        self._recording.run = {names.AGENT_CALL_ID: os.urandom(16).hex()}
+        self._state.agent_attributes = {names.AGENT_CALL_ID: os.urandom(16).hex()}
         if name := self._subject():
-            self._recording.run[names.AGENT_NAME] = name
+            self._state.agent_attributes[names.AGENT_NAME] = name
 
-    def _facts(self) -> dict[str, Any]:
+    def _metadata(self) -> dict[str, Any]:
         return {
             names.AGENT_NAME: self._subject(),
             names.REQUEST_MODEL: self.model,
@@ -120,8 +117,8 @@ class SubAgent(AgentRun):
     def _subject(self) -> str:
         return self.name
 
-    def _facts(self) -> dict[str, Any]:
-        return super()._facts() | {names.TOOL_NAME: self.tool_name, names.TOOL_CALL_ID: self.tool_call_id}
+    def _metadata(self) -> dict[str, Any]:
+        return super()._metadata() | {names.TOOL_NAME: self.tool_name, names.TOOL_CALL_ID: self.tool_call_id}
 
     def _content(self) -> dict[str, Any]:
         return super()._content() | {
@@ -131,7 +128,7 @@ class SubAgent(AgentRun):
         }
 
     def _has_outcome(self) -> bool:
-        return bool(self.output_messages or self.tool_call_result or self._recording.has_children)
+        return bool(self.output_messages or self.tool_call_result or self._state.has_children)
 
 
 class Turn(AgentRun):
@@ -177,10 +174,10 @@ class Turn(AgentRun):
         scopes = open_scopes()
         return self._place_in(scopes[0].conversation if scopes else None)
 
-    def _place_in(self, conversation: "Conversation | None") -> Self:
+    def _place_in(self, conversation: ConversationSettings | None) -> Self:
         context = get_current()
         if self.continue_parent_trace:
-            # What is open outside `with` is going on beside this turn, not around it.
+            # A step that is open without a `with` runs beside this turn, and must not become its parent.
             for scope in open_scopes():
                 if scope.step and scope.is_entered:
                     break

@@ -93,7 +93,7 @@ class LLM(Step):
     def _subject(self) -> str:
         return self.model
 
-    def _facts(self) -> dict[str, Any]:
+    def _metadata(self) -> dict[str, Any]:
         usage = self.usage or Usage()
         return {
             names.REQUEST_MODEL: self.model,
@@ -155,7 +155,7 @@ class Tool(Step):
     def _subject(self) -> str:
         return self.name
 
-    def _facts(self) -> dict[str, Any]:
+    def _metadata(self) -> dict[str, Any]:
         return {
             names.TOOL_NAME: self.name,
             names.TOOL_CALL_ID: self.tool_call_id,

@@ -36,7 +36,7 @@ class Conversation(BaseModel):
     """Put on every span."""
 
     def __new__(cls, *arguments: Any, **fields: Any) -> Self:
-        # Here and in slots, so that a copy of the model has nothing open.
+        # Slots that are set here are not copied with the model, so a copy has no open turn.
         conversation = object.__new__(cls)
         object.__setattr__(conversation, "_turn", None)
         object.__setattr__(conversation, "_scopes", ())

@@ -44,7 +44,7 @@ def start_turn(
 
 def start_llm(*, model: str = "", provider_name: str = "", system_instructions: list[str] | None = None) -> LLM:
     llm = LLM(model=model, provider_name=provider_name, system_instructions=system_instructions or [])._place_here()
-    models = (step.model for step in _lineage(llm) if isinstance(step, AgentRun))
+    models = (step.model for step in _with_ancestors(llm) if isinstance(step, AgentRun))
     llm.model = model or next(filter(None, models), "")
     return llm._begin()
 
@@ -58,7 +58,8 @@ def start_subagent(*, name: str, model: str = "", system_instructions: list[str]
 
 
 def get_current_conversation() -> Conversation | None:
-    return next((scope.conversation for scope in open_scopes()), None)
+    conversation = next((scope.conversation for scope in open_scopes()), None)
+    return conversation if isinstance(conversation, Conversation) else None
 
 
 def get_current_turn() -> Turn | None:
@@ -86,10 +87,10 @@ def end_llm() -> None:
 
 def _open_steps() -> Iterator[Step]:
     """Innermost first. A step that was handed to another thread brings the steps above it."""
-    return (step for scope in open_scopes() for step in _lineage(scope.step) if not step._recording.has_ended)
+    return (step for scope in open_scopes() for step in _with_ancestors(scope.step) if not step._state.has_ended)
 
 
-def _lineage(step: Step | None) -> Iterator[Step]:
-    while step:
+def _with_ancestors(step: object) -> Iterator[Step]:
+    while isinstance(step, Step):
         yield step
-        step = step._recording.parent
+        step = step._state.parent

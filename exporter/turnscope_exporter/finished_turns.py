@@ -14,7 +14,7 @@ from turnscope_exporter.messages import Message
 from turnscope_exporter.span_state import nanoseconds
 from turnscope_exporter.step import Step, now
 
-Kind = TypeVar("Kind", bound=Step)
+StepT = TypeVar("StepT", bound=Step)
 
 
 class LogResult(BaseModel):
@@ -105,25 +105,25 @@ def log_conversation(
 
 def _send_turn(given: Turn, conversation: Conversation) -> Span:
     fields = {name: getattr(given, name) or getattr(conversation, name) for name in INHERITED_FIELDS}
-    turn = _stand_in(given, **fields, continue_parent_trace=conversation.continue_parent_trace)
+    turn = _copy_to_send(given, **fields, continue_parent_trace=conversation.continue_parent_trace)
     turn._place_in(conversation)
     known = [time for step in given.spans if (time := _start_ns(step))]
     start_ns = latest_ns = _start_ns(given) or min(known, default=nanoseconds(now()))
-    span = _start(turn, start_ns)
+    span = turn._start_span(start_ns)
     for step in given.spans:
         step_start_ns = _start_ns(step) or latest_ns + 1
         step_end_ns = nanoseconds(step.ended_at) if step.ended_at else step_start_ns
         latest_ns = max(latest_ns, step_end_ns)
-        child = _stand_in(step)._place_under(turn)
-        child._finish(_start(child, step_start_ns), step_end_ns)
+        child = _copy_to_send(step)._place_under(turn)
+        child._finish(child._start_span(step_start_ns), step_end_ns)
     turn._finish(span, nanoseconds(given.ended_at) if given.ended_at else latest_ns)
     return span
 
 
-def _stand_in(step: Kind, **fields: Any) -> Kind:
-    """The caller's own object stays fit to be sent again. If it had started, that span is dropped for this one."""
+def _copy_to_send(step: StepT, **fields: Any) -> StepT:
+    """A copy, so that the caller can send the step again. If the step had started a span, that is never sent."""
     copy = step.model_copy(update=fields)
-    own, copied = step._recording, copy._recording
+    own, copied = step._state, copy._state
     copied.attributes, copied.events, copied.error = own.attributes, own.events, own.error
     if own.span is not None:
         own.has_ended = True
@@ -131,12 +131,8 @@ def _stand_in(step: Kind, **fields: Any) -> Kind:
     return copy
 
 
-def _start(step: Step, start_ns: int) -> Span:
-    return step._recording.start(step._name(), step._KIND, start_ns)
-
-
 def _start_ns(step: Step) -> int | None:
-    """Some steps note when they were constructed, which says nothing unless they were ended afterwards."""
+    """A default `started_at` is only when the object was constructed, so it counts only if the step ended later."""
     start = nanoseconds(step.started_at) if step.started_at else None
     if start and "started_at" in step.model_fields_set:
         return start

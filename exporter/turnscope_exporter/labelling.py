@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from turnscope_exporter.scopes import open_scopes
+from turnscope_exporter.step import Step
 from turnscope_schemas import attributes as names
 
 if TYPE_CHECKING:
@@ -27,12 +28,12 @@ def agent_name_override(agent_name: str) -> Iterator[None]:
 
 
 def label(span: "Span") -> None:
-    """Its parent already puts it in a turn. The id puts it in the conversation while that turn is still open."""
+    """Add the conversation's id, so that the span is shown in its conversation before the turn's own span arrives."""
     if (name := _agent_name.get()) and (span.attributes or {}).get(names.OPERATION) == "invoke_agent":
         span.update_name(f"invoke_agent {name}")
         span.set_attribute(names.AGENT_NAME, name)
     scope = next((scope for scope in open_scopes() if scope.step), None)
-    if scope and scope.step and scope.conversation and (above := scope.step._recording.span):
+    if scope and isinstance(scope.step, Step) and scope.conversation and (above := scope.step._state.span):
         is_in_turn = above.get_span_context().trace_id == span.get_span_context().trace_id
         labels = {**scope.conversation.attributes, names.CONVERSATION_ID: scope.conversation.conversation_id}
         own = span.attributes or {}

@@ -1,11 +1,8 @@
-"""Connects channels to OpenTelemetry's providers: the application's, or new ones if it has none."""
+"""Connects senders to OpenTelemetry's providers: the application's, or new ones if it has none."""
 
 import logging
-import os
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
-from types import ModuleType
 from typing import Any
 
 from opentelemetry import trace
@@ -13,9 +10,12 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanLimits, SpanProcessor, TracerProvider
 
+from turnscope_exporter.destination import otel_module
+from turnscope_exporter.environment import variable
 from turnscope_exporter.labelling import label
-from turnscope_exporter.sender import Channel
-from turnscope_exporter.span_state import SCOPE_NAME
+from turnscope_exporter.sender import Sender
+from turnscope_exporter.step import SCOPE_NAME
+from turnscope_schemas import attributes as names
 
 # Some instrumentations use a few attributes, or an event, for each message of the history. The SDK stops at 128.
 _COUNT_LIMIT = 100_000
@@ -23,66 +23,65 @@ _COUNT_LIMIT = 100_000
 _log = logging.getLogger("turnscope")
 
 
-class _Outlet:
+class _SdkAdapter:
     """What the SDK expects of both a span processor and a log exporter."""
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    def __init__(self, sender: Sender) -> None:
+        self._sender = sender
 
-    def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        return self._channel.flush()
+    def force_flush(self, timeout_millis: int | None = 30_000) -> bool:
+        return self._sender.flush(None if timeout_millis is None else timeout_millis / 1000)
 
     def shutdown(self, timeout_millis: float = 30_000) -> None:
-        self._channel.close()
+        self._sender.close()
 
 
-class _SpanOutlet(_Outlet, SpanProcessor):
+class _SpanProcessor(_SdkAdapter, SpanProcessor):
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         if not (span.instrumentation_scope and span.instrumentation_scope.name == SCOPE_NAME):
             label(span)
 
     def on_end(self, span: ReadableSpan) -> None:
         if span.context and span.context.trace_flags.sampled:
-            self._channel.put(span)
+            self._sender.put(span)
 
 
-class _LogOutlet(_Outlet):
+class _LogExporter(_SdkAdapter):
     def export(self, batch: Sequence[Any]) -> None:
         for record in batch:
-            self._channel.put(record)
+            self._sender.put(record)
 
 
-def send_spans(channel: Channel, resource: Resource) -> None:
+def send_spans(sender: Sender, service_name: str | None) -> None:
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         limits = SpanLimits(
             max_attributes=None if variable("OTEL_ATTRIBUTE_COUNT_LIMIT") else _COUNT_LIMIT,
             max_events=None if variable("OTEL_SPAN_EVENT_COUNT_LIMIT") else _COUNT_LIMIT,
         )
-        trace.set_tracer_provider(TracerProvider(resource=resource, span_limits=limits))
+        trace.set_tracer_provider(TracerProvider(resource=_resource(service_name), span_limits=limits))
     provider = trace.get_tracer_provider()
     if hasattr(provider, "add_span_processor"):
-        provider.add_span_processor(_SpanOutlet(channel))
+        provider.add_span_processor(_SpanProcessor(sender))
     else:
         _log.warning(
             "No spans will reach turnscope: the application's %s takes no processors.", type(provider).__name__
         )
 
 
-def send_logs(channel: Channel, resource: Resource) -> None:
+def send_logs(sender: Sender, service_name: str | None) -> None:
     """Several instrumentations put their messages in log records."""
     api, sdk = otel_module("logs"), otel_module("sdk.logs")
-    # The API does not export the class of its stand-in.
+    # The API does not export the class of its default provider.
     if type(api.get_logger_provider()).__module__.startswith(api.__name__):
-        api.set_logger_provider(sdk.LoggerProvider(resource=getattr(trace.get_tracer_provider(), "resource", resource)))
+        resource = getattr(trace.get_tracer_provider(), "resource", None) or _resource(service_name)
+        api.set_logger_provider(sdk.LoggerProvider(resource=resource))
     if add := getattr(api.get_logger_provider(), "add_log_record_processor", None):
-        add(import_module(f"{sdk.__name__}.export").SimpleLogRecordProcessor(_LogOutlet(channel)))
+        exporter = _LogExporter(sender)
+        processor = import_module(f"{sdk.__name__}.export").SimpleLogRecordProcessor(exporter)
+        # Its own does nothing, because it expects an exporter that sends at once.
+        processor.force_flush = exporter.force_flush
+        add(processor)
 
 
-def otel_module(name: str) -> ModuleType:
-    """Until OpenTelemetry 1.46, the names of the modules for logs began with an underscore."""
-    package, _, last = f"opentelemetry.{name}".rpartition(".")
-    return import_module(f"{package}.{last}" if find_spec(f"{package}.{last}") else f"{package}._{last}")
-
-
-def variable(name: str) -> str:
-    return os.environ.get(name, "").strip()
+def _resource(service_name: str | None) -> Resource:
+    return Resource.create({names.SERVICE_NAME: service_name} if service_name else {})

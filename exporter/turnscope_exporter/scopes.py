@@ -1,21 +1,26 @@
 """Which conversation and steps are current in this thread or task.
 
 Without `with`, steps can end in any order and in another thread or task, where no context variable can be reset.
-So a scope that cannot be unwound in the usual way is withdrawn instead: every context that holds it sees through it.
+So a scope that cannot be reset is marked as withdrawn instead, and every context that still holds it skips it.
 """
 
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from opentelemetry.context import Context, attach, get_current
 from opentelemetry.trace import INVALID_SPAN, Span, set_span_in_context
 
-if TYPE_CHECKING:
-    from turnscope_exporter.conversation import Conversation
-    from turnscope_exporter.step import Step
-
 _scopes: ContextVar[tuple["Scope", ...]] = ContextVar("turnscope.scopes", default=())
 [_SPAN_KEY] = set_span_in_context(INVALID_SPAN, Context())
+
+
+class ConversationSettings(Protocol):
+    """What a step reads of its conversation."""
+
+    conversation_id: str
+    conversation_name: str
+    include_content: bool
+    attributes: dict[str, Any]
 
 
 class Scope:
@@ -23,8 +28,8 @@ class Scope:
 
     def __init__(
         self,
-        conversation: "Conversation | None",
-        step: "Step | None" = None,
+        conversation: ConversationSettings | None,
+        step: object = None,
         span: Span | None = None,
         is_entered: bool = True,
     ) -> None:
@@ -32,17 +37,17 @@ class Scope:
         self.step = step
         self.is_entered = is_entered
         """False for a step that has been started, and is not in a `with`."""
-        self.outer = _visible(get_current())
+        self.outer = _effective(get_current())
         """OpenTelemetry's context beneath this scope."""
         self._is_withdrawn = False
         self._token = _scopes.set((self, *open_scopes()))
-        self._layer = None
+        self._context = None
         if span is not None:
-            self._layer = _Layer({**self.outer, _SPAN_KEY: span})
-            attach(self._layer)
+            self._context = _WithdrawableContext({**self.outer, _SPAN_KEY: span})
+            attach(self._context)
 
     def enter(self) -> bool:
-        """False if it has to be opened anew, because something else is current here."""
+        """Mark the step as being in a `with`. False if another scope is current here, so that a new one is needed."""
         scopes = _scopes.get()
         if not self._unwind():
             return False
@@ -50,23 +55,24 @@ class Scope:
         return True
 
     def close(self) -> None:
-        """Where it can be unwound, tasks that began inside it keep it, so that their late spans still join it."""
+        """Unless it has to be withdrawn, tasks that began inside it keep it, so that their late spans still join it."""
         if not self._unwind():
             self._is_withdrawn = True
-            # The token holds the scopes before it, which would make a chain of every step that ever overlapped.
+            # The token refers to the earlier scopes, and would keep every step that ever overlapped in memory.
             del self._token
-            if self._layer is not None:
-                self._layer.shown_instead = _visible(self.outer)
-        elif self._layer is not None:
+            if self._context is not None:
+                self._context.replacement = _effective(self.outer)
+        elif self._context is not None:
             attach(self.outer)
 
     def _unwind(self) -> bool:
+        """Restore the scopes that were open before it. Possible only if it is innermost, in the task that opened it."""
         for scope in _scopes.get():
             if scope is self:
                 break
             if not scope._is_withdrawn:
                 return False
-        if self._layer is not None and _visible(get_current()) is not self._layer:
+        if self._context is not None and _effective(get_current()) is not self._context:
             return False
         try:
             _scopes.reset(self._token)
@@ -81,20 +87,20 @@ def open_scopes() -> list[Scope]:
     return [scope for scope in _scopes.get() if not scope._is_withdrawn]
 
 
-class _Layer(Context):
+class _WithdrawableContext(Context):
     """OpenTelemetry reads a context with `get`, and derives another from it with `copy`."""
 
-    shown_instead: Context | None = None
+    replacement: Context | None = None
     """Set when its scope is withdrawn."""
 
     def get(self, key: str, default: Any = None, /) -> Any:
-        return dict.get(_visible(self), key, default)
+        return dict.get(_effective(self), key, default)
 
     def copy(self) -> dict[str, object]:
-        return dict(_visible(self))
+        return dict(_effective(self))
 
 
-def _visible(context: Context) -> Context:
-    while type(context) is _Layer and context.shown_instead is not None:
-        context = context.shown_instead
+def _effective(context: Context) -> Context:
+    while type(context) is _WithdrawableContext and context.replacement is not None:
+        context = context.replacement
     return context

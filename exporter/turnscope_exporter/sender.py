@@ -5,19 +5,25 @@ retry, and they batch by count alone, so that long conversations can pass the si
 """
 
 import logging
+import math
 import os
 import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, attach, set_value
 
-PATIENCE_SECONDS = 1.25
-"""How long a flush waits for a receiver that accepts nothing. With Python's own shutdown, an exit takes under 2 s."""
+from turnscope_exporter.destination import Destination
 
+EXPORT_TIMEOUT_SECONDS = 30.0
+
+# How long a flush waits before it checks that something is listening. It covers the exporter's first retry, and with
+# Python's own shutdown, an exit with no receiver takes under 2 s.
+_CHECK_SECONDS = 1.25
+_CONNECT_SECONDS = 5.0
 _REQUEST_CHARACTERS = 4 * 2**20
 # What waits for a receiver that is down is mostly going to be lost, and should not use up the application's memory.
 _QUEUED_WHILE_DOWN = 2048
@@ -29,25 +35,25 @@ class Batching(NamedTuple):
     delay_seconds: float
     batch_size: int
     queue_size: int
+    export_timeout_seconds: float = EXPORT_TIMEOUT_SECONDS
+    """How long a flush with no timeout of its own waits for a receiver that listens, but accepts nothing."""
 
 
-class Channel:
+class Sender:
+    _is_down: bool
+    """A flush found nothing listening, so the next checks again at once."""
     _is_stalled: bool
-    """A flush gave up on the request in flight, so no other waits for it."""
+    """The request in flight has used up one flush's export timeout, so the next flush does not wait for it."""
     _has_lost: bool
-    """Since the last flush."""
+    """Records were dropped or refused since the last flush."""
 
-    def __init__(self, make_exporter: Callable[[], Any], batching: Batching, address: str) -> None:
-        self._make_exporter = make_exporter
+    def __init__(self, destination: Destination, batching: Batching) -> None:
+        self._destination = destination
         self._batching = batching
-        self._address = address
         self._is_closed = False
         self._reset()
-        exporter = make_exporter()
-        logging.getLogger(type(exporter).__module__).addFilter(self._is_from_elsewhere)
-        logging.getLogger("opentelemetry.exporter.otlp.proto.grpc.exporter").addFilter(self._is_from_elsewhere)
         # Not left for the first record, which may come at exit, when newer Pythons start no threads.
-        self._start(exporter)
+        self._start()
         if sys.platform != "win32":
             os.register_at_fork(after_in_child=self._reset)
 
@@ -56,116 +62,151 @@ class Channel:
             if self._is_closed:
                 return
             if self._thread is None:
-                self._start(None)
-            is_full = len(self._queue) >= self._room
+                self._start()
+            is_full = len(self._queue) >= self._capacity
             if is_full:
                 self._queue.popleft()
                 self._settle(1, is_accepted=False)
             self._queue.append(record)
-            self._given += 1
+            self._put_count += 1
             if len(self._queue) in (1, self._batching.batch_size):
                 self._changed.notify_all()
         if is_full:
-            self._complain("it is made faster than it can be sent, so the oldest is being dropped")
+            self._warn_once("it is made faster than it can be sent, so the oldest is being dropped")
 
-    def hurry(self) -> None:
+    def send_now(self) -> None:
         """Send what is waiting without the usual delay."""
         with self._changed:
-            self._awaited = self._given
+            self._awaited_count = self._put_count
             self._changed.notify_all()
 
-    def flush(self, since: float | None = None) -> bool:
-        """Wait for what has been put so far, as long as the receiver keeps accepting. False if any was left or lost."""
+    def flush(self, timeout: float | None = None, *, since: float | None = None) -> bool:
+        """Wait for what has been put so far. False if any was left or lost.
+
+        With no `timeout`, in seconds, it waits as long as the receiver keeps accepting. `since` is when the wait began.
+        """
         since = since or time.monotonic()
         with self._changed:
-            self.hurry()
-            awaited = self._awaited
-            while self._settled < awaited and not self._is_stalled:
-                remaining = max(since, self._accepted_at) + PATIENCE_SECONDS - time.monotonic()
-                self._is_stalled = remaining <= 0
-                self._changed.wait(remaining)
-            is_whole, self._has_lost = self._settled >= awaited and not self._has_lost, False
-        if self._is_stalled:
-            self._complain("it does not answer")
+            self.send_now()
+            awaited = self._awaited_count
+        self._wait(awaited, since, timeout)
+        with self._changed:
+            is_whole, self._has_lost = self._settled_count >= awaited and not self._has_lost, False
         return is_whole
 
-    def close(self, since: float | None = None) -> None:
+    def close(self, *, since: float | None = None) -> None:
         if self._is_closed:
             return
-        self.flush(since)
+        self.flush(since=since)
         with self._changed:
             self._is_closed = True
             self._queue.clear()
             self._changed.notify_all()
 
+    def _wait(self, awaited: int, since: float, timeout: float | None) -> None:
+        check_at = since if self._is_down else since + _CHECK_SECONDS
+        while True:
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: self._settled_count >= awaited or self._is_closed,
+                    min(check_at - time.monotonic(), self._seconds_left(since, timeout)),
+                )
+                if self._settled_count >= awaited or self._is_closed:
+                    return
+                if (seconds_left := self._seconds_left(since, timeout)) <= 0:
+                    self._is_stalled |= timeout is None
+                    break
+            # Outside the lock, so that `put` never waits for the network.
+            if time.monotonic() - self._accepted_at >= _CHECK_SECONDS:
+                self._is_down = self._destination.is_down(min(seconds_left, _CONNECT_SECONDS))
+                if self._is_down:
+                    self._warn_once("nothing is listening")
+                    return
+            check_at = time.monotonic() + _CHECK_SECONDS
+        if timeout is None:
+            self._warn_once("it does not answer")
+
+    def _seconds_left(self, since: float, timeout: float | None) -> float:
+        if timeout is not None:
+            return since + timeout - time.monotonic()
+        if self._is_stalled:
+            return 0
+        return max(since, self._accepted_at) + self._batching.export_timeout_seconds - time.monotonic()
+
     def _reset(self) -> None:
         """A forked child has none of its parent's threads, and must not share its connection or resend its queue."""
         self._changed = threading.Condition()
         self._queue: deque[Any] = deque()
-        self._room = self._batching.queue_size
+        self._capacity = self._batching.queue_size
         self._thread: threading.Thread | None = None
-        self._given = self._awaited = self._settled = 0
+        self._put_count = self._awaited_count = self._settled_count = 0
         """Counts of records: those put, those that a flush is waiting for, and those accepted or lost."""
-        self._accepted_at = 0.0
-        self._is_stalled = self._has_lost = self._has_complained = False
+        self._accepted_at = -math.inf
+        self._is_down = self._is_stalled = self._has_lost = self._has_warned = False
 
-    def _start(self, exporter: Any) -> None:
+    def _start(self) -> None:
+        exporter = self._destination.make_exporter()
+        for name in (type(exporter).__module__, "opentelemetry.exporter.otlp.proto.grpc.exporter"):
+            # Ahead of the SDK's own filter, which drops repeats and would leave some failures unreported.
+            logging.getLogger(name).filters.insert(0, self._filter_exporter_log)
         self._thread = threading.Thread(target=self._work, args=[exporter], name="turnscope-exporter", daemon=True)
         self._thread.start()
 
     def _work(self, exporter: Any) -> None:
-        # Or an instrumented HTTP client would make a span of every export.
+        # Otherwise an instrumented HTTP client would make a span of every export.
         attach(set_value(_SUPPRESS_INSTRUMENTATION_KEY, True))
-        exporter = exporter or self._make_exporter()
         while not self._is_closed:
             self._send(exporter, self._next_batch())
         exporter.shutdown()
 
     def _next_batch(self) -> list[Any]:
-        delay_seconds, size, _ = self._batching
+        delay_seconds, size = self._batching.delay_seconds, self._batching.batch_size
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._is_closed)
             self._changed.wait_for(
-                lambda: len(self._queue) >= size or self._settled < self._awaited or self._is_closed, delay_seconds
+                lambda: len(self._queue) >= size or self._settled_count < self._awaited_count or self._is_closed,
+                delay_seconds,
             )
             return [self._queue.popleft() for _ in range(min(size, len(self._queue)))]
 
     def _send(self, exporter: Any, batch: list[Any]) -> None:
-        for records in _requests(batch):
+        for records in _split_by_size(batch):
             try:
                 is_accepted = exporter.export(records).name == "SUCCESS"
             except Exception as error:
                 is_accepted = False
-                self._complain(repr(error))
+                self._warn_once(repr(error))
             with self._changed:
                 self._is_stalled = False
-                self._room = self._batching.queue_size if is_accepted else min(self._room, _QUEUED_WHILE_DOWN)
+                self._capacity = self._batching.queue_size if is_accepted else min(self._capacity, _QUEUED_WHILE_DOWN)
                 self._settle(len(records), is_accepted)
                 self._changed.notify_all()
 
     def _settle(self, count: int, is_accepted: bool) -> None:
-        self._settled += count
+        self._settled_count += count
         if not is_accepted:
             self._has_lost = True
             return
-        self._accepted_at = time.monotonic()
+        self._accepted_at, self._is_down = time.monotonic(), False
         if not self._queue:
-            self._has_complained = False
+            self._has_warned = False
 
-    def _is_from_elsewhere(self, record: logging.LogRecord) -> bool:
-        """A logging filter, which puts one warning in the place of all that this channel's exporter has to say."""
+    def _filter_exporter_log(self, record: logging.LogRecord) -> bool:
+        """Replaces all that this sender's exporter logs with one warning. Other exporters' records pass."""
         if threading.current_thread() is not self._thread:
             return True
-        self._complain(record.getMessage())
+        self._warn_once(record.getMessage())
         return False
 
-    def _complain(self, cause: str) -> None:
-        if not self._has_complained:
-            self._has_complained = True
-            _log.warning("Telemetry is not reaching %s. Is `turnscope` running there? (%s)", self._address, cause)
+    def _warn_once(self, cause: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            _log.warning(
+                "Telemetry is not reaching %s. Is `turnscope` running there? (%s)", self._destination.address, cause
+            )
 
 
-def _requests(batch: list[Any]) -> Iterator[list[Any]]:
+def _split_by_size(batch: list[Any]) -> Iterator[list[Any]]:
     start = size = 0
     for index, record in enumerate(batch):
         own = _characters(record)

@@ -1,4 +1,4 @@
-"""Spells messages as the OpenTelemetry GenAI conventions do: JSON, inside a string attribute."""
+"""Writes messages as the OpenTelemetry GenAI conventions do: JSON, inside a string attribute."""
 
 import base64
 import json
@@ -19,20 +19,20 @@ def inputs(messages: Sequence[Message], media: Sequence[MediaAttachment] = ()) -
     """Media joins the last user message."""
     if not (messages or media):
         return ""
-    spelled = list(map(_message, messages))
+    serialized = list(map(_message, messages))
     if media:
-        _last_parts(spelled, "user").extend(map(_attachment, media))
-    return _json(spelled)
+        _last_parts(serialized, "user").extend(map(_attachment, media))
+    return _json(serialized)
 
 
 def outputs(messages: Sequence[Message], reasoning: str = "") -> str:
     """Reasoning opens the last assistant message, unless the messages have their own."""
     if not (messages or reasoning):
         return ""
-    spelled = list(map(_message, messages))
-    if reasoning and not any(part["type"] == "reasoning" for message in spelled for part in message["parts"]):
-        _last_parts(spelled, "assistant").insert(0, {"type": "reasoning", "content": reasoning})
-    return _json(spelled)
+    serialized = list(map(_message, messages))
+    if reasoning and not any(part["type"] == "reasoning" for message in serialized for part in message["parts"]):
+        _last_parts(serialized, "assistant").insert(0, {"type": "reasoning", "content": reasoning})
+    return _json(serialized)
 
 
 def instructions(texts: Sequence[str]) -> str:
@@ -42,7 +42,7 @@ def instructions(texts: Sequence[str]) -> str:
 
 
 def encodable(text: str) -> str:
-    """Half a surrogate pair, as a stream cut mid-emoji leaves, would cost the attribute or its whole batch."""
+    """Half a surrogate pair, as a stream cut mid-emoji leaves, would lose the attribute or its whole batch."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -61,7 +61,7 @@ def _message(message: Message | dict[str, Any]) -> dict[str, Any]:
     if fields["parts"]:
         parts = list(map(_part, fields["parts"]))
     elif role == "tool":
-        parts = [{"type": "tool_call_response", "response": content} | _filled(id=fields["tool_call_id"])]
+        parts = [{"type": "tool_call_response", "response": content} | _without_blanks(id=fields["tool_call_id"])]
     else:
         parts = [{"type": "text", "content": content}] if content else []
     return {"role": role, "parts": parts}
@@ -69,10 +69,10 @@ def _message(message: Message | dict[str, Any]) -> dict[str, Any]:
 
 def _part(part: MessagePart) -> Part:
     fields = part.__dict__
-    return fields if all(fields.values()) else _filled(**fields)
+    return fields if all(fields.values()) else _without_blanks(**fields)
 
 
-def _filled(**fields: str) -> Part:
+def _without_blanks(**fields: str) -> Part:
     return {name: value for name, value in fields.items() if value}
 
 
@@ -98,4 +98,4 @@ def _attachment(media: MediaAttachment) -> Part:
         source = {"type": "file", "file_id": media.ref}
     family = mime_type.partition("/")[0]
     modality = media.modality or (family if family in ("image", "audio", "video") else "unknown")
-    return _filled(**source, mime_type=mime_type, modality=modality)
+    return _without_blanks(**source, mime_type=mime_type, modality=modality)

@@ -1,4 +1,7 @@
 import contextvars
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from opentelemetry import trace
@@ -10,7 +13,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.util._once import Once
 
 from turnscope_collector.decode.protobuf import decode_protobuf
-from turnscope_exporter import configuration, span_state
+from turnscope_exporter import configuration, step
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +23,7 @@ def _own_providers(monkeypatch):
         monkeypatch.setattr(module, name, None)
         monkeypatch.setattr(module, f"{name}_SET_ONCE", Once())
     yield
-    span_state.outermost_steps.clear()
+    step.outermost_steps.clear()
     configuration._close()
 
 
@@ -33,6 +36,30 @@ def pytest_pyfunc_call(pyfuncitem):
         return (yield)
     finally:
         pyfuncitem.obj = test
+
+
+@pytest.fixture
+def backend():
+    """An OTLP receiver that keeps each request's headers, and answers after `delay` seconds."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            time.sleep(server.delay)
+            server.requests.append({name.lower(): value for name, value in self.headers.items()})
+            self.send_response(200)
+            self.send_header("content-length", "0")
+            self.end_headers()
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.delay, server.requests, server.url = 0, [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        configuration._close()
+        server.shutdown()
 
 
 class Sent(InMemorySpanExporter):

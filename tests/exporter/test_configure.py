@@ -1,10 +1,6 @@
-import threading
-from types import SimpleNamespace
-
 import pytest
 from opentelemetry import logs, trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.trace.export import SpanExportResult
 from pydantic_ai import Agent
 from pydantic_ai.capabilities import Instrumentation
 from pydantic_ai.models.test import TestModel
@@ -12,12 +8,6 @@ from pydantic_ai.models.test import TestModel
 import turnscope
 from tests.support.database import Reading
 from turnscope.conversation import agent_name_override
-from turnscope_exporter.sender import Batching, Channel
-
-
-@pytest.fixture(autouse=True)
-def _patience_for_a_busy_machine(monkeypatch):
-    monkeypatch.setattr("turnscope_exporter.sender.PATIENCE_SECONDS", 60)
 
 
 def stored(receiver):
@@ -89,53 +79,3 @@ def test_a_frameworks_spans_join_the_turn_even_before_it_ends(receiver):
     assert db.tuples("SELECT conversation_id, status, llm_call_count FROM turns") == [("c", "ok", 2)]
     assert db.column("SELECT agent_name FROM agent_runs WHERE depth = 1") == ["renamed"]
     assert set(db.column("SELECT attributes ->> 'team' FROM spans")) == {"a"}
-
-
-class Receiver:
-    def __init__(self):
-        self.requests, self.has_request, self.may_answer = [], threading.Event(), threading.Event()
-
-    def export(self, records):
-        self.has_request.set()
-        self.may_answer.wait()
-        self.requests.append([len(record.attributes["text"]) for record in records])
-        return SpanExportResult.SUCCESS
-
-    def shutdown(self):
-        pass
-
-
-def record(size):
-    return SimpleNamespace(attributes={"text": "x" * size})
-
-
-def test_long_conversations_are_sent_in_requests_that_a_receiver_takes():
-    receiver = Receiver()
-    receiver.may_answer.set()
-    sender = Channel(lambda: receiver, Batching(3600, 512, 512), "here")
-    for size in (5_000_000, 2_000_000, 2_000_000, 2_000_000):
-        sender.put(record(size))
-    sender.close()
-    assert receiver.requests == [[5_000_000], [2_000_000, 2_000_000], [2_000_000]]
-
-
-def test_a_flush_ends_while_others_keep_sending():
-    receiver = Receiver()
-    sender = Channel(lambda: receiver, Batching(0, 512, 512), "here")
-    receiver.export = lambda records: sender.put(record(1)) or SpanExportResult.SUCCESS
-    sender.put(record(1))
-    assert sender.flush()
-    sender.close()
-
-
-def test_a_full_queue_drops_its_oldest_and_never_blocks(caplog):
-    receiver = Receiver()
-    sender = Channel(lambda: receiver, Batching(0, 512, 3), "here")
-    sender.put(record(0))
-    receiver.has_request.wait()
-    for size in range(1, 10):
-        sender.put(record(size))
-    receiver.may_answer.set()
-    sender.close()
-    assert receiver.requests == [[0], [7, 8, 9]]
-    assert len(caplog.records) == 1

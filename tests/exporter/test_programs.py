@@ -84,6 +84,22 @@ def test_the_snippets_in_the_docs_record_what_they_say(run, receiver):
     ]
 
 
+def test_a_forked_child_sends_no_other_backends_key_and_a_bad_limit_only_warns(run, backend, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-vendor-key=secret")
+    monkeypatch.setenv("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "many")
+    program = f"""
+import os, sys, turnscope
+turnscope.configure(endpoint="{backend.url}", headers={{"x-team": "a"}})
+if os.fork():
+    sys.exit(os.wait()[1])
+turnscope.Conversation().start_turn().end()
+assert os.environ["OTEL_EXPORTER_OTLP_HEADERS"]
+"""
+    [warning] = run(program, backend.url).stderr.splitlines()
+    assert "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT" in warning
+    assert [(request["x-team"], request.get("x-vendor-key")) for request in backend.requests] == [("a", None)]
+
+
 def test_a_crash_sends_the_open_turn_as_failed_and_a_forked_child_sends_only_its_own(run, receiver):
     program = """
 import os, sys, turnscope
@@ -106,6 +122,8 @@ raise KeyError("lost")
 def test_a_receiver_that_is_down_costs_one_warning_and_no_wait_for_retries(run, monkeypatch, protocol, is_listening):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "600")
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
+    # Longer than the test may take, unless the port is open and has to be waited for.
+    monkeypatch.setenv("OTEL_BSP_EXPORT_TIMEOUT", "500" if is_listening else "600000")
     program = """
 import sys, turnscope
 assert "pydantic" not in sys.modules and "opentelemetry" not in sys.modules
