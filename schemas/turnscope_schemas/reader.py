@@ -22,6 +22,9 @@ class Endpoints(NamedTuple):
 class Reader(Protocol):
     """Safe to call from several threads. Failures are `TurnscopeError`s."""
 
+    engine: Engine
+    """Whose SQL it takes."""
+
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
         """Run one read-only statement. Setting `cancel` stops it with a `QueryError`."""
         ...

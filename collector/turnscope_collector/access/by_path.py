@@ -14,7 +14,7 @@ from turnscope_collector.access.ownership import Owner, Ownership
 from turnscope_collector.access.remote import RemoteReader, UnreachableError
 from turnscope_collector.access.suspension import SuspendedError, is_suspended
 from turnscope_schemas.errors import DatabaseError, TurnscopeError
-from turnscope_schemas.reader import Endpoints
+from turnscope_schemas.reader import Endpoints, Engine
 
 Result = TypeVar("Result")
 
@@ -49,6 +49,8 @@ def reach(
 
 
 class PathReader:
+    engine: Engine = "duckdb"
+
     def __init__(self, path: Path) -> None:
         self._ownership = Ownership(path)
         self.path = self._ownership.database

@@ -15,13 +15,15 @@ from turnscope_collector.store.private import private_umask
 from turnscope_collector.store.store import Store, is_ready
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.errors import DatabaseError
-from turnscope_schemas.reader import Endpoints
+from turnscope_schemas.reader import Endpoints, Engine
 
 _ROWS_AT_ONCE = 2048
 _DERIVED_VIEW = re.compile(rf"\b({'|'.join(VIEWS.keys() - {'spans', 'logs'})})\b", re.IGNORECASE)
 
 
 class StoreReader:
+    engine: Engine = "duckdb"
+
     def __init__(self, store: Store, endpoints: Endpoints | None = None) -> None:
         self._store = store
         self._endpoints = endpoints

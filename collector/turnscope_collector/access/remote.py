@@ -12,7 +12,7 @@ import pyarrow as pa
 from turnscope_collector.access.http_client import HttpClient
 from turnscope_collector.access.suspension import is_suspended
 from turnscope_schemas.errors import InvalidInputError, QueryError, TurnscopeError, UnavailableError
-from turnscope_schemas.reader import Endpoints
+from turnscope_schemas.reader import Endpoints, Engine
 
 ARROW = "application/vnd.apache.arrow.stream"
 
@@ -26,6 +26,8 @@ class UnreachableError(UnavailableError):
 
 
 class RemoteReader:
+    engine: Engine = "duckdb"
+
     def __init__(self, url: str, token: str, certificate: str | None = None, pid: int | None = None) -> None:
         """`certificate` is the SHA-256 of the only one to trust. Without it, the system's authorities decide.
 

@@ -19,7 +19,7 @@ class Sql(NamedTuple):
     """Only where ClickHouse spells it otherwise."""
 
     def run(self, reader: Reader) -> pa.Table:
-        query = self.for_clickhouse if self.for_clickhouse and getattr(reader, "engine", "") == "clickhouse" else self
+        query = self.for_clickhouse if self.for_clickhouse and reader.engine == "clickhouse" else self
         return reader.sql(query.text, query.params)
 
 

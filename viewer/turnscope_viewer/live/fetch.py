@@ -92,7 +92,7 @@ class _Cancellable:
     def __init__(self, reader: Reader, cancel: threading.Event) -> None:
         self._reader = reader
         self._cancel = cancel
-        self.engine = getattr(reader, "engine", "duckdb")
+        self.engine = reader.engine
 
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
         return self._reader.sql(query, params, cancel=cancel or self._cancel)
