@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Self
 
 from turnscope.locations import reader_for
 from turnscope_collector.access.remote import RemoteReader
-from turnscope_reader.exports.loading import load_lineages, load_one, place_of
 from turnscope_reader.exports.pydantic_ai.history import NEW_ID, export_history
 from turnscope_reader.ids import find
 from turnscope_reader.queries.filters import parse_filter
 from turnscope_reader.queries.selection import CONVERSATIONS, selected
 from turnscope_reader.queries.sql import sql
+from turnscope_reader.transcript.lineage import Window, load_lineages
+from turnscope_reader.transcript.rows import load_rows
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Conversation, Message, Turn
@@ -95,10 +96,10 @@ class Client:
 
     def messages(self, conversation_id: str, turn: int | str | None = None) -> list[Message]:
         """What was said in its own turns, or in one of them, with sub-agents' messages at a `depth` above 0."""
-        recorded = load_one(self._reader, whole := self._whole(conversation_id))
-        if turn is not None:
-            return recorded.turns[place_of(recorded, turn)].messages
-        return [message for rows in recorded.turns for message in rows.messages if message.conversation_id == whole]
+        whole = self._whole(conversation_id)
+        turns = load_rows(self._reader, whole, None if turn is None else Window(turn)).turns
+        own = [rows for rows in turns if turn is not None or rows.turn.conversation_id == whole]
+        return [message for rows in own for message in rows.messages]
 
     def all_messages(
         self, conversation_id: str, *, until: int | str = -1, fork: bool | str = False

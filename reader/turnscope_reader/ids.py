@@ -7,10 +7,11 @@ that way, or else the one turn or trace.
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from turnscope_reader.exports.loading import Recorded, load_one, place_of
 from turnscope_reader.queries.sql import sql, value, values
+from turnscope_reader.transcript.lineage import Window
 from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
+from turnscope_schemas.records import Turn
 from turnscope_schemas.text import one_line
 
 LONG_ENDING = 8
@@ -21,11 +22,12 @@ _MOST_COMPARED = 5_000
 _LONGEST_COMPARED = 200
 _TITLED = "SELECT conversation_id, substring(coalesce(name, first_user_text, ''), 1, 60) FROM conversations"
 _MATCHES = """
-    SELECT conversation_id, turn_id, id, id IN ({whole}) AS is_whole FROM (
-        SELECT conversation_id, nullif('', '') AS turn_id, conversation_id AS id, started_at, 1 AS kind
+    SELECT conversation_id, turn_id, trace_id, id, id IN ({whole}) AS is_whole FROM (
+        SELECT conversation_id, nullif('', '') AS turn_id, nullif('', '') AS trace_id, conversation_id AS id,
+            started_at, 1 AS kind
         FROM conversations
-        UNION ALL SELECT conversation_id, turn_id, turn_id AS id, started_at, 2 AS kind FROM turns
-        UNION ALL SELECT conversation_id, turn_id, trace_id AS id, started_at, 3 AS kind FROM turns
+        UNION ALL SELECT conversation_id, turn_id, trace_id, turn_id AS id, started_at, 2 AS kind FROM turns
+        UNION ALL SELECT conversation_id, turn_id, trace_id, trace_id AS id, started_at, 3 AS kind FROM turns
     ) ids
     WHERE id IN ({whole}) OR (ends_with(id, {ending}) AND kind <= {last_kind})
     ORDER BY is_whole DESC, kind, id = {given} DESC, started_at
@@ -35,6 +37,17 @@ _MATCHES = """
 class Location(NamedTuple):
     conversation_id: str
     turn_id: str | None = None
+    trace_id: str | None = None
+    """Tells apart turns that have the same id."""
+
+    def names(self, turn: Turn) -> bool:
+        return turn.turn_id == self.turn_id and self.trace_id in (None, turn.trace_id)
+
+    def window(self, turn: int | str | None = None) -> Window | None:
+        """The turn given, else the one that this names, else the whole conversation."""
+        if turn is not None:
+            return Window(turn)
+        return Window(self.turn_id, trace_id=self.trace_id) if self.turn_id else None
 
 
 def find(reader: Reader, identifier: str, shortest_ending: int = 1) -> Location:
@@ -61,15 +74,6 @@ def locate(reader: Reader, text: str) -> Location | None:
     return matches[0] if len(matches) == 1 else None
 
 
-def find_recorded(reader: Reader, identifier: str, turn: int | str | None) -> Recorded:
-    """The whole conversation, unless `turn` or the id itself names one turn."""
-    location = find(reader, identifier)
-    recorded = load_one(reader, location.conversation_id)
-    if (wanted := location.turn_id if turn is None else turn) is None:
-        return recorded
-    return recorded._replace(turns=[recorded.turns[place_of(recorded, wanted)]])
-
-
 def _bare(identifier: str) -> str:
     return identifier.strip().strip("\"'").removeprefix("…")
 
@@ -82,7 +86,7 @@ def _matches(reader: Reader, identifier: str, shortest_ending: int) -> list[Loca
     rows = query.run(reader).to_pylist()
     best = rows[:1] if rows and rows[0]["is_whole"] else [row for row in rows if not row["turn_id"]] or rows
     # A trace with several turns stands for its first.
-    return list({row["id"]: Location(row["conversation_id"], row["turn_id"]) for row in reversed(best)}.values())
+    return list({row["id"]: Location(*map(row.get, Location._fields)) for row in reversed(best)}.values())
 
 
 def _nearest(reader: Reader, text: str) -> dict[str, str]:

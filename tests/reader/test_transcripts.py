@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.otlp import Trace, assistant, said, turn, user
 from turnscope_reader.queries.listing import list_conversations
-from turnscope_reader.transcript import entries, trimming
+from turnscope_reader.transcript import entries, history_changes
 from turnscope_reader.transcript.context import load_context
 from turnscope_reader.transcript.load import load_transcript
 from turnscope_reader.transcript.timeline import load_timeline
@@ -29,7 +29,7 @@ def result(call_id, response):
 
 def last_context(db):
     transcript = load_transcript(db.reader, "c")
-    return load_context(db.reader, transcript.succession(transcript.llm_calls[-1]))
+    return load_context(db.reader, transcript.call_pair(transcript.llm_calls[-1]))
 
 
 def test_every_sample_shows_each_step_and_each_text_once(samples):
@@ -104,11 +104,11 @@ def test_instructions_show_once_and_again_when_they_change_or_go(db):
     ],
 )
 def test_the_transcript_marks_where_history_was_trimmed(samples, agent, marks):
-    assert [entry.description for entry in only(entries.HistoryChange, sample(samples, agent))] == marks
+    assert [entry.remark for entry in only(entries.HistoryChange, sample(samples, agent))] == marks
 
 
 def test_trimming_is_still_marked_when_there_is_too_much_to_compare(samples, monkeypatch):
-    monkeypatch.setattr(trimming, "_MOST_MESSAGES", 0)
+    monkeypatch.setattr(history_changes, "_MOST_MESSAGES", 0)
     assert len(only(entries.HistoryChange, sample(samples, "forgetful"))) == 4
 
 
@@ -143,7 +143,7 @@ def test_a_shortened_result_is_a_rewrite_and_changed_tools_are_named(db):
     ]
     assert context.tools == (["c"], ["a"], ["b"])
     [mark] = only(entries.HistoryChange, load_transcript(db.reader, "c"))
-    assert mark.description == "1 message rewritten"
+    assert mark.remark == "1 message rewritten"
 
 
 @pytest.mark.parametrize(("billed", "marks"), [(130, []), (101, ["2 messages dropped"])])
@@ -151,7 +151,7 @@ def test_a_history_that_the_provider_holds_is_told_from_one_that_was_forgotten(d
     db.send(
         [*turn("a", 0, [], "I am Mei.", "Hi.", "c", (100, 20)), *turn("b", 1, [], "Who am I?", "?", "c", (billed, 1))]
     )
-    assert [entry.description for entry in only(entries.HistoryChange, load_transcript(db.reader, "c"))] == marks
+    assert [entry.remark for entry in only(entries.HistoryChange, load_transcript(db.reader, "c"))] == marks
     assert last_context(db).is_continued == (not marks)
 
 
@@ -173,9 +173,9 @@ def test_an_unchanged_conversation_is_not_built_again(db):
     db.send(turn("a", 0, [], "hi", "ho", "c"))
     known = load_transcript(db.reader, "c")
     db.send(turn("other", 1, [], "hey", "ho", "d"))
-    assert load_transcript(db.reader, "c", known) is known
+    assert load_transcript(db.reader, "c", known=known) is known
     db.send(turn("b", 2, [], "hi again", "ho", "c"))
-    assert len(load_transcript(db.reader, "c", known).turns) == 2
+    assert len(load_transcript(db.reader, "c", known=known).turns) == 2
 
 
 def test_a_timeline_holds_plain_spans_and_counts_parallel_time_once(db):

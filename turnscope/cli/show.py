@@ -36,11 +36,14 @@ def show(
     from turnscope_reader.exports import ExportFormat
     from turnscope_reader.exports.lines import as_lines
     from turnscope_reader.exports.writing import written
-    from turnscope_reader.ids import find_recorded
+    from turnscope_reader.ids import find
+    from turnscope_reader.transcript.load import load_transcript
 
     with exit_codes():
-        recorded = find_recorded(options.reader_for(db, url, clickhouse), id, turn)
+        reader = options.reader_for(db, url, clickhouse)
+        location = find(reader, id)
+        transcript = load_transcript(reader, location.conversation_id, location.window(turn))
     if format is ShowFormat.TEXT:
-        print_lines(as_lines(recorded, is_whole=full))
+        print_lines(as_lines(transcript, is_whole=full))
     else:
-        emit(written(recorded, ExportFormat(format)).content)
+        emit(written(transcript, ExportFormat(format)).content)

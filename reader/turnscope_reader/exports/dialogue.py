@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from turnscope_reader.transcript.rows import TurnRows
+from turnscope_reader.transcript.lineage import TurnKey, turn_key
+from turnscope_reader.transcript.rows import TurnRows, span_key
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.parts import Part, TextPart, ToolCallPart, ToolResultPart
 from turnscope_schemas.records import LlmCall, Message, ToolCall, Turn
@@ -58,27 +59,27 @@ def require_content(utterances: Sequence[Utterance], last: Turn) -> None:
 
 
 def _said(rows: TurnRows) -> Iterator[Utterance]:
-    calls = {call.span_id: call for call in own_calls(rows)}
+    calls = {span_key(call): call for call in own_calls(rows)}
     messages: Iterable[Message] = (message for message in rows.messages if not message.depth)
     for index, message in enumerate(messages):
-        call = calls.get(message.span_id) if message.role == "assistant" else None
+        call = calls.get(span_key(message)) if message.role == "assistant" else None
         yield Utterance(message.role, message.parts, rows.turn, call, starts_request=index == 0)
 
 
 def _with_unrecorded_calls(said: list[Utterance], turns: Sequence[TurnRows]) -> Iterator[Utterance]:
     """Where only a tool's span tells of a call, put the request that a model expects before its result."""
     asked = {part.id for utterance in said for part in utterance.parts if isinstance(part, ToolCallPart)}
-    unasked: dict[tuple[str, str | None], list[ToolCall]] = {}
-    for step in (step for rows in turns for step in rows.steps if isinstance(step, ToolCall)):
+    unasked: dict[tuple[TurnKey, str | None], list[ToolCall]] = {}
+    for turn, step in ((rows.turn, step) for rows in turns for step in rows.steps if isinstance(step, ToolCall)):
         if not (step.depth or step.llm_span_id or (step.tool_call_id and step.tool_call_id in asked)):
-            unasked.setdefault((step.turn_id, step.tool_call_id or step.tool_name), []).append(step)
+            unasked.setdefault((turn_key(turn), step.tool_call_id or step.tool_name), []).append(step)
     for utterance in said:
         requests = [
             ToolCallPart(id=part.id, name=steps[0].tool_name, arguments=steps.pop(0).arguments)
             for part in utterance.parts
             if isinstance(part, ToolResultPart)
             and utterance.turn
-            and (steps := unasked.get((utterance.turn.turn_id, part.id or part.name)))
+            and (steps := unasked.get((turn_key(utterance.turn), part.id or part.name)))
         ]
         if requests:
             yield replace(utterance, role="assistant", parts=requests)

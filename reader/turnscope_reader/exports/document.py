@@ -2,21 +2,35 @@
 
 from typing import Any
 
-from turnscope_reader.exports.loading import Recorded
-from turnscope_reader.transcript.rows import TurnRows
-from turnscope_schemas.records import AgentRun, LlmCall, Record, ToolCall
+from turnscope_reader.transcript.entries import Annotation, Fork
+from turnscope_reader.transcript.lineage import TurnKey, turn_key
+from turnscope_reader.transcript.load import Transcript
+from turnscope_reader.transcript.rows import STEP_VIEWS, TurnRows
+from turnscope_schemas.records import Record
 
-_STEP_VIEWS = {"agent_runs": AgentRun, "llm_calls": LlmCall, "tool_calls": ToolCall}
-
-
-def as_document(recorded: Recorded) -> dict[str, Any]:
-    return recorded.conversation.model_dump(mode="json") | {"turns": list(map(_turn, recorded.turns))}
+Json = dict[str, Any]
 
 
-def _turn(rows: TurnRows) -> dict[str, Any]:
-    steps = {view: [_row(step) for step in rows.steps if isinstance(step, kind)] for view, kind in _STEP_VIEWS.items()}
-    return rows.turn.model_dump(mode="json") | {"messages": list(map(_row, rows.messages))} | steps
+def as_document(transcript: Transcript) -> Json:
+    turns: dict[TurnKey, Json] = {turn_key(rows.turn): _turn(rows) for rows in transcript.rows}
+    for entry in transcript.entries:
+        if isinstance(entry, Annotation):
+            turns[turn_key(entry.turn)]["annotations"].append(_annotation(entry))
+        elif isinstance(entry, Fork) and entry.direction == "to":
+            turns[turn_key(entry.turn)]["forks"].append(entry.other.conversation_id)
+    return transcript.conversation.model_dump(mode="json") | {"turns": list(turns.values())}
 
 
-def _row(record: Record) -> dict[str, Any]:
+def _turn(rows: TurnRows) -> Json:
+    steps = {view: [_row(step) for step in rows.steps if isinstance(step, kind)] for view, kind in STEP_VIEWS.items()}
+    messages = list(map(_row, rows.messages))
+    return rows.turn.model_dump(mode="json") | {"messages": messages, **steps, "annotations": [], "forks": []}
+
+
+def _annotation(entry: Annotation) -> Json:
+    span = dict(zip(("trace_id", "span_id"), entry.span or (), strict=False))
+    return {"title": entry.title, "remark": entry.remark, "content": entry.content, **span}
+
+
+def _row(record: Record) -> Json:
     return record.model_dump(mode="json", exclude={"conversation_id", "turn_id"}, exclude_unset=True)

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from turnscope_reader.exports.loading import Recorded
 from turnscope_reader.exports.outline import Passage, outline
+from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.text import one_line, printable
 
 _LONGEST_ASIDE = 1_000
 _DEEPEST = 8
 
 
-def as_lines(recorded: Recorded, *, is_whole: bool) -> Iterator[Text]:
+def as_lines(transcript: Transcript, *, is_whole: bool) -> Iterator[Text]:
     """Unless `is_whole`, long instructions, thoughts, arguments and results are shortened."""
-    for passage in outline(recorded):
+    for passage in outline(transcript):
         margin = Text.assemble(("  │ " * min(passage.depth, _DEEPEST), "faint"))
         for line in _lines(passage, is_whole):
             yield margin + line if margin else line

@@ -4,8 +4,8 @@ import re
 
 from markdown_it import MarkdownIt
 
-from turnscope_reader.exports.loading import Recorded
 from turnscope_reader.exports.outline import Passage, outline
+from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.text import one_line, printable
 
 _PARSER = MarkdownIt("commonmark").enable("table").disable("reference")
@@ -17,8 +17,8 @@ _LONGEST_PARSED = 100_000
 _DEEPEST = 8
 
 
-def as_markdown(recorded: Recorded) -> str:
-    return "\n".join(_quoted(_passage(passage), min(passage.depth, _DEEPEST)) for passage in outline(recorded))
+def as_markdown(transcript: Transcript) -> str:
+    return "\n".join(_quoted(_passage(passage), min(passage.depth, _DEEPEST)) for passage in outline(transcript))
 
 
 def _passage(passage: Passage) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from turnscope_reader.exports.dialogue import Utterance, dialogue_of, own_calls
-from turnscope_reader.exports.loading import Recorded
 from turnscope_reader.exports.repair import repaired
 from turnscope_reader.transcript.context import Contexts, tools_of
+from turnscope_reader.transcript.rows import ConversationRows
 from turnscope_reader.transcript.values import as_text
 from turnscope_schemas.parts import MediaPart, Part, TextPart, ToolCallPart, ToolResultPart
 from turnscope_schemas.records import ContextMessage, LlmCall
@@ -16,18 +16,18 @@ Json = dict[str, Any]
 _AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
 
 
-def first_call(recorded: Recorded) -> LlmCall | None:
-    return next((call for rows in recorded.turns for call in own_calls(rows)), None)
+def first_call(conversation: ConversationRows) -> LlmCall | None:
+    return next((call for rows in conversation.turns for call in own_calls(rows)), None)
 
 
-def as_chat(recorded: Recorded, contexts: Contexts, notes: list[str]) -> Json:
+def as_chat(conversation: ConversationRows, contexts: Contexts, notes: list[str]) -> Json:
     """`contexts` holds what the conversation's `first_call` was given."""
-    utterances = repaired(dialogue_of(recorded.turns), notes)
+    utterances = repaired(dialogue_of(conversation.turns), notes)
     messages = [message for utterance in utterances for message in _messages(utterance, notes)]
-    if call := first_call(recorded):
+    if call := first_call(conversation):
         messages[:0] = _system_messages(call, contexts[call.trace_id, call.span_id])
     offered = {
-        name: tool for rows in recorded.turns for each in own_calls(rows) for name, tool in tools_of(each).items()
+        name: tool for rows in conversation.turns for each in own_calls(rows) for name, tool in tools_of(each).items()
     }
     tools = [_tool(tool) for tool in offered.values() if isinstance(tool, dict) and tool.get("name")]
     return {"messages": messages, "tools": tools} if tools else {"messages": messages}

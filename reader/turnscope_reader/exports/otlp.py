@@ -8,13 +8,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 
-from turnscope_reader.exports.loading import in_batches, in_portions, load_lineages, rows_where
+from turnscope_reader.batches import in_batches
 from turnscope_reader.exports.otlp_json import logs_line, spans_line
 from turnscope_reader.exports.raw_rows import Row, of_traces
+from turnscope_reader.transcript.lineage import TurnKey, key_among, load_lineages, rows_where
+from turnscope_reader.transcript.rows import STEP_VIEWS, SpanKey
 from turnscope_schemas.reader import Reader
-
-SpanKey = tuple[str, str]
-TurnKey = tuple[str, str]
 
 # Every LLM call repeats the history, so one trace of a long conversation holds megabytes.
 _REPLAYED_MESSAGES_AT_ONCE = 20_000
@@ -23,7 +22,6 @@ _TURNS_AT_ONCE = 1_000
 _LINE_SIZE = 2 << 20
 # Reading one turn in this many, or more, is quicker by ranges of trace ids than a trace at a time.
 _DENSE = 4
-_STEP_VIEWS = ("turns", "agent_runs", "llm_calls", "tool_calls", "messages")
 _STEP_COLUMNS = "DISTINCT conversation_id, turn_id, trace_id, span_id"
 
 
@@ -32,21 +30,17 @@ def conversation_as_otlp(reader: Reader, conversation_id: str) -> bytes:
 
 
 def otlp_lines(reader: Reader, conversation_ids: Sequence[str]) -> Iterator[bytes]:
-    turns = dict.fromkeys(
-        (turn.conversation_id, turn.turn_id)
-        for lineage in load_lineages(reader, conversation_ids)
-        for turn in lineage.turns
-    )
-    traces_of: dict[TurnKey, dict[str, None]] = defaultdict(dict)
-    for turn, (trace_id, _) in _steps(reader, "conversation_id", dict.fromkeys(owner for owner, _ in turns)):
-        traces_of[turn][trace_id] = None
+    turns = dict.fromkeys(turn for lineage in load_lineages(reader, conversation_ids) for turn in lineage.turns)
+    traces_of: dict[TurnKey | None, dict[str, None]] = defaultdict(dict)
+    for step in _steps(reader, "conversation_id", dict.fromkeys(turn.conversation_id for turn in turns)):
+        traces_of[key_among(turns, step)][step["trace_id"]] = None
     trace_ids = list(dict.fromkeys(trace_id for turn in turns for trace_id in traces_of[turn]))
     is_dense = len(turns) * _DENSE >= reader.sql("SELECT count(*) FROM turns")[0][0].as_py()
     for many in in_batches(sorted(trace_ids) if is_dense else trace_ids, _TURNS_AT_ONCE):
         wanted: dict[SpanKey, bool] = defaultdict(bool)
-        for turn, span in _steps(reader, "trace_id", many):
-            wanted[span] |= turn in turns
-        for few in _portions(reader, many):
+        for step in _steps(reader, "trace_id", many):
+            wanted[_key(step)] |= key_among(turns, step) is not None
+        for few in _small_batches(reader, many):
             yield from _span_lines(of_traces(reader, "spans", few, are_neighbours=is_dense), wanted)
         logged = rows_where(reader, "logs", "trace_id", many, "DISTINCT trace_id")[0].to_pylist()
         logs = [
@@ -55,18 +49,17 @@ def otlp_lines(reader: Reader, conversation_ids: Sequence[str]) -> Iterator[byte
         yield from map(logs_line, _requests(sorted(logs, key=itemgetter("ordinal", "observed_ns", "time_ns"))))
 
 
-def _portions(reader: Reader, trace_ids: Sequence[str]) -> Iterator[list[str]]:
+def _small_batches(reader: Reader, trace_ids: Sequence[str]) -> Iterator[list[str]]:
     replayed: Counter[str] = Counter()
     for call in rows_where(reader, "llm_calls", "trace_id", trace_ids, "trace_id, context_length").to_pylist():
         replayed[call["trace_id"]] += call["context_length"] or 0
-    return in_portions(trace_ids, replayed.__getitem__, _REPLAYED_MESSAGES_AT_ONCE)
+    return in_batches(trace_ids, _REPLAYED_MESSAGES_AT_ONCE, replayed.__getitem__)
 
 
-def _steps(reader: Reader, column: str, ids: Iterable[str]) -> Iterator[tuple[TurnKey, SpanKey]]:
+def _steps(reader: Reader, column: str, ids: Iterable[str]) -> Iterator[Row]:
     for batch in in_batches(ids, _TURNS_AT_ONCE):
-        for view in _STEP_VIEWS:
-            for row in rows_where(reader, view, column, batch, _STEP_COLUMNS, "trace_id").to_pylist():
-                yield (row["conversation_id"], row["turn_id"]), _key(row)
+        for view in ("turns", *STEP_VIEWS, "messages"):
+            yield from rows_where(reader, view, column, batch, _STEP_COLUMNS, "trace_id").to_pylist()
 
 
 def _span_lines(rows: list[Row], wanted: dict[SpanKey, bool]) -> Iterator[bytes]:
@@ -83,11 +76,11 @@ def _span_lines(rows: list[Row], wanted: dict[SpanKey, bool]) -> Iterator[bytes]
                 span_id = parents[span_id]
             # A span that is in no turn, such as the HTTP request above them, belongs to them all.
             wanted.update({(trace_id, each): wanted.get((trace_id, span_id), True) for each in path})
-        yield from map(spans_line, in_portions([span for span in spans if wanted[_key(span)]], _size, _LINE_SIZE))
+        yield from map(spans_line, in_batches([span for span in spans if wanted[_key(span)]], _LINE_SIZE, _size))
 
 
 def _requests(logs: list[Row]) -> list[list[Row]]:
-    """Deal records out so that each has its old place in a request. With gaps between them, keep their order."""
+    """Groups records so that each keeps its `ordinal`, its place in a request; if there are gaps, only their order."""
     requests: list[list[Row]] = []
     dealt: dict[int, int] = defaultdict(int)
     for log in logs:
@@ -95,7 +88,7 @@ def _requests(logs: list[Row]) -> list[list[Row]]:
         if place == 0:
             requests.append([])
         elif dealt[place] >= dealt[place - 1]:
-            return list(in_portions(sorted(logs, key=itemgetter("time_ns", "observed_ns")), _size, _LINE_SIZE))
+            return list(in_batches(sorted(logs, key=itemgetter("time_ns", "observed_ns")), _LINE_SIZE, _size))
         requests[dealt[place]].append(log)
         dealt[place] += 1
     return requests

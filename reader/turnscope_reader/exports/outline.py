@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from turnscope_reader import formatting
-from turnscope_reader.exports.loading import Recorded
 from turnscope_reader.formatting import dotted, plural
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.transcript import entries
-from turnscope_reader.transcript.interleave import Weaver
-from turnscope_reader.transcript.load import title_of
+from turnscope_reader.transcript.load import Transcript, title_of
 
 
 class Passage(NamedTuple):
@@ -24,8 +22,8 @@ class Passage(NamedTuple):
     depth: int = 0
 
 
-def outline(recorded: Recorded) -> Iterator[Passage]:
-    conversation = recorded.conversation
+def outline(transcript: Transcript) -> Iterator[Passage]:
+    conversation = transcript.conversation
     facts = dotted(
         conversation.conversation_id,
         conversation.agent_name,
@@ -36,11 +34,9 @@ def outline(recorded: Recorded) -> Iterator[Passage]:
         conversation.forked_from and f"forked from {conversation.forked_from}",
     )
     yield Passage("title", "heading", title_of(conversation), facts)
-    weaver = Weaver()
-    for rows in recorded.turns:
-        for entry in weaver.weave(rows, is_inherited=rows.turn.conversation_id != conversation.conversation_id):
-            depth = entry.depth - isinstance(entry, entries.SubAgent)
-            yield from (passage._replace(depth=depth) for passage in _passages(entry))
+    for entry in transcript.entries:
+        depth = entry.depth - isinstance(entry, entries.SubAgent)
+        yield from (passage._replace(depth=depth) for passage in _passages(entry))
 
 
 def _passages(entry: entries.Entry) -> Iterator[Passage]:
@@ -60,11 +56,21 @@ def _passages(entry: entries.Entry) -> Iterator[Passage]:
             yield Passage("aside", "muted", "System instructions", change, [entry.text])
         case entries.Hint():
             yield Passage("aside", "warning", "Note", bodies=[entry.text])
+        case _:
+            yield from _notices(entry)
+
+
+def _notices(entry: entries.Entry) -> Iterator[Passage]:
+    match entry:
         case entries.SubAgent():
             remark = dotted("sub-agent", formatting.duration(entry.run.duration_ms), entry.error and "failed")
             yield Passage("data", "agent", entry.run.agent_name or "agent", remark, [entry.error or ""])
         case entries.ModelCall() if entry.error:
             yield Passage("data", "error", "✗ The LLM call failed", dotted(entry.call.model), [entry.error])
+        case entries.Annotation():
+            yield Passage("aside", entry.style, f"{entry.glyph} {entry.title}", entry.remark, [entry.content or ""])
+        case entries.Fork():
+            yield _fork(entry)
         case entries.Failure():
             yield Passage("data", "error", "✗ The turn failed", bodies=[entry.text])
 
@@ -80,6 +86,11 @@ def _turn(start: entries.TurnStart) -> Passage:
         formatting.short_id(turn.turn_id),
     )
     return Passage("turn", "heading", f"Turn {turn.turn_index}", remark)
+
+
+def _fork(fork: entries.Fork) -> Passage:
+    verb = "Forked from" if fork.direction == "from" else "Forked into"
+    return Passage("aside", "fork", f"{glyphs.FORK} {verb}", dotted(title_of(fork.other), fork.other.conversation_id))
 
 
 def _speech(said: entries.Said) -> Passage:

@@ -7,7 +7,7 @@ database with one 1,000-turn conversation in it, fifty other traces took 1 GB by
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from turnscope_reader.exports.loading import in_batches
+from turnscope_reader.batches import in_batches
 from turnscope_reader.queries.sql import Sql, joined, sql, value, values
 from turnscope_schemas.reader import Reader
 

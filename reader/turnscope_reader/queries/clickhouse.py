@@ -54,20 +54,6 @@ NAMES = """
     SELECT conversation_id, '' AS turn_id, 2 AS tier, toInt64(0) AS spot, ifNull(name, '') AS words
     FROM conversations WHERE name IS NOT NULL"""
 
-TRIMMED_CALLS = """(
-    SELECT conversation_id, call.3 AS turn_id, call.4 AS context_length, previous_length
-    FROM (
-        SELECT
-            conversation_id,
-            arraySort(groupArray((started_at, step_index, turn_id, context_length, status = 'ok'))) AS in_order
-        FROM llm_calls
-        WHERE depth = 0 AND context_length > 0
-        GROUP BY conversation_id, agent_name
-    ) runs
-    ARRAY JOIN
-        in_order AS call,
-        arrayPushFront(arrayPopBack(arrayMap(each -> each.4 * each.5, in_order)), 0) AS previous_length
-) calls"""
 
 ATTRIBUTE_NAMES = r"""arrayJoin(extractAll(ifNull(attributes, ''), '[{,]"([^"\\\\]+)":'))"""
 

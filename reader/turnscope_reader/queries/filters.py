@@ -122,7 +122,7 @@ KEYS = {
     "failed": Key(_name, "a tool's name", ("lookup_order",), "a call of this tool failed"),
     "repeated": Key(_name, "a tool's name", ("*",), "a turn called it twice with the same arguments"),
     "service": Key(_name, "a name", ("checkout",), "the service that sent it"),
-    "is": Key(partial(_choice, _KINDS), "a kind", _KINDS, "it is a fork; is:trimmed, its history stopped growing"),
+    "is": Key(partial(_choice, _KINDS), "a kind", _KINDS, "it is a fork; is:trimmed, an LLM call lost history"),
     ATTRIBUTE: Key(_name, "a value", ("42",), "an attribute of the turn, such as attr.user.id:42"),
 }
 

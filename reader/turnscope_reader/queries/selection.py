@@ -7,6 +7,7 @@ from typing import NamedTuple
 from turnscope_reader.queries import clickhouse
 from turnscope_reader.queries.filters import ATTRIBUTE, Comparison, Condition, Filter
 from turnscope_reader.queries.sql import Sql, either, joined, sql, value
+from turnscope_reader.queries.trimming import trimmed_calls
 
 TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
 
@@ -40,15 +41,6 @@ _SEARCHABLE = """
     UNION ALL
     SELECT conversation_id, turn_id, 2, message_position, concat_ws(' ', agent_name, error) FROM agent_runs"""
 _NAMES = "UNION ALL SELECT conversation_id, NULL, 2, 0, name FROM conversations WHERE name IS NOT NULL"
-# A history that is kept whole grows with every answered call.
-_TRIMMED_CALLS = """(
-    SELECT
-        conversation_id, turn_id, context_length,
-        lag(CASE WHEN status = 'ok' THEN context_length END)
-            OVER (PARTITION BY conversation_id, agent_name ORDER BY started_at, step_index) AS previous_length
-    FROM llm_calls
-    WHERE depth = 0 AND context_length > 0
-) calls"""
 # Providers answer with a dated name, such as gpt-5-2025-08-07.
 _RELEASE = r"([-@]\d{4}[-\d]*)?"
 
@@ -103,9 +95,7 @@ def _condition(level: Level, condition: Condition) -> Sql:
     elif key == "status":
         test = _status(level, wanted)
     elif (key, wanted) == ("is", "trimmed"):
-        test = _anywhere(
-            level, either(_TRIMMED_CALLS, clickhouse.TRIMMED_CALLS), Sql("context_length <= previous_length")
-        )
+        test = _anywhere(level, trimmed_calls(), Sql("1 = 1"))
     elif key == "is":
         test = _anywhere(CONVERSATIONS, "conversations", Sql("forked_from IS NOT NULL"))
     else:

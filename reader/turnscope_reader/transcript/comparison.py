@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from turnscope_reader.ids import Location
 from turnscope_reader.transcript.context import fetch_contexts
 from turnscope_reader.transcript.entries import ModelCall, ToolUse
 from turnscope_reader.transcript.load import load_transcript, title_of
-from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import ContextMessage, LlmCall, Turn
 
@@ -19,12 +19,10 @@ class Side(NamedTuple):
     tools: list[ToolUse]
 
 
-def load_side(reader: Reader, conversation_id: str, turn_id: str) -> Side:
-    transcript = load_transcript(reader, conversation_id)
-    entries = [entry for entry in transcript.entries if entry.turn.turn_id == turn_id]
-    if not entries:
-        raise InvalidInputError(f"there is no turn {turn_id} any more")
+def load_side(reader: Reader, location: Location) -> Side:
+    transcript = load_transcript(reader, location.conversation_id, location.window())
+    entries = transcript.entries
     call = next((entry.call for entry in entries if isinstance(entry, ModelCall) and not entry.depth), None)
     context = fetch_contexts(reader, [call])[call.trace_id, call.span_id] if call else []
     tools = [entry for entry in entries if isinstance(entry, ToolUse)]
-    return Side(title_of(transcript.conversation), entries[0].turn, call, context, tools)
+    return Side(title_of(transcript.conversation), transcript.turns[0], call, context, tools)

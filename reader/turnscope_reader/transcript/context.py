@@ -10,17 +10,17 @@ from pydantic import JsonValue
 
 from turnscope_reader.formatting import plural
 from turnscope_reader.queries.sql import sql, values
-from turnscope_reader.transcript.calls import Succession
+from turnscope_reader.transcript.call_pairs import CallPair
+from turnscope_reader.transcript.rows import SpanKey, span_key
 from turnscope_reader.transcript.values import as_text, structure
 from turnscope_schemas.parts import MediaPart, ToolCallPart, ToolResultPart
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import ContextMessage, LlmCall
 
 Fate = Literal["kept", "added", "dropped", "rewritten", "summarised", "summary"]
-Contexts = dict[tuple[str, str], list[ContextMessage]]
+Contexts = dict[SpanKey, list[ContextMessage]]
 
 _ALIKE = 0.6
-_FEWEST_BYTES_IN_A_TOKEN = 2
 _COMPARED_WORDS = 300
 
 
@@ -74,8 +74,8 @@ class Context:
         return ", ".join(f"{plural(n, 'message') if i == 0 else n} {fate}" for i, (n, fate) in enumerate(lost))
 
 
-def load_context(reader: Reader, succession: Succession) -> Context:
-    return compared(succession, fetch_contexts(reader, [call for call in succession[:2] if isinstance(call, LlmCall)]))
+def load_context(reader: Reader, pair: CallPair) -> Context:
+    return compared(pair, fetch_contexts(reader, [call for call in (pair.call, pair.previous) if call]))
 
 
 def fetch_contexts(reader: Reader, calls: Collection[LlmCall]) -> Contexts:
@@ -91,13 +91,13 @@ def fetch_contexts(reader: Reader, calls: Collection[LlmCall]) -> Contexts:
     return contexts
 
 
-def compared(succession: Succession, contexts: Contexts) -> Context:
-    call, previous, between = succession
-    given = contexts[call.trace_id, call.span_id]
+def compared(pair: CallPair, contexts: Contexts) -> Context:
+    call, previous, between, _ = pair
+    given = contexts[span_key(call)]
     if previous is None or not given:
         return Context(call, None, [Change("kept", message) for message in given])
-    earlier = contexts[previous.trace_id, previous.span_id]
-    if _is_continued(call, previous, given, earlier):
+    earlier = contexts[span_key(previous)]
+    if not pair.is_trimmed and _has_only_news(given, earlier):
         return Context(call, previous, [Change("kept" if m.role == "system" else "added", m) for m in given], True)
     said = set(map(fingerprint, between))
     matcher = SequenceMatcher(None, list(map(fingerprint, earlier)), list(map(fingerprint, given)), autojunk=False)
@@ -121,38 +121,22 @@ def tools_of(call: LlmCall) -> dict[str, JsonValue]:
 
 
 def fingerprint(message: ContextMessage) -> tuple[object, ...]:
-    """What a message says, apart from the spelling that a replay may change."""
-    marks: list[object] = [message.role, "".join((message.text or "").split())]
+    """What a message says, ignoring the white space and JSON layout that resending it may change."""
+    traits: list[object] = [message.role, "".join((message.text or "").split())]
     for part in message.parts:
         if isinstance(part, ToolCallPart):
-            marks.append((part.id, part.name, as_text(structure(part.arguments) or part.arguments)))
+            traits.append((part.id, part.name, as_text(structure(part.arguments) or part.arguments)))
         elif isinstance(part, ToolResultPart):
-            marks.append(part.id)
+            traits.append(part.id)
         elif isinstance(part, MediaPart):
-            marks.append(part.content or part.uri or part.file_id)
-    return tuple(marks)
+            traits.append(part.content or part.uri or part.file_id)
+    return tuple(traits)
 
 
-def _is_continued(call: LlmCall, previous: LlmCall, given: list[ContextMessage], earlier: list[ContextMessage]) -> bool:
-    """No reply was sent back, yet the call answers one, or was billed for more than its own words could explain."""
-    roles = [message.role for message in given if message.role != "system"]
-    if (
-        "assistant" in roles
-        or not roles
-        or list(map(fingerprint, given[: len(earlier)])) == list(map(fingerprint, earlier))
-    ):
-        return False
-    if call.input_tokens is None or previous.input_tokens is None:
-        return roles[0] == "tool"
-    now, before = (sum(len((message.text or "").encode()) for message in side) for side in (given, earlier))
-    reply = (previous.output_tokens or 0) - (previous.reasoning_tokens or 0)
-    is_alike = (call.system_instructions, call.tool_definitions) == (
-        previous.system_instructions,
-        previous.tool_definitions,
-    )
-    return is_alike and call.input_tokens - previous.input_tokens > max(
-        reply, (now - before) / _FEWEST_BYTES_IN_A_TOKEN
-    )
+def _has_only_news(given: list[ContextMessage], earlier: list[ContextMessage]) -> bool:
+    roles = {message.role for message in given} - {"system"}
+    starts_alike = list(map(fingerprint, given[: len(earlier)])) == list(map(fingerprint, earlier))
+    return bool(roles) and "assistant" not in roles and not starts_alike
 
 
 def _replaced(
@@ -166,8 +150,8 @@ def _replaced(
         if index is not None:
             placed.append(Change("rewritten", message, gone.pop(index)))
         else:
-            is_written_in = not is_news and message.role != "tool" and bool(message.text)
-            placed.append(Change("summary" if is_written_in else "added", message))
+            may_be_summary = not is_news and message.role != "tool" and bool(message.text)
+            placed.append(Change("summary" if may_be_summary else "added", message))
     summary = next((change for change in placed if change.fate == "summary"), None) if len(gone) > 1 else None
     if summary is None and len(old) == len(new) == len(gone) == 1 and placed[0].fate == "summary":
         yield Change("rewritten", new[0], old[0])
@@ -178,7 +162,7 @@ def _replaced(
 
 
 def _with_unsent(changes: list[Change], between: Sequence[ContextMessage], given: list[ContextMessage]) -> list[Change]:
-    """Add what was said since the last call and never reached this one."""
+    """Add what was said since the last call and never sent, except results: a tool may serve only the application."""
     words = "".join("".join((message.text or "").split()) for message in given)
     ids = set().union(*map(_call_ids, given))
 
@@ -187,7 +171,7 @@ def _with_unsent(changes: list[Change], between: Sequence[ContextMessage], given
         return bool(called & ids) or (text in words and bool(text or not called))
 
     fate: Fate = "summarised" if any(change.fate == "summary" for change in changes) else "dropped"
-    unsent = [Change(fate, message) for message in between if not was_sent(message)]
+    unsent = [Change(fate, message) for message in between if message.role != "tool" and not was_sent(message)]
     place = max((i + 1 for i, change in enumerate(changes) if change.fate not in ("added", "summary")), default=0)
     if fate == "summarised":
         place = next(i for i, change in enumerate(changes) if change.fate == "summary")

@@ -124,11 +124,33 @@ class SubAgent(Entry):
 
 
 @dataclass(kw_only=True)
-class HistoryChange(Entry):
+class Annotation(Words):
+    """What is known about a turn, or about its step `span`, beyond what was said. Every reader draws any subclass."""
+
+    title: str
+    remark: str = ""
+    """The rest of its one line. `content` holds anything longer."""
+    content: str | None = None
+    glyph: str = "·"
+    style: str = "muted"
+    precedes: bool = False
+    """It goes before its step, and not after. One with no step goes at the end of the turn."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, [self.remark, self.content]))
+
+
+@dataclass(kw_only=True)
+class HistoryChange(Annotation):
     """The next LLM call was not given everything that the one before it knew."""
 
-    description: str
+    title: str = "History trimmed"
+    glyph: str = "✂"
+    style: str = "warning"
+    precedes: bool = True
     changes: Sequence[Change] = ()
+    """Empty if there was too much to compare."""
 
 
 @dataclass(kw_only=True)

@@ -1,120 +1,118 @@
-"""Loads a conversation, with the turns that it inherited and the forks that left it."""
+"""Loads a conversation, or a window of its turns, as the transcript that every reader shows."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from turnscope_reader.queries.sql import sql, values
-from turnscope_reader.transcript.calls import Succession, successions
-from turnscope_reader.transcript.entries import Entry, Fork, HistoryChange, ModelCall, TurnStart
-from turnscope_reader.transcript.interleave import Weaver
-from turnscope_reader.transcript.rows import Tables, TurnRows, by_turn, fetch_tables
-from turnscope_reader.transcript.trimming import Loss, trimmed
-from turnscope_schemas.errors import InvalidInputError
+from turnscope_reader.transcript.builder import EntryBuilder
+from turnscope_reader.transcript.call_pairs import CallPair, call_pairs
+from turnscope_reader.transcript.entries import Annotation, Entry, Fork, HistoryChange
+from turnscope_reader.transcript.history_changes import history_changes
+from turnscope_reader.transcript.lineage import (
+    Lineage,
+    TurnKey,
+    Window,
+    fork_point,
+    load_forks,
+    load_lineages,
+    turn_key,
+)
+from turnscope_reader.transcript.rows import SpanKey, TurnRows, fetch_turns, load_in_batches, span_key
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Conversation, LlmCall, Turn
 
-Lineage = list[tuple[Conversation, Tables]]
-"""A conversation, the one that it was forked from, and so on."""
+ANNOTATORS: tuple[Callable[[Reader, Sequence[TurnRows]], Iterable[Annotation]], ...] = (history_changes,)
+"""Each is given turns in order, perhaps of many conversations, and says what to show about them."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Transcript:
     conversation: Conversation
     entries: list[Entry]
     """In reading order. A fork's inherited turns come first."""
-    _successions: dict[str, Succession]
-    _source: tuple[Lineage, list[Conversation]]
+    rows: list[TurnRows]
+    earlier: int
+    later: int
+    """How many turns lie outside the window, on each side."""
+    _lead_in: list[TurnRows]
+    """The turn before the window."""
 
     @cached_property
     def turns(self) -> list[Turn]:
-        return [entry.turn for entry in self.entries if isinstance(entry, TurnStart)]
+        return [rows.turn for rows in self.rows]
 
     @property
     def llm_calls(self) -> list[LlmCall]:
-        return [succession.call for succession in self._successions.values()]
+        return [row for rows in self.rows for row in rows.steps if isinstance(row, LlmCall)]
 
     def is_inherited(self, turn: Turn) -> bool:
         return turn.conversation_id != self.conversation.conversation_id
 
-    def succession(self, call: LlmCall) -> Succession:
+    def call_pair(self, call: LlmCall) -> CallPair:
         """What `load_context` needs."""
-        return self._successions[call.span_id]
+        is_trimmed = any(isinstance(entry, HistoryChange) and entry.span == span_key(call) for entry in self.entries)
+        return self._call_pairs[span_key(call)]._replace(is_trimmed=is_trimmed)
+
+    @cached_property
+    def _call_pairs(self) -> dict[SpanKey, CallPair]:
+        return call_pairs([*self._lead_in, *self.rows])
 
 
-def load_transcript(reader: Reader, conversation_id: str, known: Transcript | None = None) -> Transcript:
+def load_transcript(
+    reader: Reader, conversation_id: str, window: Window | None = None, known: Transcript | None = None
+) -> Transcript:
     """Returns `known` itself if nothing has changed since that was loaded."""
-    lineage = _lineage(reader, conversation_id)
-    forks = _forks(reader, conversation_id)
-    if known and known._source == (lineage, forks):
-        return known
-    turns = _turns(lineage)
-    calls = {succession.call.span_id: succession for succession in successions(turns)}
-    losses = trimmed(reader, calls.values())
-    weaver = Weaver()
-    entries: list[Entry] = []
-    for rows in turns:
-        turn = rows.turn
-        is_inherited = turn.conversation_id != conversation_id
-        if lineage[1:] and not is_inherited and turn.turn_index == 1:
-            origin = entries[-1].turn if entries else turn
-            entries.append(Fork(turn=origin, key="fork", direction="from", other=lineage[1][0]))
-        for entry in weaver.weave(rows, is_inherited=is_inherited):
-            if isinstance(entry, ModelCall) and (lost := losses.get(entry.call.span_id)):
-                entries.append(_history_change(entry, lost))
-            entries.append(entry)
-        entries += [
-            Fork(turn=turn, key=f"fork/{fork.conversation_id}", direction="to", other=fork)
-            for fork in forks
-            if fork.forked_at_turn_id == turn.turn_id
-        ]
-    return Transcript(lineage[0][0], entries, calls, (lineage, forks))
+    [lineage] = load_lineages(reader, [conversation_id])
+    places = lineage.places(window)
+    turns = fetch_turns(reader, lineage.turns[max(0, places.start - 1) : places.stop + 1])
+    transcript = _Batch(reader, [lineage], turns).transcript(lineage, places)
+    return known if known and known == transcript else transcript
+
+
+def load_transcripts(reader: Reader, conversation_ids: Iterable[str]) -> Iterator[Transcript]:
+    for lineages, turns in load_in_batches(reader, conversation_ids):
+        batch = _Batch(reader, lineages, turns)
+        yield from (batch.transcript(lineage, lineage.places(None)) for lineage in lineages)
 
 
 def title_of(conversation: Conversation) -> str:
     return (conversation.name or conversation.first_user_text or conversation.conversation_id)[:200]
 
 
-def _history_change(call: ModelCall, loss: Loss) -> HistoryChange:
-    return HistoryChange(
-        turn=call.turn,
-        key=f"{call.key}/history",
-        depth=call.depth,
-        inside=call.inside,
-        span=call.span,
-        llm_call=call.call,
-        description=loss.description,
-        changes=loss.changes,
-    )
+class _Batch:
+    """What is read once for several conversations."""
 
+    def __init__(self, reader: Reader, lineages: Sequence[Lineage], turns: dict[TurnKey, TurnRows]) -> None:
+        self._turns = turns
+        self._annotations: dict[TurnKey, list[Annotation]] = defaultdict(list)
+        for annotate in ANNOTATORS if turns else ():
+            for annotation in annotate(reader, list(turns.values())):
+                self._annotations[turn_key(annotation.turn)].append(annotation)
+        keys = {lineage.conversation.conversation_id: lineage.turns for lineage in lineages}
+        self._forks: dict[TurnKey | None, list[Conversation]] = defaultdict(list)
+        for fork in load_forks(reader, keys):
+            self._forks[fork_point(reader, fork, keys.get(fork.forked_from or "", ()))].append(fork)
 
-def _lineage(reader: Reader, conversation_id: str) -> Lineage:
-    lineage: dict[str, tuple[Conversation, Tables]] = {}
-    wanted: str | None = conversation_id
-    while wanted is not None and wanted not in lineage and (found := _conversations(reader, [wanted])):
-        lineage[wanted] = found[0], fetch_tables(reader, wanted)
-        wanted = found[0].forked_from
-    if not lineage:
-        raise InvalidInputError(f"there is no conversation {conversation_id}")
-    return list(lineage.values())
-
-
-def _turns(lineage: Lineage) -> list[TurnRows]:
-    turns: list[TurnRows] = []
-    for conversation, tables in reversed(lineage):
-        ids = [rows.turn.turn_id for rows in turns]
-        inherited = ids.index(conversation.forked_at_turn_id) + 1 if conversation.forked_at_turn_id in ids else 0
-        turns = turns[:inherited] + by_turn(tables)
-    return turns
-
-
-def _forks(reader: Reader, conversation_id: str) -> list[Conversation]:
-    """This has to sum up every conversation, which is ten times as fast when it asks for the id alone."""
-    found = reader.sql("SELECT conversation_id FROM conversations WHERE forked_from = ?", [conversation_id])
-    return _conversations(reader, found.column(0).to_pylist()) if len(found) else []
-
-
-def _conversations(reader: Reader, ids: list[str]) -> list[Conversation]:
-    query = "SELECT * FROM conversations WHERE conversation_id IN ({ids}) ORDER BY started_at, conversation_id"
-    return [Conversation.from_row(row) for row in sql(query, ids=values(ids)).run(reader).to_pylist()]
+    def transcript(self, lineage: Lineage, places: range) -> Transcript:
+        """A tool may be asked for in one turn and run in the next, so the turn on each side is read too."""
+        start, stop = places.start, places.stop
+        lead_in, shown, lead_out = (
+            [self._turns[key] for key in lineage.turns[first:last] if key in self._turns]
+            for first, last in ((max(0, start - 1), start), (start, stop), (stop, stop + 1))
+        )
+        builder = EntryBuilder(lead_in)
+        entries: list[Entry] = []
+        for rows in shown:
+            turn, key = rows.turn, turn_key(rows.turn)
+            is_own = turn.conversation_id == lineage.conversation.conversation_id
+            if lineage.parent and is_own and turn.turn_index == 1:
+                origin = entries[-1].turn if entries else turn
+                entries.append(Fork(turn=origin, key="fork", direction="from", other=lineage.parent))
+            # A fork in the same batch shows the same annotations, so each transcript gets copies.
+            entries += builder.build(rows, map(replace, self._annotations[key]), is_inherited=not is_own)
+            for fork in self._forks[key] if is_own else ():
+                entries.append(Fork(turn=turn, key=f"fork/{fork.conversation_id}", direction="to", other=fork))
+        for rows in lead_out:
+            builder.build(rows)
+        return Transcript(lineage.conversation, entries, shown, start, len(lineage.turns) - stop, lead_in)

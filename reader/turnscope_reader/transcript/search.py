@@ -2,6 +2,7 @@
 
 import re
 
+from turnscope_reader.ids import Location
 from turnscope_reader.transcript.entries import Entry, Fork, Hint, HistoryChange, ModelCall, Said, ToolUse
 from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.records import LlmCall
@@ -23,12 +24,12 @@ def is_landmark(entry: Entry) -> bool:
 
 
 def opening(
-    transcript: Transcript, turn_id: str | None, pattern: re.Pattern[str] | None, key: str | None = None
+    transcript: Transcript, location: Location, pattern: re.Pattern[str] | None, key: str | None = None
 ) -> Entry | None:
-    """The entry with that key, else the first hit from that turn on, else the turn, else its own first entry."""
+    """The entry with that key, else the first hit from that turn on, else the turn, else its own first."""
     entries = transcript.entries
     own = [entry for entry in entries if not transcript.is_inherited(entry.turn) or entry.key == "fork"]
-    start = next((index for index, entry in enumerate(own) if entry.turn.turn_id == turn_id), 0)
+    start = next((index for index, entry in enumerate(own) if location.names(entry.turn)), 0)
     hits = (entry for entry in own[start:] + own[:start] if has_hit(entry, pattern))
     named = (entry for entry in entries if entry.key == key)
     return next(named, None) or next(hits, None) or next(iter(own[start:]), None)

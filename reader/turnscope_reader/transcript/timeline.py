@@ -6,7 +6,9 @@ from itertools import pairwise
 from typing import Literal
 
 from turnscope_reader.transcript.entries import ModelCall, SubAgent, ToolUse
+from turnscope_reader.transcript.lineage import turn_key
 from turnscope_reader.transcript.load import Transcript
+from turnscope_reader.transcript.rows import SpanKey
 from turnscope_reader.transcript.spans import TimedSpan, spans_beneath
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Turn
@@ -17,8 +19,7 @@ Kind = Literal["agent", "model", "tool", "other"]
 @dataclass(frozen=True)
 class Timeline:
     spans: list[TimedSpan]
-    kinds: dict[str, Kind]
-    """By span id."""
+    kinds: dict[SpanKey, Kind]
     start_ns: int
     end_ns: int
     spent_ms: dict[Kind, float]
@@ -26,25 +27,25 @@ class Timeline:
 
 
 def load_timeline(reader: Reader, transcript: Transcript, turn: Turn) -> Timeline:
-    steps: dict[tuple[str, str], Kind] = {(turn.trace_id, turn.span_id): "agent"}
+    steps: dict[SpanKey, Kind] = {(turn.trace_id, turn.span_id): "agent"}
     for entry in transcript.entries:
-        if entry.turn.turn_id == turn.turn_id and entry.span:
+        if turn_key(entry.turn) == turn_key(turn) and entry.span:
             if isinstance(entry, ModelCall | SubAgent):
                 steps[entry.span] = "model" if isinstance(entry, ModelCall) else "agent"
             elif isinstance(entry, ToolUse) and entry.call:
                 steps[entry.span] = "tool"
-            if entry.llm_call and entry.llm_call.turn_id == turn.turn_id and entry.llm_call.run_span_id:
-                steps[entry.llm_call.trace_id, entry.llm_call.run_span_id] = "agent"
+            if isinstance(entry, ModelCall) and entry.call.run_span_id:
+                steps[entry.call.trace_id, entry.call.run_span_id] = "agent"
     spans = spans_beneath(reader, steps)
-    kinds = {span.span_id: steps.get((span.trace_id, span.span_id), "other") for span in spans}
+    kinds = {span[:2]: steps.get(span[:2], "other") for span in spans}
     start = min((span.start_ns for span in spans), default=0)
     end = max((max(span.start_ns, span.end_ns) for span in spans), default=0)
     return Timeline(spans, kinds, start, end, _spent(spans, kinds))
 
 
-def _spent(spans: list[TimedSpan], kinds: dict[str, Kind]) -> dict[Kind, float]:
+def _spent(spans: list[TimedSpan], kinds: dict[SpanKey, Kind]) -> dict[Kind, float]:
     edges = sorted(
-        (moment, change, span.depth, kinds[span.span_id])
+        (moment, change, span.depth, kinds[span[:2]])
         for span in spans
         if span.end_ns > span.start_ns
         for moment, change in ((span.start_ns, 1), (span.end_ns, -1))

@@ -45,8 +45,10 @@ def detail(entry: Entry, raised: Sequence[RaisedException] = ()) -> list[Block]:
             return [_title("Attachment"), BLANK, about, *_key_hint("s saves it")]
         case entries.HistoryChange():
             lost = [block for change in entry.changes for block in change_blocks(change)]
-            summary = [_title("History trimmed"), *content.plain(entry.description, "warning"), BLANK]
+            summary = [_title(entry.title), *content.plain(entry.remark, entry.style), BLANK]
             return [*summary, *lost, *_key_hint("c shows what it was given")]
+        case entries.Annotation():
+            return [row(label(entry.title, "heading")), *content.plain(entry.text)]
         case entries.Fork():
             return _fork(entry)
     return _words(entry)

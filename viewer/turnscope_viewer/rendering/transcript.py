@@ -64,9 +64,12 @@ class EntryRenderer:
 
     def _notice(self, canvas: Canvas) -> list[Line]:
         match entry := self.entry:
-            case entries.HistoryChange():
-                text = Text.assemble(("✂ history trimmed: ", "warning"), label(entry.description, "warning"))
-                return [canvas.line(text, Text("c shows what", "muted"), "┄")]
+            case entries.Annotation():
+                heading = f"{entry.glyph} {entry.title[:1].lower()}{entry.title[1:]}"
+                text = label(": ".join(filter(None, [heading, entry.remark])), entry.style)
+                if isinstance(entry, entries.HistoryChange):
+                    return [canvas.line(text, Text("c shows what", "muted"), "┄")]
+                return [canvas.line(text), *self._text(canvas, content.plain(entry.content or "", "muted"), 3)]
             case entries.Fork():
                 verb = "forked from" if entry.direction == "from" else "forked into"
                 text = Text.assemble((f"{glyphs.FORK} {verb} ", "fork"), label(title_of(entry.other)))

@@ -20,4 +20,4 @@ class ComparisonScreen(InnerScreen):
         Fetch(self, self.query_one(Document).show).start(self._load)
 
     def _load(self, reader: Reader) -> list[Block]:
-        return comparison_blocks(*(load_side(reader, side.conversation_id, side.turn_id or "") for side in self._sides))
+        return comparison_blocks(*(load_side(reader, side) for side in self._sides))

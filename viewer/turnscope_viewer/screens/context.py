@@ -8,6 +8,7 @@ from turnscope_reader.formatting import dotted
 from turnscope_reader.terminal.canvas import Block
 from turnscope_reader.transcript.context import Context, load_context, tools_of
 from turnscope_reader.transcript.load import Transcript
+from turnscope_reader.transcript.rows import span_key
 from turnscope_reader.transcript.values import pretty
 from turnscope_schemas.records import LlmCall
 from turnscope_viewer.live.fetch import Fetch
@@ -29,7 +30,7 @@ class ContextScreen(InnerScreen):
         super().__init__()
         self._transcript = transcript
         self._calls = transcript.llm_calls
-        self._index = [other.span_id for other in self._calls].index(call.span_id)
+        self._index = list(map(span_key, self._calls)).index(span_key(call))
         self._is_whole = False
         self._shown: Context | None = None
         self._fetch = Fetch(self, self._show)
@@ -56,15 +57,15 @@ class ContextScreen(InnerScreen):
             self.post_message(CopyText("context", pretty(request)))
 
     def _load(self) -> None:
-        succession, is_whole = self._transcript.succession(self._calls[self._index]), self._is_whole
+        pair, is_whole = self._transcript.call_pair(self._calls[self._index]), self._is_whole
         self._fetch.start(
-            lambda reader: (context := load_context(reader, succession), context_blocks(context, is_whole=is_whole))
+            lambda reader: (context := load_context(reader, pair), context_blocks(context, is_whole=is_whole))
         )
 
     def _show(self, loaded: tuple[Context, list[Block]]) -> None:
         self._shown, blocks = loaded
         call = self._shown.call
-        turn = next(turn for turn in self._transcript.turns if turn.turn_id == call.turn_id)
+        turn = next(rows.turn for rows in self._transcript.rows if call in rows.steps)
         place = f"call {self._index + 1} of {len(self._calls)}"
         self.top_bar.show("Context", dotted(place, f"turn {turn.turn_index}", call.agent_name))
         self.query_one(Document).show(blocks)

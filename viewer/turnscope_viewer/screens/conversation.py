@@ -75,7 +75,7 @@ class ConversationScreen(InnerScreen):
         if self._ready:
             self._show(self._ready)
         # Even then it is loaded, because the data may have changed while it was being read ahead.
-        self._fetch.start(lambda reader: load_transcript(reader, self.location.conversation_id, self._transcript))
+        self._fetch.start(lambda reader: load_transcript(reader, self.location.conversation_id, None, self._transcript))
         self.watch(self.app, "is_following", self._follow, init=False)
 
     def on_key(self, event: events.Key) -> None:
@@ -137,7 +137,7 @@ class ConversationScreen(InnerScreen):
         pattern, turn_id = self._view.pattern, self.location.turn_id
         if self.app.is_following and not (pattern or turn_id or self._key):
             self._view.action_last()
-        elif entry := search.opening(self._transcript, turn_id, pattern, self._key):
+        elif entry := search.opening(self._transcript, self.location, pattern, self._key):
             self._go_to(entry)
         keys, self._early_keys = self._early_keys or [], None
         for key in keys:
@@ -253,7 +253,9 @@ class ConversationScreen(InnerScreen):
 
     def action_compare(self) -> None:
         if entry := self._view.current:
-            self.post_message(CompareTurn(Location(entry.turn.conversation_id, entry.turn.turn_id)))
+            self.post_message(
+                CompareTurn(Location(entry.turn.conversation_id, entry.turn.turn_id, entry.turn.trace_id))
+            )
 
     def action_copy(self) -> None:
         if entry := self._view.current:

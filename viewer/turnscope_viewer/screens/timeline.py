@@ -91,7 +91,7 @@ class TimelineScreen(InnerScreen):
         self._grid.show(timeline.spans, self._grid.cursor)
 
     def _glyph(self, span: TimedSpan) -> tuple[str, str]:
-        return ("✗", "error") if span.status == "error" else _GLYPHS[self._timeline.kinds[span.span_id]]
+        return ("✗", "error") if span.status == "error" else _GLYPHS[self._timeline.kinds[span[:2]]]
 
     def _branch(self, span: TimedSpan) -> Text:
         return Text.assemble("  " * min(span.depth, _DEEPEST_INDENT), self._glyph(span), " ", label(span.name))

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, Field, Json, ValidationError, field_validator
 
 from turnscope_reader.exports.dialogue import Utterance, own_calls, said_in
-from turnscope_reader.transcript.rows import TurnRows
+from turnscope_reader.transcript.lineage import turn_key
+from turnscope_reader.transcript.rows import TurnRows, span_key
 from turnscope_schemas import attributes as names
 from turnscope_schemas.parts import MediaPart, Part, ToolCallPart, ToolResultPart
 from turnscope_schemas.reader import Reader
@@ -75,13 +76,13 @@ def own_account(reader: Reader, turns: Sequence[TurnRows]) -> list[Utterance] | 
     places = _aligned(marks, sayings)
     found = (None if place is None else sayings[place] for place in places)
     sources = [list(islice(found, len(message.parts))) for message in attributes.messages]
-    silent_calls = {rows.turn.turn_id: _silent_calls(rows) for rows in turns}
+    silent_calls = {turn_key(rows.turn): _silent_calls(rows) for rows in turns}
     account: list[Utterance] = []
     for index, (message, turn) in enumerate(zip(attributes.messages, _enclosing_turns(sources), strict=True)):
         # Only for what the views lack: some releases give no index, and some count it before splitting requests.
         if attributes.run_id is not None and index >= attributes.first_new:
             turn = last.turn
-        call = next(silent_calls[turn.turn_id], None) if turn and not message.parts else None
+        call = next(silent_calls[turn_key(turn)], None) if turn and not message.parts else None
         # One request is sent as several messages if its parts have different roles.
         is_apart = index in (0, attributes.first_new) or attributes.messages[index - 1].role == message.role
         account += _attributed(Utterance(message.role, message.parts, turn, call, is_apart), sources[index])
@@ -117,8 +118,8 @@ def _attributes(reader: Reader, rows: TurnRows) -> _Attributes | None:
 
 def _silent_calls(rows: TurnRows) -> Iterator[LlmCall]:
     """An empty reply is in the history, but is no message."""
-    heard = {message.span_id for message in rows.messages if message.role == "assistant"}
-    yield from (call for call in own_calls(rows) if not call.error and call.span_id not in heard)
+    heard = {span_key(message) for message in rows.messages if message.role == "assistant"}
+    yield from (call for call in own_calls(rows) if not call.error and span_key(call) not in heard)
 
 
 def _mark(role: str, part: Part) -> object:

@@ -6,15 +6,15 @@ from itertools import takewhile
 
 from turnscope_reader.exports import Export
 from turnscope_reader.exports.dialogue import Utterance, dialogue_of, own_calls, require_content, said_in
-from turnscope_reader.exports.loading import load_one, place_of
 from turnscope_reader.exports.pydantic_ai.account import own_account
-from turnscope_reader.exports.pydantic_ai.messages import Speller
+from turnscope_reader.exports.pydantic_ai.messages import MessageWriter
 from turnscope_reader.exports.pydantic_ai.releases import drop_later_values
 from turnscope_reader.exports.repair import repaired
 from turnscope_reader.formatting import plural
 from turnscope_reader.tabular import safe_json
 from turnscope_reader.transcript.context import fetch_contexts
-from turnscope_reader.transcript.rows import TurnRows
+from turnscope_reader.transcript.lineage import Window, turn_key
+from turnscope_reader.transcript.rows import TurnRows, load_rows
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.parts import TextPart
 from turnscope_schemas.reader import Reader
@@ -33,21 +33,20 @@ def export_history(
     reader: Reader, conversation_id: str, until: int | str = -1, *, only_new: bool = False, fork: str | None = None
 ) -> Export:
     """The history at the end of the turn `until`, or only that turn's messages. `fork` is the id to go on under."""
-    recorded = load_one(reader, conversation_id)
-    turns = recorded.turns[: place_of(recorded, until) + 1]
+    turns = load_rows(reader, conversation_id, Window(until, before=None)).turns
     last, opening = turns[-1].turn, _opening_context(reader, turns[0])
     notes: list[str] = []
     utterances = own_account(reader, turns)
     if only_new:
         utterances = [each for each in utterances if each.turn is last] if utterances else dialogue_of(turns[-1:])
     elif utterances:
-        notes += _forgotten(utterances, turns)
+        notes += _note_of_missing_turns(utterances, turns)
     else:
         utterances = [*_preamble(opening, turns), *dialogue_of(turns)]
     require_content(utterances, last)
 
     system_prompts = {_system_prompt(opening), _system_prompt(utterances)}
-    messages = Speller(reader, turns, system_prompts, notes).messages(repaired(utterances, notes))
+    messages = MessageWriter(reader, turns, system_prompts, notes).messages(repaired(utterances, notes))
     drop_later_values(reader, last, messages)
     if fork is not None:
         new_id = _fork_id(reader, fork)
@@ -68,7 +67,7 @@ def _preamble(context: Sequence[ContextMessage], turns: Sequence[TurnRows]) -> l
     first = turns[0]
     system = [Utterance("system", message.parts) for message in context if message.role == "system" and message.text]
     instructions = next((call.system_instructions for call in own_calls(first) if call.system_instructions), None)
-    # Only in Pydantic AI are instructions the agent's own affair, and no part of the history.
+    # Pydantic AI keeps instructions out of the history. For other producers they are its system prompt.
     if instructions and not system and not (first.turn.producer or "").startswith("pydantic-ai"):
         system = [Utterance("system", [TextPart(content=instructions)])]
     given = [message for message in context if message.role != "system"]
@@ -83,9 +82,9 @@ def _system_prompt(messages: Sequence[ContextMessage] | Sequence[Utterance]) -> 
     return "\n\n".join(part.content for part in parts if isinstance(part, TextPart) and part.content)
 
 
-def _forgotten(utterances: Sequence[Utterance], turns: Sequence[TurnRows]) -> list[str]:
-    kept = {utterance.turn.turn_id for utterance in utterances if utterance.turn}
-    missing = sum(rows.turn.turn_id not in kept for rows in turns)
+def _note_of_missing_turns(utterances: Sequence[Utterance], turns: Sequence[TurnRows]) -> list[str]:
+    kept = {turn_key(utterance.turn) for utterance in utterances if utterance.turn}
+    missing = sum(turn_key(rows.turn) not in kept for rows in turns)
     note = f"This is the history that the run ended with, which lacks {plural(missing, 'earlier turn')}."
     return [note] if missing else []
 

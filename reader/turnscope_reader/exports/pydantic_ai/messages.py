@@ -9,7 +9,8 @@ from turnscope_reader.exports.dialogue import Utterance, own_calls
 from turnscope_reader.exports.pydantic_ai import parts
 from turnscope_reader.exports.pydantic_ai.parts import Json, ToolRun
 from turnscope_reader.exports.raw_rows import one_by_one
-from turnscope_reader.transcript.rows import TurnRows
+from turnscope_reader.transcript.lineage import TurnKey, turn_key
+from turnscope_reader.transcript.rows import TurnRows, span_key
 from turnscope_schemas.parts import ToolResultPart
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import LlmCall, ToolCall, Turn
@@ -19,13 +20,13 @@ _FINISH_REASONS = {reason: reason for reason in ("stop", "length", "content_filt
 _FINISH_REASONS |= {"end_turn": "stop", "max_tokens": "length", "tool_calls": "tool_call", "tool_use": "tool_call"}
 
 
-class Speller:
+class MessageWriter:
     def __init__(self, reader: Reader, turns: Sequence[TurnRows], system_prompts: set[str], notes: list[str]) -> None:
-        """`system_prompts` tells them from instructions, since the views show either as a call's instructions."""
+        """The views show a system prompt as a call's instructions; `system_prompts` says which texts were prompts."""
         self._notes = notes
         self._system_prompts = system_prompts
         self._start = turns[0].turn.started_at
-        self._last_calls = {rows.turn.turn_id: calls[-1] for rows in turns if (calls := own_calls(rows))}
+        self._last_calls = {turn_key(rows.turn): calls[-1] for rows in turns if (calls := own_calls(rows))}
         self._tool_runs = _tool_runs(reader, turns)
         self._output_tools: set[str | None] = set()
 
@@ -49,7 +50,7 @@ class Speller:
         turn = spoken[0].turn if all(utterance.turn is spoken[0].turn for utterance in spoken) else None
         answering = after[0].call if after else None
         if not answering and turn and turn.status == "error":
-            answering = self._last_calls.get(turn.turn_id)
+            answering = self._last_calls.get(turn_key(turn))
         follows_reply = bool(turn and before and before[0].turn is turn)
         if follows_reply and turn:
             moment = answering.started_at if answering else turn.ended_at
@@ -69,14 +70,14 @@ class Speller:
         if not isinstance(result := utterance.parts[0], ToolResultPart):
             yield from parts.prompt_parts(utterance.role, utterance.parts, follows_reply, self._notes)
             return
-        run = self._tool_runs.get((utterance.turn.turn_id if utterance.turn else None, result.id), ToolRun())
+        run = self._tool_runs.get((turn_key(utterance.turn) if utterance.turn else None, result.id), ToolRun())
         yield self._with_tool_kind(parts.result_part(result, run, result.name in self._output_tools))
 
     def _response(self, reply: Utterance) -> Json:
-        spelled = list(map(self._with_tool_kind, parts.reply_parts(reply.parts, self._notes)))
+        written = list(map(self._with_tool_kind, parts.reply_parts(reply.parts, self._notes)))
         moment = reply.call.ended_at if reply.call else reply.turn.ended_at if reply.turn else self._start
         facts = _facts(reply.call) if reply.call else {}
-        return {"parts": spelled, **facts, "timestamp": _time(moment), "kind": "response", **_ids(reply.turn)}
+        return {"parts": written, **facts, "timestamp": _time(moment), "kind": "response", **_ids(reply.turn)}
 
     def _with_tool_kind(self, part: Json) -> Json:
         is_output = part["part_kind"] in ("tool-call", "tool-return") and part["tool_name"] in self._output_tools
@@ -107,18 +108,18 @@ def _facts(call: LlmCall) -> Json:
     }
 
 
-def _tool_runs(reader: Reader, turns: Sequence[TurnRows]) -> dict[tuple[str | None, str | None], ToolRun]:
-    failed = [step for rows in turns for step in rows.steps if isinstance(step, ToolCall) and step.error]
+def _tool_runs(reader: Reader, turns: Sequence[TurnRows]) -> dict[tuple[TurnKey | None, str | None], ToolRun]:
+    failed = [(rows.turn, step) for rows in turns for step in rows.steps if isinstance(step, ToolCall) and step.error]
     retries: dict[tuple[str, str], Json] = {}
     query = "SELECT trace_id, span_id, attributes FROM spans WHERE trace_id = ? AND span_id = ?"
     for span in one_by_one(
-        reader, query, [(call.trace_id, call.span_id) for call in failed if call.outcome == "retry"]
+        reader, query, [(call.trace_id, call.span_id) for _, call in failed if call.outcome == "retry"]
     ):
         attributes = from_json(span["attributes"]).items()
         retry = {key.removeprefix(_RETRY): value for key, value in attributes if key.startswith(_RETRY)}
         retries[span["trace_id"], span["span_id"]] = retry
     return {
-        (call.turn_id, call.tool_call_id): ToolRun(True, retries.get((call.trace_id, call.span_id)))
-        for call in failed
+        (turn_key(turn), call.tool_call_id): ToolRun(True, retries.get(span_key(call)))
+        for turn, call in failed
         if not call.depth
     }

@@ -1,8 +1,10 @@
-"""Weaves the messages and steps of each turn into one run of entries."""
+"""Puts the messages, steps and annotations of each turn into one list of entries."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from turnscope_reader.transcript.entries import (
+    Annotation,
     Entry,
     Failure,
     Hint,
@@ -14,28 +16,35 @@ from turnscope_reader.transcript.entries import (
     Thinking,
     TurnStart,
 )
-from turnscope_reader.transcript.rows import TurnRows
+from turnscope_reader.transcript.rows import SpanKey, TurnRows, span_key
 from turnscope_reader.transcript.tool_uses import ToolUses
 from turnscope_schemas.parts import MediaPart, Part, ReasoningPart, TextPart, ToolCallPart, ToolResultPart
 from turnscope_schemas.records import AgentRun, LlmCall, Message, Step, ToolCall, Turn
 
 
-class Weaver:
+class EntryBuilder:
     """Takes a conversation's turns in order, and remembers what need not be shown again."""
 
-    def __init__(self) -> None:
+    def __init__(self, lead_in: Iterable[TurnRows] = ()) -> None:
+        """`lead_in` is not shown, but its tool calls may be answered in the turns that are."""
         self._instructions: dict[tuple[int, str | None], str | None] = {}
         self._hints: set[str] = set()
-        self._tools: dict[str | None, ToolUses] = defaultdict(ToolUses)
+        self._tools: dict[SpanKey | None, ToolUses] = defaultdict(ToolUses)
         self._entries: list[Entry] = []
         self._sub_agents: dict[int, SubAgent] = {}
-        self._calls: dict[str, LlmCall] = {}
+        self._calls: dict[SpanKey, LlmCall] = {}
         self._counts: Counter[str] = Counter()
+        for rows in lead_in:
+            self.build(rows)
+        self._instructions.clear()
+        self._hints.clear()
 
-    def weave(self, rows: TurnRows, *, is_inherited: bool) -> list[Entry]:
+    def build(
+        self, rows: TurnRows, annotations: Iterable[Annotation] = (), *, is_inherited: bool = False
+    ) -> list[Entry]:
         turn = rows.turn
         self._entries, self._sub_agents, self._counts = [], {}, Counter()
-        self._calls = {step.span_id: step for step in rows.steps if isinstance(step, LlmCall)}
+        self._calls = {span_key(step): step for step in rows.steps if isinstance(step, LlmCall)}
         self._add(TurnStart(turn=turn, is_inherited=is_inherited))
         for hint in turn.hints or ():
             if hint not in self._hints:
@@ -47,11 +56,11 @@ class Weaver:
             else:
                 self._step(turn, row)
         self._close(turn)
-        return self._entries
+        return self._annotated(annotations)
 
     def _step(self, turn: Turn, step: Step) -> None:
         if isinstance(step, LlmCall):
-            self._instruct(turn, step)
+            self._add_instructions(turn, step)
             self._add(ModelCall(turn=turn, call=step, llm_call=step, error=step.error), step)
         elif isinstance(step, ToolCall):
             use = self._tools_of(step).ran(turn, step)
@@ -67,7 +76,7 @@ class Weaver:
             if holder.depth <= step.depth:
                 _count(holder, step)
 
-    def _instruct(self, turn: Turn, call: LlmCall) -> None:
+    def _add_instructions(self, turn: Turn, call: LlmCall) -> None:
         agent, content = (call.depth, call.agent_name), call.system_instructions
         previous = self._instructions.get(agent)
         # A call that recorded no context says nothing about its instructions.
@@ -82,7 +91,7 @@ class Weaver:
         self._entries.insert(place, self._entries.pop())
 
     def _message(self, turn: Turn, message: Message) -> None:
-        call = self._calls.get(message.span_id) if message.role == "assistant" else None
+        call = self._calls.get(span_key(message)) if message.role == "assistant" else None
         for part in message.parts:
             entry = self._part(turn, message, part, call)
             if entry.key:
@@ -118,20 +127,40 @@ class Weaver:
         if turn.status == "error":
             self._add(Failure(turn=turn, error=turn.error or "The turn failed."))
 
+    def _annotated(self, annotations: Iterable[Annotation]) -> list[Entry]:
+        """An annotation goes before its step's entry, after the last entry from its span, or at the turn's end."""
+        steps = {entry.span: place for place, entry in enumerate(self._entries) if isinstance(entry, ModelCall)}
+        lasts = {entry.span: place for place, entry in enumerate(self._entries) if not isinstance(entry, Instructions)}
+        placed: list[tuple[float, Entry]] = list(enumerate(self._entries))
+        for annotation in annotations:
+            span = annotation.span = annotation.span or span_key(annotation.turn)
+            annotation.key = self._new_key(annotation, span)
+            if annotation.precedes and span in lasts:
+                place, shift = steps.get(span, lasts[span]), -0.5
+            elif span in lasts and span != span_key(annotation.turn):
+                place, shift = lasts[span], 0.5
+            else:
+                place, shift = 0, len(self._entries)
+            annotation.depth, annotation.inside = self._entries[place].depth, self._entries[place].inside
+            placed.append((max(0, place + shift), annotation))
+        return [entry for _, entry in sorted(placed, key=lambda pair: pair[0])]
+
     def _tools_of(self, row: Message | Step) -> ToolUses:
-        return self._tools[(row.run_span_id or "") if row.depth else None]
+        return self._tools[(row.trace_id, row.run_span_id or "") if row.depth else None]
 
     def _add(self, entry: Entry, source: Message | Step | None = None) -> None:
         origin = source or entry.turn
-        entry.span = entry.span or (origin.trace_id, origin.span_id)
+        entry.span = entry.span or span_key(origin)
         entry.depth = source.depth if source else 0
         self._sub_agents = {depth: holder for depth, holder in self._sub_agents.items() if depth <= entry.depth}
         entry.inside = tuple(holder.key for holder in self._sub_agents.values())
-        if not entry.key:
-            name = f"{entry.turn.turn_id}/{origin.span_id}/{type(entry).__name__}"
-            self._counts[name] += 1
-            entry.key = f"{name}/{self._counts[name]}"
+        entry.key = entry.key or self._new_key(entry, span_key(origin))
         self._entries.append(entry)
+
+    def _new_key(self, entry: Entry, span: SpanKey) -> str:
+        name = "/".join([entry.turn.turn_id, *span, type(entry).__name__])
+        self._counts[name] += 1
+        return f"{name}/{self._counts[name]}"
 
 
 def _is_prompt(entry: Entry, depth: int) -> bool:
