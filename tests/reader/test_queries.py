@@ -94,7 +94,7 @@ def test_turns_are_filtered_one_by_one_and_unknown_figures_sort_last(samples):
 
 def test_any_id_leads_to_its_place(samples):
     [row] = samples.sql("FROM turns WHERE agent_name = 'bank' AND turn_index = 2").to_pylist()
-    place = Location(row["conversation_id"], row["turn_id"])
+    place = Location(row["conversation_id"], row["turn_id"], row["trace_id"])
     assert locate(samples, row["conversation_id"]) == Location(row["conversation_id"])
     assert locate(samples, f" {row['turn_id']}\n") == locate(samples, row["trace_id"].upper()) == place
     assert locate(samples, "…" + row["turn_id"][-8:]) == place
