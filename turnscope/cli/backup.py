@@ -16,7 +16,7 @@ def backup(
     db: options.Database = None,
 ) -> None:
     """Write a consistent, compact copy of the database, even while a receiver runs."""
-    from turnscope_collector.store.maintenance.copying import back_up
+    from turnscope_collector.store.maintenance.backup import back_up
     from turnscope_collector.store.maintenance.tasks import Snapshot
 
     source, destination = maintenance.Target(db), file.expanduser().resolve()

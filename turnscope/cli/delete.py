@@ -8,7 +8,7 @@ import typer
 
 from turnscope.cli import maintenance, options
 from turnscope.cli.reading import complete_id, exit_codes
-from turnscope_schemas.errors import InvalidInputError
+from turnscope_schemas.errors import InvalidInputError, NotFoundError, UnavailableError
 from turnscope_schemas.reader import Reader
 
 
@@ -25,23 +25,29 @@ def delete(
     clickhouse: maintenance.ClickHouse = None,
 ) -> None:
     """Delete a conversation, with all the text that only it used."""
-    from turnscope_collector.store.maintenance.tasks import Amount, Delete
+    from turnscope_collector.store.maintenance.tasks import Counts, Delete
 
-    remove: Callable[[str, bool], Amount]
+    remove: Callable[[str, bool], Counts]
     if clickhouse and not url:
         from turnscope_collector.clickhouse.maintenance import delete_conversation
 
         place, remove = "ClickHouse", partial(delete_conversation, clickhouse)
     else:
         target = maintenance.Target(db, url)
-        place, remove = str(target), lambda name, dry_run: target.perform(Delete(name, dry_run)).amount
+        place, remove = str(target), lambda name, dry_run: target.perform(Delete(name, dry_run))
 
     with exit_codes():
-        conversation_id = _conversation_id(options.reader_for(db, url, clickhouse), identifier)
+        try:
+            conversation_id = _conversation_id(options.reader_for(db, url, clickhouse), identifier)
+        except (NotFoundError, UnavailableError):
+            # Spans and log records can carry an id that has no turns, or whose turns cannot be derived.
+            if remove(identifier, True) == Counts():
+                raise
+            conversation_id = identifier
     if not yes:
-        amount = remove(conversation_id, True)
-        maintenance.confirm(f"Delete {conversation_id} from {place} for good ({maintenance.described(amount)})?", yes)
-    maintenance.say(f"Deleted {conversation_id}: {maintenance.described(remove(conversation_id, False))}.")
+        counts = remove(conversation_id, True)
+        maintenance.confirm(f"Delete {conversation_id} from {place} for good ({maintenance.describe(counts)})?", yes)
+    maintenance.say(f"Deleted {conversation_id}: {maintenance.describe(remove(conversation_id, False))}.")
 
 
 def _conversation_id(reader: Reader, identifier: str) -> str:

@@ -1,4 +1,4 @@
-"""What the commands that look after a database share."""
+"""What the maintenance commands share."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -16,7 +16,7 @@ from turnscope_schemas.text import one_line, printable
 
 if TYPE_CHECKING:
     from turnscope_collector.access.remote import RemoteReader
-    from turnscope_collector.store.maintenance.tasks import Amount, Task
+    from turnscope_collector.store.maintenance.tasks import Counts, Task
 
 Result = TypeVar("Result")
 
@@ -83,9 +83,9 @@ def confirm(question: str, yes: bool) -> None:
     raise InvalidInputError("nothing was changed")
 
 
-def described(amount: "Amount") -> str:
-    counts = [(amount.conversations, "conversation"), (amount.turns, "turn"), (amount.spans, "span")]
-    *most, last = [plural(*each) for each in counts + [(amount.logs, "log record")] * bool(amount.logs)]
+def describe(counts: "Counts") -> str:
+    named = [(counts.conversations, "conversation"), (counts.turns, "turn"), (counts.spans, "span")]
+    *most, last = [plural(*each) for each in named + [(counts.logs, "log record")] * bool(counts.logs)]
     return f"{', '.join(most)} and {last}"
 
 

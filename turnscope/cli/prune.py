@@ -11,7 +11,7 @@ from turnscope_reader.formatting import local_time, size
 from turnscope_schemas.errors import InvalidInputError
 
 if TYPE_CHECKING:
-    from turnscope_collector.store.maintenance.tasks import Removal
+    from turnscope_collector.store.maintenance.tasks import Pruned
 
 
 def prune(
@@ -29,7 +29,7 @@ def prune(
     clickhouse: maintenance.ClickHouse = None,
 ) -> None:
     """Delete old conversations, whole, and other old spans and logs."""
-    from turnscope_collector.store.maintenance.tasks import Prune, Removal
+    from turnscope_collector.store.maintenance.tasks import Prune, Pruned
     from turnscope_schemas.quantities import ago, parse_duration
 
     if older_than is None and not purge:
@@ -41,7 +41,7 @@ def prune(
         from turnscope_collector.clickhouse import maintenance as clickhouse_maintenance
 
         _prune(
-            lambda dry: Removal(clickhouse_maintenance.prune(clickhouse, before, dry)),
+            lambda dry: Pruned(clickhouse_maintenance.prune(clickhouse, before, dry)),
             "ClickHouse",
             before,
             dry_run,
@@ -50,42 +50,42 @@ def prune(
         return
     target = maintenance.Target(db, url)
     if purge and not dry_run:
-        _alone(target.path, lambda path: None)
+        _without_receiver(target.path, lambda path: None)
     if before:
         _prune(lambda dry: target.perform(Prune(before, dry)), str(target), before, dry_run, yes)
     if purge and dry_run:
         maintenance.say(f"Would rewrite {target} without its deleted bytes.")
     elif purge:
-        _alone(target.path, _purge)
+        _without_receiver(target.path, _purge)
 
 
-def _prune(remove: Callable[[bool], "Removal"], place: str, before: datetime, dry_run: bool, yes: bool) -> None:
-    from turnscope_collector.store.maintenance.tasks import Amount
+def _prune(remove: Callable[[bool], "Pruned"], place: str, before: datetime, dry_run: bool, yes: bool) -> None:
+    from turnscope_collector.store.maintenance.tasks import Counts
 
     old = f"ended before {local_time(before)}"
-    removal = remove(dry_run or not yes)
-    if not (dry_run or yes or removal.amount == Amount()):
-        maintenance.confirm(f"Delete {maintenance.described(removal.amount)} that {old} from {place} for good?", yes)
-        removal = remove(False)
-    if removal.amount == Amount():
+    pruned = remove(dry_run or not yes)
+    if not (dry_run or yes or pruned.counts == Counts()):
+        maintenance.confirm(f"Delete {maintenance.describe(pruned.counts)} that {old} from {place} for good?", yes)
+        pruned = remove(False)
+    if pruned.counts == Counts():
         maintenance.say(f"Nothing to delete that {old}.")
     else:
-        maintenance.say(
-            f"{'Would delete' if dry_run else 'Deleted'} {maintenance.described(removal.amount)} that {old}."
-        )
-    if removal.unshipped:
-        tell(f"Old conversations or traces that stay until they are shipped to ClickHouse: {removal.unshipped:,}.")
+        maintenance.say(f"{'Would delete' if dry_run else 'Deleted'} {maintenance.describe(pruned.counts)} that {old}.")
+    if pruned.unshipped:
+        tell(f"Old conversations or traces that stay until they are shipped to ClickHouse: {pruned.unshipped:,}.")
+    if pruned.continued_turns:
+        tell(f"Old turns that stay because their conversation has gone on: {pruned.continued_turns:,}.")
 
 
 def _purge(path: Path) -> None:
-    from turnscope_collector.store.maintenance import copying
+    from turnscope_collector.store.maintenance import backup
 
     was = path.stat().st_size
-    copying.purge(path)
+    backup.purge(path)
     maintenance.say(f"Rewrote {path} without its deleted bytes: it was {size(was)} and is {size(path.stat().st_size)}.")
 
 
-def _alone(path: Path, work: Callable[[Path], None]) -> None:
+def _without_receiver(path: Path, work: Callable[[Path], None]) -> None:
     from turnscope_collector.access.by_path import reach
     from turnscope_collector.access.remote import RemoteReader
 

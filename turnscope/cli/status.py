@@ -30,9 +30,9 @@ def status(
     """Show what the database holds, where it came from, and what went wrong."""
     import msgspec
 
-    from turnscope_collector.store.maintenance.tasks import Inspect
+    from turnscope_collector.store.maintenance.tasks import GetStatus
 
-    found = maintenance.Target(db, url).perform(Inspect())
+    found = maintenance.Target(db, url).perform(GetStatus())
     endpoints = options.reader_for(db, url).endpoints()
     found.receiver_url = endpoints.http_url if endpoints else None
     for warning in endpoints.warnings if endpoints else ():
@@ -47,11 +47,11 @@ def status(
 
 def _sections(found: "Status") -> Iterator[tuple[str, list[str]]]:
     """A section with no lines is left out."""
-    room = found.size
-    log = f"{size(room.wal_bytes)} in the write-ahead log" if room.wal_bytes else None
+    disk = found.size
+    log = f"{size(disk.wal_bytes)} in the write-ahead log" if disk.wal_bytes else None
     yield "Database", [found.database]
     yield "Receiver", [found.receiver_url or "not running"]
-    yield "Size", [dotted(f"{size(room.file_bytes)} on disk", f"{size(room.used_bytes)} of it in use", log)]
+    yield "Size", [dotted(f"{size(disk.file_bytes)} on disk", f"{size(disk.used_bytes)} of it in use", log)]
     yield "Holds", list(_counts(found))
     if found.first_at and found.last_at:
         yield "Covers", [f"{local_time(found.first_at)} to {local_time(found.last_at)}"]
@@ -66,6 +66,8 @@ def _sections(found: "Status") -> Iterator[tuple[str, list[str]]]:
     if found.receiver_url:
         refused = [f"{count:,} × {reason}" for reason, count in found.refused.items()]
         yield "Refused", refused or ["nothing since the receiver started"]
+    if found.cut_turns:
+        yield "Trimmed", [f"{plural(found.cut_turns, 'old turn')} dropped from conversations that had gone on"]
     if shipping := found.shipping:
         error = [f"last error: {shipping.last_error}"] if shipping.last_error else []
         yield "Shipping", [f"{plural(shipping.waiting_traces, 'trace')} waiting for ClickHouse", *error]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from turnscope_collector.clickhouse.counters import checked_marks, mark_change, set_mark
 from turnscope_collector.clickhouse.literals import listed
 from turnscope_collector.clickhouse.session import Session
+from turnscope_collector.clickhouse.tables import DECLARED, TRACE_TABLES
 
 LONG_LISTS: dict[str, Any] = {"max_query_size": 2**30, "max_ast_elements": 10**8, "max_expanded_ast_elements": 10**8}
 
@@ -16,42 +17,43 @@ _KEY = "at_ns, trace_id, slot"
 _BODY_KEYS = "arrayConcat(step.context_keys, [step.instructions_key, step.definitions_key])"
 
 
-class Doomed(NamedTuple):
-    """A condition on the rows of each table."""
+class Conditions(NamedTuple):
+    """Which rows of each table go."""
 
     spans: str
     logs: str
-    problems: str
-    shipments: str
+    traces: str
     segments: str
 
 
 def forget_traces(session: Session, trace_ids: Sequence[str]) -> None:
     if trace_ids:
-        erase(session, Doomed._make(f"trace_id IN {listed(trace_ids)}" for _ in Doomed._fields))
+        delete_rows(session, Conditions._make(f"trace_id IN {listed(trace_ids)}" for _ in Conditions._fields))
 
 
-def erase(session: Session, doomed: Doomed) -> None:
-    """The segments go last: what was interrupted can then be found and erased again."""
+def delete_rows(session: Session, conditions: Conditions) -> None:
+    """The segments go last: a deletion that was interrupted can then be found and run again."""
     sweeps = checked_marks(session).sweeps + 1
     # From here on, shippers send again whatever content they need, with a version above these tombstones'.
     set_mark(session, "sweeps", sweeps)
-    facts = [("stored_spans FINAL", doomed.spans), ("stored_logs FINAL", doomed.logs)]
-    steps = [("stored_segments FINAL ARRAY JOIN step", doomed.segments)]
+    facts = [("stored_spans FINAL", conditions.spans), ("stored_logs FINAL", conditions.logs)]
+    steps = [("stored_segments FINAL ARRAY JOIN step", conditions.segments)]
     for table, key, orphans in (
         ("stored_fragments", "digest", _orphans(session, "digests", facts)),
         ("stored_bodies", "role, digest", _orphans(session, _BODY_KEYS, steps)),
     ):
         if orphans:
-            _bury(session, table, key, f"digest IN {listed(orphans)}", str(2 * sweeps - 1))
-    for name, condition in doomed._asdict().items():
-        key = "source, trace_key, trace_id" if name == "shipments" else _KEY
-        _bury(session, f"stored_{name}", key, condition, "version + 1")
+            _insert_tombstones(session, table, key, f"digest IN {listed(orphans)}", str(2 * sweeps - 1))
+    derived = {table: conditions.spans if "span_id" in DECLARED[table] else conditions.traces for table in TRACE_TABLES}
+    for table, condition in {"stored_spans": conditions.spans, "stored_logs": conditions.logs, **derived}.items():
+        _insert_tombstones(session, table, _KEY, condition)
+    _insert_tombstones(session, "stored_shipments", "source, trace_key, trace_id", conditions.traces)
+    _insert_tombstones(session, "stored_segments", _KEY, conditions.segments)
     mark_change(session)
 
 
 def _orphans(session: Session, digests: str, users: Sequence[tuple[str, str]]) -> list[int]:
-    """The digests that only doomed rows refer to. `users` has each source of rows, with the condition that dooms."""
+    """The digests that only the rows to delete refer to. `users` pairs each table with the condition for those rows."""
 
     def used(test: str) -> set[int]:
         query = f"SELECT DISTINCT arrayJoin({digests}) AS used FROM {{}} WHERE deleted = 0 AND {test} ({{}})"
@@ -61,6 +63,6 @@ def _orphans(session: Session, digests: str, users: Sequence[tuple[str, str]]) -
     return sorted(candidates - used(f"used IN {listed(list(candidates))} AND NOT")) if candidates else []
 
 
-def _bury(session: Session, table: str, key: str, condition: str, version: str) -> None:
+def _insert_tombstones(session: Session, table: str, key: str, condition: str, version: str = "version + 1") -> None:
     rows = f"SELECT {key}, toUInt64({version}), toUInt8(1) FROM {table} FINAL WHERE deleted = 0 AND ({condition})"
     session.execute(f"INSERT INTO {table} ({key}, version, deleted) {rows}", **LONG_LISTS)

@@ -19,9 +19,9 @@ from turnscope_schemas.errors import InvalidInputError
 
 
 def routes(
-    store: Store, refusals: Callable[[], dict[str, int]], forget: Callable[[list[str]], None] | None = None
+    store: Store, refusals: Callable[[], dict[str, int]], delete_shipped: Callable[[str], object] | None = None
 ) -> list[Route]:
-    task_runner = TaskRunner(store, refusals, forget)
+    task_runner = TaskRunner(store, refusals, delete_shipped)
     return [Route(kind.route(), partial(_answer, task_runner, kind), methods=["POST"]) for kind in TASKS]
 
 

@@ -95,22 +95,18 @@ def _http_app(
     api_routes = [
         *api.routes(reader, store.path.parent, query_threads, settings.query_timeout),
         *import_routes.routes(store),
-        *maintenance_routes.routes(store, service.refusals.counts, _forgetting(settings.clickhouse)),
+        *maintenance_routes.routes(store, service.refusals.counts, _delete_shipped(settings.clickhouse)),
     ]
     return HttpApp(service, export_threads, api_routes)
 
 
-def _forgetting(url: str | None) -> Callable[[list[str]], None] | None:
+def _delete_shipped(url: str | None) -> Callable[[str], object] | None:
     """A delete must reach the turns that retention has already left to the cluster alone."""
     if not url:
         return None
     from turnscope_collector.clickhouse.maintenance import delete_conversation
 
-    def forget(conversation_ids: list[str]) -> None:
-        for conversation_id in conversation_ids:
-            delete_conversation(url, conversation_id)
-
-    return forget
+    return partial(delete_conversation, url)
 
 
 def _background_jobs(settings: Settings) -> Iterator[_BackgroundJob]:
@@ -120,8 +116,9 @@ def _background_jobs(settings: Settings) -> Iterator[_BackgroundJob]:
 
         yield lambda store: shipping(store, url)
     if settings.retention or settings.max_size:
-        from turnscope_collector.store.maintenance.retention import keeping, parse_duration, parse_size
+        from turnscope_collector.store.maintenance.retention import enforcing_limits
+        from turnscope_schemas.quantities import parse_duration, parse_size
 
         older_than = parse_duration(settings.retention) if settings.retention else None
         max_bytes = parse_size(settings.max_size) if settings.max_size else None
-        yield partial(keeping, older_than=older_than, max_bytes=max_bytes)
+        yield partial(enforcing_limits, older_than=older_than, max_bytes=max_bytes)

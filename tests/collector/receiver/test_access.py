@@ -192,5 +192,5 @@ def test_status_is_told_what_was_refused_and_why(receiver):
     post(receiver.endpoints, headers={"Origin": PAGE})
     request(receiver.endpoints.http_url + "/", "{}", JSON)
     ask(receiver, "not an export")
-    reply = RemoteReader(receiver.endpoints.http_url, receiver.token).request("POST", "/api/care/status", b"{}")
+    reply = RemoteReader(receiver.endpoints.http_url, receiver.token).request("POST", "/api/maintenance/status", b"{}")
     assert {"not valid OTLP": 2, "foreign origin or host": 1, "wrong path": 1} in json.loads(reply).values()

@@ -138,7 +138,7 @@ class Soak:
         """Through the receiver, or on the file itself when it finds none."""
         while not self.stopping.wait(1):
             with self.tolerating("prunes"):
-                self.events["pruned spans"] += Target(self.database).perform(Prune(CUTOFF)).amount.spans
+                self.events["pruned spans"] += Target(self.database).perform(Prune(CUTOFF)).counts.spans
 
     def check(self):
         with closing(Database(self.database)) as db:

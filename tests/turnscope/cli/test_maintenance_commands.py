@@ -131,7 +131,10 @@ def test_a_backup_replaces_nothing_by_accident(run, served, tmp_path):
 
 
 def test_the_routes_need_the_token_and_a_sound_request(receiver, tmp_path):
-    url, token = f"{receiver.endpoints.http_url}/api/care", {"Authorization": f"Bearer {receiver.token}", **http.JSON}
+    url, token = (
+        f"{receiver.endpoints.http_url}/api/maintenance",
+        {"Authorization": f"Bearer {receiver.token}", **http.JSON},
+    )
     assert http.request(f"{url}/status", b"{}", http.JSON).status == 401
     assert http.request(f"{url}/prune", b'{"before": "2020-01-01T00:00:00Z", "dryrun": true}', token).status == 400
     assert http.request(f"{url}/snapshot", json.dumps({"folder": str(tmp_path)}), token).status == 400

@@ -1,1 +1,1 @@
-"""Looking after a database: what it holds, deleting from it, bounding it, copying it and deriving it again."""
+"""Status, deleting, retention, backups and rebuilding."""

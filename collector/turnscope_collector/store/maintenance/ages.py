@@ -1,114 +1,120 @@
 """Puts all that a database holds in order of age.
 
-A unit is kept or dropped whole: a conversation, a trace with no turn in it, or a log record with no trace. Its age is
-that of its latest moment, and its weight is about its number of spans and log records.
+A unit is kept or dropped whole: a conversation or a turn, a trace with no turn in it, or a log record with no trace.
+Its age is that of its latest moment, and its weight is about its number of spans and log records.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
-import msgspec
-
-from turnscope_collector.store.maintenance.selection import UNTRACED, Selection, of_conversations
-from turnscope_collector.store.tables import Tables
+from turnscope_collector.store import outbox
+from turnscope_collector.store.maintenance.selection import Selection, of_turns
+from turnscope_collector.store.maintenance.source import NO_TRACE, LocalSource
+from turnscope_collector.store.tables import Tables, among
 
 END_OF_TIME_US = 2**63 - 1
 
 _LOGGED_US = "(coalesce(nullif(time_ns, 0), observed_ns) // 1000)::BIGINT"
+_ENDED_US = "epoch_us(greatest(started_at, ended_at))"
 
-_UNITS = f"""
-    WITH bundles AS (
-        SELECT unnest(from_json(?, '[{{"conversation_id": "VARCHAR", "bundle": "VARCHAR"}}]'), recursive := true)
-    ),
-    records AS (
-        SELECT trace_key, (greatest(start_ns, end_ns) // 1000)::BIGINT AS at_us FROM facts.spans
-        UNION ALL
-        SELECT trace_key, {_LOGGED_US} FROM facts.logs WHERE trace_key NOT IN ({UNTRACED})
-    ),
-    units AS (
-        SELECT
-            list(DISTINCT conversation_id) AS conversation_ids, NULL::BIGINT AS loose_trace,
-            epoch_us(max(greatest(started_at, ended_at))) AS at_us, sum(greatest(step_count, 1)) AS weight,
-            bool_or(trace_key IN (SELECT trace_key FROM meta.outbox)) AS is_unshipped
-        FROM derived.segments LEFT JOIN bundles USING (conversation_id)
-        GROUP BY coalesce(bundle, conversation_id)
-        UNION ALL
-        SELECT NULL, trace_key, max(at_us), count(*), trace_key IN (SELECT trace_key FROM meta.outbox)
-        FROM records ANTI JOIN derived.segments USING (trace_key)
-        GROUP BY trace_key
-        UNION ALL
-        SELECT NULL, NULL, {_LOGGED_US}, 1, trace_key IN (SELECT trace_key FROM meta.outbox)
-        FROM facts.logs WHERE trace_key IN ({UNTRACED})
-    )"""
+
+class Rule(NamedTuple):
+    """What may be dropped."""
+
+    before_us: int
+    by_turn: bool = False
+    """Old turns go even if their conversation has gone on."""
+    is_local: bool = False
+    """Only this file is trimmed: what was shipped from it must stay as it is."""
 
 
 class Tally(NamedTuple):
     weight: int
     """Of the units that may be dropped."""
     unshipped: int
-    """How many may not."""
+    """How many are old enough, but wait to be shipped."""
 
 
-class Ages:
-    def __init__(self, tables: Tables, before_us: int, keep_traces_whole: bool = False) -> None:
-        """Covers the units that ended before `before_us`. The derived rows must be up to date.
+def tally(tables: Tables, rule: Rule) -> Tally:
+    totals = "coalesce(sum(weight) FILTER (NOT is_unshipped), 0), count(*) FILTER (is_unshipped)"
+    return Tally(*tables.select(f"SELECT {totals} FROM ({_units(tables, rule)})")[0])
 
-        With `keep_traces_whole`, conversations that share a trace make one unit.
-        """
-        self._tables = tables
-        self._before_us = before_us
-        bundles = _bundles(_sharers(tables)) if keep_traces_whole else {}
-        self._bundles = msgspec.json.encode([{"conversation_id": a, "bundle": b} for a, b in bundles.items()]).decode()
 
-    def tally(self) -> Tally:
-        [(weight, unshipped)] = self._tables.select(
-            f"""{_UNITS}
-            SELECT coalesce(sum(weight) FILTER (NOT is_unshipped), 0), count(*) FILTER (is_unshipped)
-            FROM units WHERE at_us < {self._before_us}""",
-            [self._bundles],
-        )
-        return Tally(weight, unshipped)
+def oldest(tables: Tables, rule: Rule, weight: int) -> tuple[Selection, int]:
+    """The oldest units that may be dropped, as few as reach this weight, and what they weigh."""
+    [(segment_keys, trace_keys, log_digests, found)] = tables.select(f"""
+        SELECT
+            flatten(list(segment_keys)), list(trace_key) FILTER (trace_key IS NOT NULL),
+            list(log_digest) FILTER (log_digest IS NOT NULL), coalesce(sum(weight), 0)
+        FROM ({_oldest_units(tables, rule, weight)})""")
+    selection = of_turns(LocalSource(tables), f"segment_key {among(segment_keys or ())}")
+    selection.traces.update(trace_keys or ())
+    selection.logs.update(log_digests or ())
+    return selection, found
 
-    def oldest(self, weight: int) -> tuple[Selection, int]:
-        """The oldest units that may be dropped, as few as reach this weight, and what they weigh."""
-        [(conversation_ids, loose_traces, last_log_us, found)] = self._tables.select(
-            f"""{_UNITS}
-            SELECT
-                flatten(list(conversation_ids)),
-                list(loose_trace) FILTER (loose_trace IS NOT NULL),
-                max(at_us) FILTER (conversation_ids IS NULL AND loose_trace IS NULL),
-                coalesce(sum(weight), 0)
+
+def moment_after(tables: Tables, rule: Rule, weight: int) -> int:
+    """When the oldest units that reach this weight had all ended, in microseconds."""
+    return tables.last_key(f"({_oldest_units(tables, rule, weight)})", "at_us")
+
+
+def count_continued(tables: Tables, turns: str) -> tuple[int, int]:
+    """How many conversations have other turns besides these, and how many of these turns they hold."""
+    [(conversations, continued)] = tables.select(f"""
+        SELECT count(DISTINCT conversation_id), count(DISTINCT turn_digest) FROM derived.segments
+        WHERE {turns} AND conversation_id IN (SELECT conversation_id FROM derived.segments WHERE NOT ({turns}))""")
+    return conversations, continued
+
+
+def ended_before(before_us: int) -> str:
+    """A condition on the segments."""
+    return f"{_ENDED_US} < {before_us}"
+
+
+def _oldest_units(tables: Tables, rule: Rule, weight: int) -> str:
+    return f"""
+        FROM ({_units(tables, rule)}) WHERE NOT is_unshipped
+        QUALIFY sum(weight) OVER (ORDER BY at_us, last_key ROWS UNBOUNDED PRECEDING) - weight < {weight}"""
+
+
+def _units(tables: Tables, rule: Rule) -> str:
+    unit = "turn_digest" if rule.by_turn else "conversation_id"
+    # Part of a trace, shipped again some day, would replace the whole of it. So its turns wait for its newest.
+    group = "trace_key" if rule.is_local and outbox.is_attached(tables) else unit
+    is_waiting = f"trace_key IN ({outbox.WAITING_TRACES})"
+    return f"""
+        WITH traces AS (
+            SELECT trace_key, max(at_us) AS at_us, count(*) AS weight
             FROM (
-                FROM units WHERE at_us < {self._before_us} AND NOT is_unshipped
-                QUALIFY sum(weight) OVER (ORDER BY at_us ROWS UNBOUNDED PRECEDING) - weight < {weight}
-            )""",
-            [self._bundles],
+                SELECT trace_key, (greatest(start_ns, end_ns) // 1000)::BIGINT AS at_us FROM facts.spans
+                UNION ALL
+                SELECT trace_key, {_LOGGED_US} FROM facts.logs WHERE trace_key NOT IN ({NO_TRACE})
+            )
+            WHERE trace_key NOT IN (SELECT trace_key FROM derived.segments EXCEPT FROM derived.stale_traces)
+            GROUP BY trace_key
+        ),
+        -- A stale trace's turns may be newer than their rows say, so its facts count too.
+        segments AS (
+            SELECT
+                segment_key, trace_key, {unit}, greatest(step_count, 1) AS weight,
+                max(greatest({_ENDED_US}, traces.at_us)) OVER unit AS at_us, max(segment_key) OVER unit AS last_key,
+                bool_or({is_waiting}) OVER unit AS is_unshipped
+            FROM derived.segments LEFT JOIN traces USING (trace_key)
+            WINDOW unit AS (PARTITION BY {unit})
+        ),
+        groups AS (
+            SELECT *, max((at_us, last_key)) OVER (PARTITION BY {group}) AS age FROM segments
         )
-        selection = of_conversations(self._tables, conversation_ids or ())
-        return selection._replace(
-            whole_traces=selection.whole_traces.union(loose_traces or ()),
-            untraced_logs="false" if last_log_us is None else f"{_LOGGED_US} <= {last_log_us}",
-        ), found
-
-
-def _sharers(tables: Tables) -> list[list[str]]:
-    query = """
-        SELECT list(DISTINCT conversation_id) FROM derived.segments
-        GROUP BY trace_key HAVING min(conversation_id) <> max(conversation_id)"""
-    return [conversation_ids for (conversation_ids,) in tables.select(query)]
-
-
-def _bundles(groups: Iterable[list[str]]) -> dict[str, str]:
-    """Joins the groups that overlap, and maps each member to one that stands for them all."""
-    leaders: dict[str, str] = {}
-
-    def leader(member: str) -> str:
-        while (above := leaders.setdefault(member, member)) != member:
-            leaders[member] = leaders[above]
-            member = above
-        return member
-
-    for first, *others in groups:
-        for other in others:
-            leaders[leader(other)] = leader(first)
-    return {member: leader(member) for member in list(leaders)}
+        FROM (
+            SELECT
+                list(segment_key) AS segment_keys, NULL::BIGINT AS trace_key, NULL::UBIGINT AS log_digest,
+                max(at_us) AS at_us, max(last_key) AS last_key, sum(weight) AS weight,
+                bool_or(is_unshipped) AS is_unshipped
+            FROM groups GROUP BY age
+            UNION ALL
+            SELECT NULL, trace_key, NULL, at_us, trace_key, weight, {is_waiting}
+            FROM traces ANTI JOIN derived.segments USING (trace_key)
+            UNION ALL
+            SELECT NULL, NULL, digest, {_LOGGED_US}, rowid, 1, {is_waiting}
+            FROM facts.logs WHERE trace_key IN ({NO_TRACE})
+        )
+        WHERE at_us < {rule.before_us}"""

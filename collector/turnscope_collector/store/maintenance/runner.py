@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from turnscope_collector.store.maintenance import copying, deleting, pruning, rebuilding, status, tasks
+from turnscope_collector.store.maintenance import backup, deleting, pruning, rebuilding, status, tasks
 from turnscope_collector.store.maintenance.tasks import Reply, Task
 from turnscope_collector.store.store import Store
 
@@ -12,25 +12,25 @@ from turnscope_collector.store.store import Store
 class TaskRunner(NamedTuple):
     store: Store
     refusals: Callable[[], dict[str, int]] = dict
-    forget: Callable[[list[str]], None] | None = None
-    """Deletes conversations from wherever else they are kept."""
+    delete_shipped: Callable[[str], object] | None = None
+    """Deletes a conversation from where it was shipped, which may hold turns that retention has dropped here."""
 
     def perform(self, task: Task[Reply]) -> Reply:
         return cast(Reply, self._perform(task))
 
     def _perform(self, task: Task[Any]) -> object:
         match task:
-            case tasks.Inspect():
-                return status.inspect(self.store, self.refusals())
+            case tasks.GetStatus():
+                return status.read_status(self.store, self.refusals())
             case tasks.Delete(conversation_id, dry_run):
                 # The other copy goes first: if that fails, the id can still be found here to try again.
-                if self.forget and not dry_run:
-                    self.forget([conversation_id])
+                if self.delete_shipped and not dry_run:
+                    self.delete_shipped(conversation_id)
                 return deleting.delete(self.store, conversation_id, dry_run)
             case tasks.Prune(before, dry_run):
-                return pruning.preview(self.store, before) if dry_run else pruning.prune(self.store, before)
+                return pruning.prune(self.store, before, dry_run)
             case tasks.Snapshot(folder):
-                copying.snapshot(self.store, Path(folder))
+                backup.snapshot(self.store, Path(folder))
                 return True
             case tasks.StartRebuild():
                 return rebuilding.start(self.store)

@@ -1,101 +1,117 @@
-"""Works out which spans and log records go with some conversations. One trace can hold several."""
+"""Decides which spans and log records go with some turns or a conversation. One trace can hold several of either.
+
+DuckDB and ClickHouse share these rules. Each is a `Source`, which answers a few queries.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
 
-import msgspec
+from msgspec import Struct, field
 
-from turnscope_collector.store.maintenance.tasks import Amount
-from turnscope_collector.store.tables import Tables, among
+from turnscope_collector.store.maintenance.labels import Labels
+from turnscope_collector.store.maintenance.source import Source, Trace
+from turnscope_collector.store.maintenance.tasks import Counts
 
-SpanIds = dict[int, set[str]]
-"""By trace key."""
-
-
-def texts(values: Iterable[str]) -> str:
-    """An `IN` clause for text. One JSON literal binds far faster than a list parameter."""
-    listed = msgspec.json.encode(list(values)).decode().replace("'", "''")
-    return f"""IN (SELECT unnest(from_json('{listed}', '["VARCHAR"]')))"""
+Verdicts = dict[Trace, dict[str, bool]]
+"""For some spans of each trace, by id: whether the span goes."""
 
 
-class Selection(NamedTuple):
-    conversations: int
-    turns: int
-    whole_traces: set[int]
-    shares: SpanIds
-    """The spans that go, in traces that stay."""
-    untraced_logs: str = "false"
-    """A condition on the log records that belong to no trace."""
+class Selection(Struct):
+    source: Source
+    turns: str
+    """A condition on the segments."""
+    traces: set[Trace] = field(default_factory=set)
+    """The traces that go whole."""
+    spans: dict[Trace, set[str]] = field(default_factory=dict)
+    """The ids of the spans that go from traces that stay."""
+    logs: set[int] = field(default_factory=set)
+    """The digests of the log records that go without a span."""
 
-    @property
-    def spans(self) -> str:
-        """A condition on `facts.spans`."""
-        whole = f"trace_key {among(self.whole_traces)}"
-        if not self.shares:
-            return whole
-        named = texts(f"{key}/{span_id}" for key, span_ids in self.shares.items() for span_id in span_ids)
-        return f"({whole} OR (trace_key {among(self.shares)} AND trace_key || '/' || span_id {named}))"
+    def span_condition(self) -> str:
+        among, trace = self.source.among, self.source.trace
+        spans = [f"{key}/{span_id}" for key, span_ids in self.spans.items() for span_id in span_ids]
+        is_listed = among(f"concat({trace}, '/', coalesce(span_id, ''))", spans)
+        return f"({among(trace, self.traces)} OR ({among(trace, self.spans)} AND {is_listed}))"
 
-    @property
-    def logs(self) -> str:
-        """A condition on `facts.logs`."""
-        return f"({self.spans} OR (trace_key IN ({UNTRACED}) AND {self.untraced_logs}))"
+    def log_condition(self) -> str:
+        return f"({self.span_condition()} OR {self.source.among(self.source.log_digest, self.logs)})"
 
-    def amount(self, tables: Tables) -> Amount:
-        [(spans,)] = tables.select(f"SELECT count(*) FROM facts.spans WHERE {self.spans}")
-        [(logs,)] = tables.select(f"SELECT count(*) FROM facts.logs WHERE {self.logs}")
-        return Amount(self.conversations, self.turns, spans, logs)
-
-
-UNTRACED = "SELECT trace_key FROM facts.traces WHERE trace_id = ''"
-"""The stand-in trace of the log records that have none."""
+    def count(self) -> Counts:
+        source = self.source
+        distinct = "count(DISTINCT conversation_id), count(DISTINCT turn_digest)"
+        [(conversations, turns)] = source.rows(f"SELECT {distinct} FROM {source.segments} AND {self.turns}")
+        [(spans,)] = source.rows(f"SELECT count(*) FROM {source.spans} AND {self.span_condition()}")
+        [(logs,)] = source.rows(f"SELECT count(*) FROM {source.logs} AND {self.log_condition()}")
+        return Counts(conversations, turns, spans, logs)
 
 
-def of_conversations(tables: Tables, conversation_ids: Collection[str], also_spans: str = "false") -> Selection:
-    """The derived rows must be up to date. Spans that meet `also_spans` go too, unless another turn has them."""
-    is_chosen = f"conversation_id {texts(conversation_ids)}"
-    [(conversations, turns)] = tables.select(
-        f"SELECT count(DISTINCT conversation_id), count(*) FILTER (leads) FROM derived.segments WHERE {is_chosen}"
-    )
-    traces = tables.select(f"""
-        SELECT trace_key, bool_and({is_chosen}) FROM derived.segments
-        WHERE trace_key IN (SELECT trace_key FROM derived.segments WHERE {is_chosen})
-            OR trace_key IN (SELECT trace_key FROM facts.spans WHERE {also_spans})
-        GROUP BY trace_key""")
-    shared = among([key for key, is_whole in traces if not is_whole])
-    marks = tables.select(f"""
-        WITH turns AS (SELECT *, {is_chosen} AS goes FROM derived.segments WHERE trace_key {shared})
-        SELECT trace_key, span_id, goes FROM turns
-        UNION ALL
-        SELECT turns.trace_key, steps.span_id, goes FROM derived.steps JOIN turns USING (segment_key)
-        UNION ALL
-        SELECT trace_key, span_id, true FROM facts.spans WHERE trace_key {shared} AND {also_spans}""")
-    return Selection(conversations, turns, {key for key, is_whole in traces if is_whole}, shares(tables, marks))
+def of_turns(source: Source, turns: str) -> Selection:
+    """`turns` is a condition on the segments."""
+    own = _traces(source, source.segments, turns)
+    shared = _traces(source, source.segments, f"{source.among(source.trace, own)} AND NOT ({turns})")
+    return Selection(source, turns, own - shared, _spans_that_go(source, _step_verdicts(source, shared, turns)))
 
 
-def shares(tables: Tables, marks: Iterable[tuple[int, str, bool]]) -> SpanIds:
-    """All the spans that go, given the trace key and id of some, and whether each of those goes or stays."""
-    going: SpanIds = defaultdict(set)
-    staying: SpanIds = defaultdict(set)
-    for key, span_id, goes in marks:
-        (going if goes else staying)[key].add(span_id)
-    if not going:
-        return {}
-    parents: dict[int, dict[str, str | None]] = defaultdict(dict)
-    query = f"SELECT trace_key, span_id, parent_span_id FROM facts.spans WHERE trace_key {among(going)}"
-    for key, span_id, parent_span_id in tables.select(query):
-        parents[key][span_id] = parent_span_id
-    return {key: share for key in going if (share := _share(parents[key], going[key], staying[key]))}
+def of_conversation(source: Source, conversation_id: str) -> Selection:
+    """Its turns, and what is labelled with its id outside any turn: a moderation request, say, or a log line.
+
+    Where a trace's turns are missing or out of date, the labels on its spans stand in for them.
+    """
+    turns = source.among("conversation_id", [conversation_id])
+    own = _traces(source, source.segments, turns)
+    stale = source.stale_traces()
+    shared = _traces(source, source.segments, f"{source.among(source.trace, own)} AND NOT ({turns})")
+    selection = Selection(source, turns, own - shared - stale)
+
+    labels = Labels(source, conversation_id, own)
+    elsewhere = f"NOT ({source.among(source.trace, selection.traces)})"
+    spans, logs = labels.matching(source.spans, elsewhere), labels.matching(source.logs, elsewhere)
+    logged = {log.trace for log in logs} - {source.no_trace()}
+    spanless = logged - _traces(source, source.spans, source.among(source.trace, logged))
+    touched = (own - selection.traces) | {span.trace for span in spans} | spanless
+
+    verdicts = _step_verdicts(source, touched | logged, turns)
+    selection.logs = {log.digest for log in logs if verdicts.get(log.trace, {}).get(log.span_id, True)}
+    underived = source.among(source.trace, {trace for trace in touched if trace in stale or trace not in verdicts})
+    for span in spans:
+        verdicts[span.trace].setdefault(span.span_id, True)
+    for span in labels.of_others(source.spans, underived):
+        verdicts[span.trace].setdefault(span.span_id, False)
+    staying = {trace for trace in touched if not all(verdicts[trace].values())}
+    staying |= {log.trace for log in labels.of_others(source.logs, underived)}
+    selection.traces |= touched - staying
+    selection.spans = _spans_that_go(source, {trace: verdicts[trace] for trace in staying})
+    return selection
 
 
-def _share(parents: Mapping[str, str | None], going: set[str], staying: set[str]) -> set[str]:
-    """A plain span goes with the step above it. One that is above turns goes when all of those do.
+def _traces(source: Source, table: str, condition: str) -> set[Trace]:
+    return {trace for (trace,) in source.rows(f"SELECT DISTINCT {source.trace} FROM {table} AND {condition}")}
+
+
+def _step_verdicts(source: Source, traces: Collection[Trace], turns: str) -> Verdicts:
+    """A span that is part of several turns goes only if they all do."""
+    verdicts: Verdicts = defaultdict(dict)
+    for trace, span_id, goes in source.steps(source.among(source.trace, traces), turns):
+        verdicts[trace][span_id] = verdicts[trace].get(span_id, True) and bool(goes)
+    return verdicts
+
+
+def _spans_that_go(source: Source, verdicts: Verdicts) -> dict[Trace, set[str]]:
+    parents: dict[Trace, dict[str, str | None]] = defaultdict(dict)
+    query = f"SELECT {source.trace}, span_id, parent_span_id FROM {source.spans} AND "
+    for trace, span_id, parent_span_id in source.rows(query + source.among(source.trace, verdicts)):
+        parents[trace][span_id] = parent_span_id
+    return {trace: found for trace in verdicts if (found := _with_plain_spans(parents[trace], verdicts[trace]))}
+
+
+def _with_plain_spans(parents: Mapping[str, str | None], verdicts: Mapping[str, bool]) -> set[str]:
+    """A span with no verdict goes with the span above it, or when all the turns beneath it go.
 
     So a request's span, and the database query beside its agent run, leave with the only conversation they served.
     """
-    needed = _with_ancestors(parents, staying)
-    found = (going - staying) | (_with_ancestors(parents, going) - needed)
+    going = {span_id for span_id, goes in verdicts.items() if goes}
+    needed = _with_ancestors(parents, verdicts.keys() - going)
+    found = going | (_with_ancestors(parents, going) - needed)
     children = defaultdict(list)
     for span_id, parent in parents.items():
         children[parent].append(span_id)
@@ -107,7 +123,7 @@ def _share(parents: Mapping[str, str | None], going: set[str], staying: set[str]
     return found
 
 
-def _with_ancestors(parents: Mapping[str, str | None], span_ids: set[str]) -> set[str]:
+def _with_ancestors(parents: Mapping[str, str | None], span_ids: Iterable[str]) -> set[str]:
     found: set[str] = set()
     span_id: str | None
     for span_id in span_ids:

@@ -7,7 +7,7 @@ from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables
 from turnscope_schemas.format import read_setting, write_setting
 
-# A checkpoint drops and merges row groups, but never shrinks one, so a table of few keeps its deleted rows.
+# A checkpoint drops and merges row groups, but never shrinks one, so a small table keeps its deleted rows.
 _FEW_ROW_GROUPS_ROWS = 4 * 16_384
 _WORTH_REWRITING = 0.1
 
@@ -21,7 +21,7 @@ def measure(tables: Tables, path: Path) -> Size:
 
 def checkpoint(tables: Tables) -> None:
     with tables.transaction():
-        # DuckDB skips a checkpoint when its log is empty, even if the last one had to leave deleted rows to a query.
+        # DuckDB skips a checkpoint when its log is empty, even if the last one kept deleted rows for a query.
         write_setting(tables.connection, "format_version", read_setting(tables.connection, "format_version") or "")
     tables.execute("CHECKPOINT")
 
@@ -32,7 +32,7 @@ def reclaim(store: Store) -> None:
         store.change(lambda ingest: _rewrite(ingest.tables, sparse))
 
 
-def is_cluttered(tables: Tables) -> bool:
+def holds_deleted_facts(tables: Tables) -> bool:
     """Whether many deleted facts still take up room, as they do until the queries that could see them end."""
     counts = [(stored, live) for table, stored, live in _row_counts(tables) if table in ("facts.spans", "facts.logs")]
     return _is_sparse(*map(sum, zip(*counts, strict=True)))

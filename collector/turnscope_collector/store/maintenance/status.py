@@ -1,10 +1,10 @@
-"""Takes stock of a database."""
+"""Counts what a database holds, for `status`."""
 
 from datetime import UTC, datetime, timedelta
 
 from turnscope_collector.store import outbox
-from turnscope_collector.store.maintenance import space
-from turnscope_collector.store.maintenance.reading import reading
+from turnscope_collector.store.maintenance import retention, space
+from turnscope_collector.store.maintenance.source import reading
 from turnscope_collector.store.maintenance.tasks import Hint, Problem, Producer, Shipping, Status
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables
@@ -33,7 +33,7 @@ _PROBLEMS = f"""
     GROUP BY problem ORDER BY traces DESC, problem LIMIT {_LISTED}"""
 
 
-def inspect(store: Store, refused: dict[str, int]) -> Status:
+def read_status(store: Store, refused: dict[str, int]) -> Status:
     with reading(store) as tables:
         [(conversations, turns, incomplete_turns, llm_calls, tool_calls)] = tables.select(_TURNS)
         [(spans, spans_without_genai, first_us, last_us)] = tables.select(_SPANS)
@@ -60,6 +60,7 @@ def inspect(store: Store, refused: dict[str, int]) -> Status:
             problem_count=problem_count,
             problems=[Problem(*row) for row in tables.select(_PROBLEMS)],
             shipping=_shipping(tables),
+            cut_turns=retention.count_cut_turns(tables),
             refused=refused,
         )
 

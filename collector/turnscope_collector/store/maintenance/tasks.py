@@ -8,20 +8,24 @@ from msgspec import Meta, Struct
 Reply = TypeVar("Reply")
 
 
-class Amount(Struct, frozen=True):
+class Counts(Struct, frozen=True):
     conversations: int = 0
     turns: int = 0
     spans: int = 0
     logs: int = 0
+    cut_turns: int = 0
+    """Those of `turns` whose conversation stays."""
 
-    def __add__(self, other: "Amount") -> "Amount":
-        return Amount(*[getattr(self, name) + getattr(other, name) for name in self.__struct_fields__])
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*[getattr(self, name) + getattr(other, name) for name in self.__struct_fields__])
 
 
-class Removal(Struct):
-    amount: Amount
+class Pruned(Struct):
+    counts: Counts
     unshipped: int = 0
     """Conversations and other traces that are old enough, and stay until they have been shipped."""
+    continued_turns: int = 0
+    """Turns that are old enough, and stay because their conversation has gone on."""
 
 
 class Size(Struct):
@@ -72,6 +76,8 @@ class Status(Struct, kw_only=True):
     problem_count: int
     problems: list[Problem]
     shipping: Shipping | None
+    cut_turns: int
+    """How many turns `--retention` and `--max-size` have dropped from conversations that had gone on."""
     receiver_url: str | None = None
     refused: dict[str, int] = {}
     """How often the receiver has refused something since it started, by reason."""
@@ -83,21 +89,21 @@ class Task(Struct, Generic[Reply], forbid_unknown_fields=True):
 
     @classmethod
     def route(cls) -> str:
-        return f"/care/{cls.name}"
+        return f"/maintenance/{cls.name}"
 
 
-class Inspect(Task[Status]):
+class GetStatus(Task[Status]):
     name, reply = "status", Status
 
 
-class Delete(Task[Removal]):
-    name, reply = "delete", Removal
+class Delete(Task[Counts]):
+    name, reply = "delete", Counts
     conversation_id: str
     dry_run: bool = False
 
 
-class Prune(Task[Removal]):
-    name, reply = "prune", Removal
+class Prune(Task[Pruned]):
+    name, reply = "prune", Pruned
     before: Annotated[datetime, Meta(tz=True)]
     dry_run: bool = False
 
@@ -119,4 +125,4 @@ class ContinueRebuild(Task[int]):
     name, reply = "continue-rebuild", int
 
 
-TASKS = (Inspect, Delete, Prune, Snapshot, StartRebuild, ContinueRebuild)
+TASKS = (GetStatus, Delete, Prune, Snapshot, StartRebuild, ContinueRebuild)

@@ -10,9 +10,9 @@ from tests.support.database import Database
 from tests.support.otlp import EPOCH_NS, Trace, assistant, turn, user
 from turnscope_collector.clickhouse import maintenance as clickhouse_maintenance
 from turnscope_collector.clickhouse.session import Session
-from turnscope_collector.clickhouse.shipping import Courier
+from turnscope_collector.clickhouse.shipping import OutboxWorker
 from turnscope_collector.store.maintenance import deleting, pruning
-from turnscope_collector.store.maintenance.tasks import Amount
+from turnscope_collector.store.maintenance.tasks import Counts
 from turnscope_collector.store.outbox import attach
 
 SECRET = "the combination is 7741, " * 20
@@ -24,7 +24,7 @@ def receivers(url, tmp_path):
     with closing(Database(tmp_path / "a.duckdb")) as first, closing(Database(tmp_path / "b.duckdb")) as second:
         for each in (first, second):
             each.store.run(lambda tables: attach(tables, url))
-            each.ship = Courier(each.store, Session(url)).ship_a_batch
+            each.ship = OutboxWorker(each.store, Session(url)).ship_a_batch
         yield first, second
 
 
@@ -100,11 +100,11 @@ def test_a_deleted_conversation_leaves_none_of_its_text(url, receivers, spans, w
     local.send(spans + turn("other", 50, HISTORY, "more", "yes", "other"))
     local.ship()
     assert traces_of_the_secret(url)
-    amount = deleting.delete(local.store, "gone").amount
+    counts = deleting.delete(local.store, "gone")
     if where == "receiver":
         local.ship()
     else:
-        assert clickhouse_maintenance.delete_conversation(url, "gone") == amount
+        assert clickhouse_maintenance.delete_conversation(url, "gone") == counts
     assert not traces_of_the_secret(url)
     assert_same_views(url, local)
 
@@ -129,9 +129,9 @@ def test_pruning_the_cluster_drops_what_pruning_a_file_does(url, receivers):
         log.trace_id = log.span_id = b""
     local.send_logs([plain.log("job"), *untraced])
     local.ship()
-    assert clickhouse_maintenance.prune(url, moment(50), dry_run=True) == Amount(1, 1, 3, 2)
+    assert clickhouse_maintenance.prune(url, moment(50), dry_run=True) == Counts(1, 1, 3, 2)
     assert_same_views(url, local)
-    assert clickhouse_maintenance.prune(url, moment(50), dry_run=False) == pruning.prune(local.store, moment(50)).amount
+    assert clickhouse_maintenance.prune(url, moment(50), dry_run=False) == pruning.prune(local.store, moment(50)).counts
     assert not traces_of_the_secret(url)
     assert_same_views(url, local)
 
@@ -139,7 +139,7 @@ def test_pruning_the_cluster_drops_what_pruning_a_file_does(url, receivers):
 def test_retention_on_a_receiver_spares_the_unshipped_and_the_cluster(url, receivers):
     local = receivers[0]
     local.send(turn("1", 0, [], "hi", "hello", "c"))
-    assert pruning.trim_by_age(local.store, moment(50)) == Amount()
+    assert pruning.trim_by_age(local.store, moment(50)) == Counts()
     local.ship()
     assert pruning.trim_by_age(local.store, moment(50)).turns == 1
     local.ship()

@@ -1,13 +1,20 @@
 from contextlib import closing
+from datetime import UTC, datetime
 
+import duckdb
 import pytest
 
 from tests.support.database import Database
 from tests.support.file_search import filled_tables, outbox, tables_holding, turn_on_outbox
-from tests.support.otlp import Trace, assistant, trace_id, turn, user
+from tests.support.otlp import Trace, assistant, nanoseconds, trace_id, turn, user
+from turnscope_collector.store.derivation.deriver import Deriver
+from turnscope_collector.store.maintenance.backup import back_up, snapshot
 from turnscope_collector.store.maintenance.deleting import delete
+from turnscope_collector.store.maintenance.pruning import prune
 from turnscope_collector.store.maintenance.runner import TaskRunner
-from turnscope_collector.store.maintenance.tasks import Amount, Delete
+from turnscope_collector.store.maintenance.tasks import Counts, Delete
+from turnscope_collector.store.rules import Rules
+from turnscope_collector.store.store import Store
 
 SECRET = "xyzzy " * 40
 
@@ -28,7 +35,7 @@ def test_text_that_only_it_used_is_in_no_table_and_its_fork_still_reads(db, unto
     assert db.value("SELECT forked_from FROM conversations WHERE conversation_id = 'forked'") == "it's gone"
     assert {"facts.contents", "derived.bodies"} <= set(tables_holding(db, "xyzzy"))
 
-    assert delete(db.store, "it's gone").amount == Amount(conversations=1, turns=2, spans=4, logs=1)
+    assert delete(db.store, "it's gone") == Counts(conversations=1, turns=2, spans=4, logs=1)
 
     assert tables_holding(db, "xyzzy") == tables_holding(db, "s gone") == []
     assert db.column("SELECT text FROM contexts ORDER BY position") == ["Where to? " * 20, "Lisbon " * 20, "And then?"]
@@ -53,7 +60,7 @@ def test_the_rest_of_a_shared_trace_stays(db, untouched, root_has_arrived):
         database.send_logs([staying.log("POST b", body="kept")])
     db.send_logs([going.log("POST a", body=SECRET)])
 
-    assert delete(db.store, "a").amount == Amount(1, 1, 5, 1)
+    assert delete(db.store, "a") == Counts(1, 1, 5, 1)
 
     assert tables_holding(db, "xyzzy") == []
     assert db.views() == untouched.views()
@@ -94,8 +101,8 @@ def test_a_deletion_reaches_the_copies_that_were_shipped(db):
     db.send(turn("turn", 0, [], "Hi", "Yes", "gone"))
     turn_on_outbox(db)
     forgotten = []
-    task_runner = TaskRunner(db.store, forget=forgotten.extend)
-    assert task_runner.perform(Delete("gone", dry_run=True)).amount == Amount(1, 1, 2)
+    task_runner = TaskRunner(db.store, delete_shipped=forgotten.append)
+    assert task_runner.perform(Delete("gone", dry_run=True)) == Counts(1, 1, 2)
     assert (forgotten, outbox(db)) == ([], set())
     task_runner.perform(Delete("gone"))
     assert (forgotten, outbox(db)) == (["gone"], {trace_id("turn").hex()})
@@ -113,3 +120,73 @@ def test_labelled_records_go_from_a_shared_trace_and_from_one_without_spans(db):
     delete(db.store, "going")
     assert tables_holding(db, "xyzzy") == []
     assert db.column("SELECT name FROM spans ORDER BY name") == ["batch", "invoke_agent two"]
+
+
+def traceless_log(body, attributes):
+    log = Trace().log("", body=body, attributes=attributes)
+    log.trace_id = log.span_id = b""
+    return log
+
+
+def test_log_records_go_under_any_name_that_a_dialect_gives_the_id(db):
+    long_id = "é\"'" * 60
+    db.send(turn("turn", 0, [], "Hi", "Yes", "7"))
+    going = [
+        {"session.id": "7"},
+        {"session.id": 7},
+        {"gcp.vertex.agent.session_id": "7"},
+        {"traceloop.association.properties.thread_id": "7"},
+        {"ai.telemetry.metadata.sessionId": "7"},
+        {"metadata": '{"thread_id": "7"}'},
+    ]
+    staying = [{"attempt": "7"}, {"session.id": "77"}, {"session.id": "7", "gen_ai.conversation.id": "another"}]
+    db.send_logs([traceless_log(SECRET, each) for each in [*going, {"session.id": long_id}]])
+    db.send_logs([traceless_log("kept", each) for each in [*staying, {"session.id": long_id + "2"}]])
+    assert delete(db.store, "7") == Counts(1, 1, 2, len(going))
+    assert delete(db.store, long_id) == Counts(logs=1)
+    assert tables_holding(db, "xyzzy") == []
+    assert db.column("SELECT body FROM logs") == ['"kept"'] * 4
+
+
+def test_log_records_go_by_the_attribute_that_the_user_chose(tmp_path):
+    Store(tmp_path / "chosen.duckdb", Rules(conversation_attribute="ticket")).close()
+    with closing(Database(tmp_path / "chosen.duckdb")) as db:
+        db.send_logs([traceless_log(SECRET, {"ticket": "T-1"}), traceless_log("kept", {"ticket": "T-2"})])
+        delete(db.store, "T-1")
+        assert db.column("SELECT body FROM logs") == ['"kept"']
+
+
+def two_conversations_in_one_trace(at=0):
+    trace = Trace(f"at {at}")
+    for name, words in (("going", SECRET), ("staying", "Hello")):
+        trace.agent(name, "batch", (at, at + 1), name)
+        trace.chat(f"chat {name}", name, (at, at + 1), given=[user(words)], reply=assistant("Yes"))
+    return trace.spans
+
+
+def test_a_conversation_goes_from_a_trace_that_has_no_derived_rows(db):
+    db.send(two_conversations_in_one_trace() + turn("own", 5, [], SECRET, "Yes", "going"))
+    db.store.catch_up()
+    db.store.change(lambda ingest: ingest.memory.derived.remove([1, 2]))
+    assert delete(db.store, "going") == Counts(spans=4)
+    assert tables_holding(db, "xyzzy") == []
+    assert db.column("SELECT user_text FROM turns") == ["Hello"]
+
+
+def test_delete_prune_and_backup_work_while_nothing_can_be_derived(db, monkeypatch, tmp_path):
+    spans = two_conversations_in_one_trace(100)
+    db.send(spans[:2] + turn("old", 0, [], "Long ago", "Yes", "old"))
+    db.store.catch_up()
+    db.send(spans[2:])
+
+    def fail(*_):
+        raise duckdb.IOException("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Deriver, "_read", fail)
+        assert delete(db.store, "going") == Counts(1, 1, 2)
+        assert prune(db.store, datetime.fromtimestamp(nanoseconds(50) / 1e9, UTC)).counts == Counts(1, 1, 2)
+        back_up(tmp_path / "copy.duckdb", lambda folder: snapshot(db.store, folder))
+    with closing(Database(tmp_path / "copy.duckdb")) as copy:
+        assert tables_holding(copy, "xyzzy") == []
+        assert copy.column("SELECT user_text FROM turns") == db.column("SELECT user_text FROM turns") == ["Hello"]

@@ -1,9 +1,11 @@
 """Backups and purges. Both write the rows to a new file, which therefore holds no deleted bytes."""
 
+import glob
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,11 +13,14 @@ import duckdb
 
 from turnscope_collector.store.database import CATALOG, LAYOUT
 from turnscope_collector.store.maintenance import removal
+from turnscope_collector.store.maintenance.source import quoted
 from turnscope_collector.store.store import Store
-from turnscope_schemas.errors import DatabaseError, InvalidInputError
+from turnscope_collector.store.tables import Tables
+from turnscope_schemas.errors import DatabaseError, InvalidInputError, UnavailableError
 
 _SNAPSHOT = "turnscope.snapshot"
-_WORKSHOP = ".turnscope-"
+_FOLDER_SUFFIX = ".turnscope-"
+_CONFIG = {"autoinstall_known_extensions": False, "memory_limit": "1GB"}
 
 # Closing the database's file in its owner's process would drop DuckDB's lock, so another process copies it.
 _COPY = """
@@ -31,10 +36,10 @@ except OSError as error:
 
 def back_up(destination: Path, take_snapshot: Callable[[Path], object]) -> None:
     """`take_snapshot` has the database's owner call `snapshot` with a folder. The file appears whole or not at all."""
-    with _workshop(destination) as folder:
+    with _temporary_folder(destination) as folder:
         (folder / _SNAPSHOT).touch()
         take_snapshot(folder)
-        _rewrite(folder / _SNAPSHOT, destination, folder)
+        _compact(folder / _SNAPSHOT, destination, folder)
 
 
 def snapshot(store: Store, folder: Path) -> None:
@@ -45,7 +50,8 @@ def snapshot(store: Store, folder: Path) -> None:
     copy = folder / _SNAPSHOT
     if not _is_empty_file(copy):
         raise InvalidInputError("run `turnscope backup` on the receiver's machine, as the receiver's user")
-    store.catch_up()
+    with suppress(UnavailableError):  # Whoever opens the copy derives the rest.
+        store.catch_up()
     command = [sys.executable, "-I", "-S", "-c", _COPY, str(store.path), str(copy)]
     done = store.run(lambda _: subprocess.run(command, capture_output=True, text=True, start_new_session=True))
     if done.returncode:
@@ -54,20 +60,18 @@ def snapshot(store: Store, folder: Path) -> None:
 
 def purge(path: Path) -> None:
     """Replace the file with a fresh one. The caller holds the ownership lock, and has no store open."""
-    with closing(Store(path)) as store:
-        store.catch_up()
-        store.change(lambda ingest: removal.sweep(ingest.tables))
-        # A log that outlived the old file would be applied to the new one.
-        store.run(lambda tables: tables.execute("CHECKPOINT"))
-    with _workshop(path) as folder:
-        _rewrite(path, path, folder)
+    Store(path).close()  # Checks the file, and brings it up to date.
+    for abandoned in path.parent.glob(f"{glob.escape(path.name)}{_FOLDER_SUFFIX}*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with _temporary_folder(path) as folder:
+        _compact(path, path, folder)
 
 
 @contextmanager
-def _workshop(destination: Path) -> Iterator[Path]:
+def _temporary_folder(destination: Path) -> Iterator[Path]:
     """A private folder on the destination's disk."""
     try:
-        with TemporaryDirectory(prefix=destination.name + _WORKSHOP, dir=destination.parent) as folder:
+        with TemporaryDirectory(prefix=destination.name + _FOLDER_SUFFIX, dir=destination.parent) as folder:
             yield Path(folder)
     except OSError as error:
         raise DatabaseError(f"{destination} could not be written: {error.strerror}") from None
@@ -75,11 +79,14 @@ def _workshop(destination: Path) -> Iterator[Path]:
         raise DatabaseError(f"the copy failed, and {destination} was not written: {error}") from None
 
 
-def _rewrite(source: Path, destination: Path, folder: Path) -> None:
+def _compact(source: Path, destination: Path, folder: Path) -> None:
     fresh = folder / "fresh"
-    with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": f"{fresh}.tmp"}) as connection:
-        connection.execute(f"ATTACH {_literal(source)} AS source (TYPE duckdb, READ_ONLY)")
-        connection.execute(f"ATTACH {_literal(fresh)} AS {CATALOG} (TYPE duckdb, {LAYOUT})")
+    with duckdb.connect(config={**_CONFIG, "temp_directory": f"{fresh}.tmp"}) as connection:
+        connection.execute(f"ATTACH {quoted(source)} AS source (TYPE duckdb); USE source")
+        # A prune that was killed has not swept. A log that outlived the old file would be applied to the new one.
+        removal.sweep(Tables(connection))
+        connection.execute("CHECKPOINT")
+        connection.execute(f"ATTACH {quoted(fresh)} AS {CATALOG} (TYPE duckdb, {LAYOUT})")
         connection.execute(f"COPY FROM DATABASE source TO {CATALOG}")
         connection.execute(f"CHECKPOINT {CATALOG}")
     fresh.chmod(0o600)
@@ -91,7 +98,3 @@ def _is_empty_file(path: Path) -> bool:
         return path.is_file() and path.stat().st_size == 0
     except OSError:
         return False
-
-
-def _literal(path: Path) -> str:
-    return "'" + str(path).replace("'", "''") + "'"

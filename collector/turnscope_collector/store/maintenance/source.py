@@ -1,0 +1,127 @@
+"""What choosing the rows to delete needs to ask of a database, and how a local one answers."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import duckdb
+import msgspec
+
+from turnscope_collector.store.store import Store
+from turnscope_collector.store.tables import Tables, among
+from turnscope_schemas.errors import DatabaseError
+from turnscope_schemas.format import read_setting
+
+Trace = int | str
+"""A trace's key in DuckDB, and its id in ClickHouse."""
+Rows = Iterable[tuple[Any, ...]]
+
+NO_TRACE = "SELECT trace_key FROM facts.traces WHERE trace_id = ''"
+"""The stand-in trace of the log records that have none."""
+
+_ROWS_A_FETCH = 64
+
+
+class Source(Protocol):
+    # Each table comes with the start of a WHERE clause, so that `AND` can follow.
+    segments: str
+    spans: str
+    logs: str
+    # Names of columns.
+    trace: str
+    log_digest: str
+
+    def rows(self, query: str) -> Rows:
+        """Read them all before the next query."""
+
+    def among(self, expression: str, values: Collection[int | str]) -> str:
+        """The condition that an expression has one of these values."""
+
+    def steps(self, traces: str, turns: str) -> Rows:
+        """The trace and id of each span that is part of a turn in `traces`, and whether that turn meets `turns`."""
+
+    def templates(self, table: str, condition: str, holding: Sequence[str] = (), fragment: int | None = None) -> Rows:
+        """Each record's trace, span id, digest, resource, attributes' template, and the key of each of its fragments.
+
+        With `holding`, it may leave out those that hold none of these texts, and do not refer to `fragment`.
+        """
+
+    def fragment_key(self, digest: int) -> int | None: ...
+
+    def no_trace(self) -> Trace | None:
+        """Where the log records without a trace are kept."""
+
+    def stale_traces(self) -> set[Trace]: ...
+
+    def conversation_attribute(self) -> str | None: ...
+
+
+class LocalSource(Source):
+    segments = "derived.segments WHERE true"
+    spans = "facts.spans WHERE true"
+    logs = "facts.logs WHERE true"
+    trace = "trace_key"
+    log_digest = "digest"
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+
+    def rows(self, query: str) -> Rows:
+        result = self._tables.connection.execute(query)
+        while some := result.fetchmany(_ROWS_A_FETCH):
+            yield from some
+
+    def among(self, expression: str, values: Collection[Any]) -> str:
+        if not values:
+            return "false"
+        if isinstance(next(iter(values)), int):
+            return f"{expression} {among(values, 'UBIGINT' if expression == self.log_digest else 'BIGINT')}"
+        # One JSON literal binds far faster than a list parameter.
+        listed = quoted(msgspec.json.encode(list(values)).decode())
+        return f"""{expression} IN (SELECT unnest(from_json({listed}, '["VARCHAR"]')))"""
+
+    def steps(self, traces: str, turns: str) -> Rows:
+        return self.rows(f"""
+            WITH turns AS (SELECT trace_key, segment_key, span_id, {turns} AS goes FROM derived.segments WHERE {traces})
+            SELECT trace_key, span_id, goes FROM turns
+            UNION ALL
+            SELECT turns.trace_key, steps.span_id, goes FROM derived.steps JOIN turns USING (segment_key)""")
+
+    def templates(self, table: str, condition: str, holding: Sequence[str] = (), fragment: int | None = None) -> Rows:
+        tests = [f"contains({column}, {quoted(text)})" for text in holding for column in ("attributes", "resource")]
+        if fragment is not None:
+            tests.append(f"list_contains(content_keys::BIGINT[], {fragment})")
+        return self.rows(f"""
+            SELECT trace_key, span_id, {"digest" if table == self.logs else 0}, resource, attributes,
+                content_keys::BIGINT[]
+            FROM {table} AND {condition} AND ({" OR ".join(tests) or "true"})""")
+
+    def fragment_key(self, digest: int) -> int | None:
+        return self._first(f"SELECT content_key FROM facts.contents WHERE digest = {digest}::UBIGINT")
+
+    def no_trace(self) -> Trace | None:
+        return self._first(NO_TRACE)
+
+    def stale_traces(self) -> set[Trace]:
+        return {key for (key,) in self.rows("SELECT trace_key FROM derived.stale_traces")}
+
+    def conversation_attribute(self) -> str | None:
+        return read_setting(self._tables.connection, "conversation_attribute")
+
+    def _first(self, query: str) -> int | None:
+        return next((int(key) for (key,) in self._tables.select(query)), None)
+
+
+@contextmanager
+def reading(store: Store) -> Iterator[Tables]:
+    """Read without holding up the writer. Every query in the block sees the same moment."""
+    try:
+        with store.connect() as connection:
+            connection.execute("BEGIN TRANSACTION READ ONLY")
+            yield Tables(connection)
+    except duckdb.Error as error:
+        raise DatabaseError(f"{store.path} could not be read: {error}") from None
+
+
+def quoted(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
