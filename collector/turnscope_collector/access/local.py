@@ -3,15 +3,16 @@
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
+from turnscope_collector.access.child_query import query_in_child
 from turnscope_collector.access.sandbox import run_query, running
 from turnscope_collector.store.database import Connection, Database
-from turnscope_collector.store.private import private_umask
+from turnscope_collector.store.private import private_temp_folder
 from turnscope_collector.store.store import Store, is_ready
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.errors import DatabaseError
@@ -51,15 +52,17 @@ class StoreReader:
 
 def query_once(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
     """Open the file for one query, and for writing only if it needs work. The caller holds the ownership lock."""
-    database = Database(path, read_only=True)
-    try:
-        with private_umask(), database.connect() as connection:
-            if is_ready(connection):
-                return run_query(connection, query, params, cancel)
-    except (DatabaseError, duckdb.Error) as error:
-        raise DatabaseError(f"{path}: {error}") from None
-    finally:
-        database.close()
+    with private_temp_folder(path), closing(Database(path, read_only=True)) as database:
+        try:
+            with database.connect() as connection:
+                if is_ready(connection):
+                    return run_query(connection, query, params, cancel)
+        except (DatabaseError, duckdb.Error) as error:
+            raise DatabaseError(f"{path}: {error}") from None
+    return query_in_child(path, query, params, cancel)
+
+
+def query_as_writer(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
     store = Store(path)
     try:
         return StoreReader(store).sql(query, params, cancel=cancel)

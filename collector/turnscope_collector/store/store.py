@@ -11,6 +11,7 @@ from weakref import WeakSet
 
 import duckdb
 
+from turnscope_collector import error_log
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.store.columns import create_derived_tables
 from turnscope_collector.store.database import Connection, Database
@@ -18,6 +19,7 @@ from turnscope_collector.store.derivation.catch_up import CatchUp
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.deriver import Progress
 from turnscope_collector.store.derivation.replace import DERIVATION
+from turnscope_collector.store.file_guard import FileGuard
 from turnscope_collector.store.ingest.facts import Added
 from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_collector.store.ingest.workers import Workers
@@ -49,12 +51,16 @@ class Store:
         """Why nothing is taken in just now."""
         self._handed_out: WeakSet[Connection] = WeakSet()
         self._reopening = threading.Lock()
+        self._is_detached = False
         with ExitStack() as stack:
             stack.enter_context(private_umask())
             path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(error_log.writing_to(Path(f"{path}.log")))
             check_file(path)
+            self.file = stack.enter_context(closing(FileGuard(path)))
             self._database = Database(path)
             stack.callback(self._close_database)
+            self.file.start()
             tables = Tables(self._database.connect())
             try:
                 self.rules = _bring_up_to_date(tables, rules)
@@ -63,7 +69,8 @@ class Store:
             make_private(path)
             self._ingest = Ingest(tables, stack.enter_context(closing(CrashLog(path))))
             self._workers = stack.enter_context(closing(Workers()))
-            self._writer = stack.enter_context(closing(Writer(self._ingest, self._reopen_if_failed)))
+            self._writer = stack.enter_context(closing(Writer(self._ingest, self._reopen_if_failed, self.file.check)))
+            stack.callback(self.detach_if_file_is_gone)
             self._closing = stack.pop_all()
         self._catch_up = CatchUp(self._ingest.deriver, lambda work: self._writer.run(lambda _: work()))
         self._opening = uuid.uuid4().hex[:8]
@@ -77,6 +84,7 @@ class Store:
         if refusal := self.refusal:
             raise UnavailableError(refusal)
         parcel, added = self._writer.write(lambda: self._workers.prepare(decode, size, self.rules))
+        self.file.check()
         return Receipt(added, parcel.rejected_spans)
 
     def run(self, task: Callable[[Tables], Result]) -> Result:
@@ -97,6 +105,7 @@ class Store:
 
     def connect(self, *, needs_turns: bool = False, cancel: threading.Event | None = None) -> Connection:
         """A connection that sees the turns of everything added so far, or fails if it `needs_turns` and cannot."""
+        self.file.check()
         try:
             self.catch_up(cancel)
         except UnavailableError as error:
@@ -117,6 +126,19 @@ class Store:
 
     def revision(self) -> str:
         return f"{self._opening}-{self._writer.changes}"
+
+    def detach_if_file_is_gone(self) -> None:
+        """Leaves no write-ahead log at the path, where it would be taken for that of the next database there."""
+        if self._is_detached or not self.file.problem():
+            return
+        self._is_detached = True
+        self._writer.changes += 1
+        with suppress(duckdb.Error, OSError), self._new_connection() as connection:
+            if self.file.is_overwritten():
+                connection.execute("PRAGMA disable_checkpoint_on_shutdown")
+                Path(f"{self.path}.wal").unlink()
+            else:
+                connection.execute("CHECKPOINT")
 
     def close(self) -> None:
         """Derives what was put off first, unless that is a whole rebuild: the next to open the file finishes it."""

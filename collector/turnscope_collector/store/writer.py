@@ -1,12 +1,12 @@
 """The one thread that writes. Requests that wait at the same time share a commit."""
 
-import logging
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
+from turnscope_collector import error_log
 from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS
 from turnscope_collector.store.ingest.batch import Parcel
 from turnscope_collector.store.ingest.facts import Added
@@ -20,8 +20,6 @@ _ENOUGH_FOR_A_COMMIT = 3
 _LINGER_SECONDS = 0.3
 _COMMIT_BYTES = 32 * 2**20
 
-_log = logging.getLogger(__name__)
-
 
 class _Job(NamedTuple):
     work: Parcel | Callable[[Ingest], Any]
@@ -29,12 +27,16 @@ class _Job(NamedTuple):
 
 
 class Writer:
-    def __init__(self, ingest: Ingest, recover: Callable[[], None]) -> None:
-        """`recover` makes the database usable again, if need be, before the first job after a failure."""
+    def __init__(self, ingest: Ingest, recover: Callable[[], None], check: Callable[[], None]) -> None:
+        """`recover` makes the database usable again, if need be, before the first job after a failure.
+
+        `check` runs before every job, and raises if the database must be left alone.
+        """
         self.changes = 0
         """Rises after every commit that a reader could notice."""
         self._ingest = ingest
         self._recover = recover
+        self._check = check
         self._has_failed = False
         self._jobs: deque[_Job] = deque()
         self._wakeup = threading.Condition()
@@ -100,6 +102,7 @@ class Writer:
 
     def _do(self, jobs: list[_Job]) -> None:
         try:
+            self._check()
             if self._has_failed:
                 self._recover()
                 self._has_failed = False
@@ -128,7 +131,6 @@ class Writer:
 def _explained(error: Exception) -> TurnscopeError:
     if isinstance(error, TurnscopeError):
         return error
-    _log.debug("A write failed", exc_info=error)
-    explained = UnavailableError(f"the database could not be written: {error}")
+    explained = UnavailableError(f"the database could not be written: {error}{error_log.record(error)}")
     explained.__cause__ = error
     return explained
