@@ -76,6 +76,13 @@ _CONTENT = {
     "reasoning": "The model's thinking.",
     "parts": "Every part, in the shape of the GenAI conventions.",
 }
+_CONTENT_PREVIEWS = {
+    "text_preview": "The first 1,000 characters of `text`.",
+    "text_bytes": "The size of `text`.",
+    "parts_preview": "`parts`, but in a message of over 64 kB each long field is cut and its part has `omitted_bytes`.",
+    "parts_bytes": "The size of `parts`.",
+}
+_SHORT_ATTRIBUTES = "`attributes` with null in place of messages and other long values. Much faster to filter on."
 _SERVICE = "The `service.name` of the process that sent it."
 _ATTRIBUTES = "All attributes, as they arrived."
 _ORIGIN = {
@@ -102,6 +109,8 @@ VIEWS = {
             "forked_from": "The conversation whose history this one started with.",
             "forked_at_turn_id": "The last turn that it took from there.",
             **_TOTALS,
+            "first_user_preview": "The first 1,000 characters of `first_user_text`.",
+            "last_assistant_preview": "The first 1,000 characters of `last_assistant_text`.",
         },
     ),
     "turns": View(
@@ -124,6 +133,8 @@ VIEWS = {
             "attributes": "Attributes of the turn's span and those above it, without message content.",
             "hints": "What the producer left out and the setting that brings it back, as a list of sentences.",
             **_TOTALS,
+            "user_preview": "The first 1,000 characters of `user_text`.",
+            "assistant_preview": "The first 1,000 characters of `assistant_text`.",
         },
     ),
     "messages": View(
@@ -138,6 +149,7 @@ VIEWS = {
             **_TRACE,
             "span_id": "The step that it came from: for a model's reply, its LLM call.",
             "run_span_id": _PLACE["run_span_id"],
+            **_CONTENT_PREVIEWS,
         },
     ),
     "agent_runs": View(
@@ -175,6 +187,10 @@ VIEWS = {
             "arguments": "The arguments.",
             "result": "The result, as decoded text.",
             "outcome": "`retry` (the model must try again), `deferred` (awaits approval or a result), or `approved`.",
+            "arguments_preview": "The first 1,000 characters of `arguments`, as text.",
+            "arguments_bytes": "The size of `arguments`.",
+            "result_preview": "The first 1,000 characters of `result`.",
+            "result_bytes": "The size of `result`.",
         },
     ),
     "contexts": View(
@@ -185,10 +201,11 @@ VIEWS = {
             "span_id": "The LLM call.",
             "position": "Order within the context, from 1.",
             **_CONTENT,
+            **_CONTENT_PREVIEWS,
         },
     ),
     "spans": View(
-        "Every span that arrived, GenAI or not. Filter it by `trace_id` before reading `attributes` or `events`.",
+        "Every span that arrived, GenAI or not.",
         {
             **_SPAN,
             "name": "The span's name.",
@@ -202,6 +219,7 @@ VIEWS = {
             **_ORIGIN,
             "start_ns": "The exact start, in nanoseconds since 1970.",
             "end_ns": "The exact end.",
+            "short_attributes": _SHORT_ATTRIBUTES,
         },
     ),
     "logs": View(
@@ -220,6 +238,7 @@ VIEWS = {
             "time_ns": "The exact time, in nanoseconds since 1970; 0 if unset.",
             "observed_ns": "The exact time it was observed; 0 if unset.",
             "ordinal": "Its place in the request that brought it, which orders records with the same time.",
+            "short_attributes": _SHORT_ATTRIBUTES,
         },
     ),
     "problems": View(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import duckdb
 
+from turnscope_collector.store.content.sql_functions import USE_PYTHON_FUNCTIONS, register_functions
 from turnscope_schemas.errors import DatabaseError
 
 Connection = duckdb.DuckDBPyConnection
@@ -44,6 +45,7 @@ class Database:
         try:
             self._root.execute(f"SET memory_limit = '{_memory_limit()}B'")
             self._root.execute(f"ATTACH '{quoted}' AS {CATALOG} (TYPE duckdb, {options})")
+            register_functions(self._root, self._plain_connection)
             self._root.execute("SET GLOBAL python_enable_replacements = false")
             self._root.execute("SET allowed_configs = ['memory_limit']")
             self._root.execute("SET enable_external_access = false; SET lock_configuration = true")
@@ -53,9 +55,10 @@ class Database:
 
     def connect(self) -> Connection:
         """A connection for one thread."""
-        connection = self._root.cursor()
-        connection.execute(f"USE {CATALOG}")
-        return connection
+        return self._plain_connection().execute(USE_PYTHON_FUNCTIONS)
+
+    def _plain_connection(self) -> Connection:
+        return self._root.cursor().execute(f"USE {CATALOG}")
 
     def close(self) -> None:
         self._root.close()

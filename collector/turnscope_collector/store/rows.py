@@ -18,6 +18,8 @@ class ColumnType(NamedTuple):
     arrow: pa.DataType
     duckdb: str
     clickhouse: str
+    is_content: bool = False
+    """A long value is kept as pieces, and SQL must read the column with `meta.whole`. Other long text is cut short."""
 
 
 _COMPRESSED = "VARCHAR USING COMPRESSION zstd"
@@ -27,7 +29,7 @@ PLAIN_TYPES = {
     float: ColumnType(pa.float64(), "DOUBLE", "Float64"),
     bool: ColumnType(pa.bool_(), "BOOLEAN", "UInt8"),
     str: ColumnType(pa.large_string(), "VARCHAR", "String"),
-    bytes: ColumnType(pa.large_string(), "VARCHAR", "String"),
+    bytes: ColumnType(pa.large_string(), "VARCHAR", "String", is_content=True),
     list[str]: ColumnType(pa.list_(pa.large_string()), "VARCHAR[]", "Array(String)"),
 }
 Count = Annotated[int, ColumnType(pa.int64(), "INTEGER", "Int32")]
@@ -39,8 +41,8 @@ RepetitiveList = Annotated[list[int], ColumnType(pa.list_(pa.uint64()), _COMPRES
 Nanoseconds = Annotated[int, ColumnType(pa.uint64(), "UBIGINT", "UInt64")]
 Instant = Annotated[int, ColumnType(pa.timestamp("us", "UTC"), "TIMESTAMPTZ", "Int64")]
 """Microseconds since 1970. The column's name must end in `_at`."""
-Text = Annotated[str, ColumnType(pa.large_string(), _COMPRESSED, "String")]
-Json = Annotated[bytes, ColumnType(pa.large_string(), _COMPRESSED, "String")]
+Text = Annotated[str, ColumnType(pa.large_string(), _COMPRESSED, "String", is_content=True)]
+Json = Annotated[bytes, ColumnType(pa.large_string(), _COMPRESSED, "String", is_content=True)]
 
 
 def trace_digest(trace_id: str) -> int:
@@ -73,18 +75,19 @@ class SpanRow(Row):
     trace_key: Key
     span_id: str
     parent_span_id: str | None
-    name: str
+    name: Text
     kind: int
     start_ns: Nanoseconds
     end_ns: Nanoseconds
     status_code: int
-    status_message: str
-    resource: str
-    scope: str
+    status_message: Text
+    resource: Text
+    scope: Text
     details: bytes | None
     attributes: bytes
     events: bytes | None
     content_keys: RepetitiveList
+    size: int
 
 
 class LogRow(Row):
@@ -95,15 +98,16 @@ class LogRow(Row):
     time_ns: Nanoseconds
     observed_ns: Nanoseconds
     ordinal: int
-    event_name: str
+    event_name: Text
     severity_number: int
-    severity_text: str
-    resource: str
-    scope: str
+    severity_text: Text
+    resource: Text
+    scope: Text
     details: bytes | None
     attributes: bytes
     body: bytes | None
     content_keys: RepetitiveList
+    size: int
 
 
 class StaleRow(Row):
@@ -115,7 +119,7 @@ class ProblemRow(Row):
     table = "derived.problems"
     trace_key: Key
     span_id: str | None
-    problem: str
+    problem: Text
 
 
 class BodyRow(Row):
@@ -130,6 +134,9 @@ class BodyRow(Row):
     tool_requests: Text | None
     parts: Json | None
     """NULL when `text` is all there is. In it, `[start,length,is_string]` between two chr(1) quotes `text`."""
+    parts_bytes: int
+    parts_preview: Json | None
+    """NULL unless the message is large."""
 
 
 class MessageRow(Row):
@@ -170,7 +177,7 @@ class StepRow(_Billed, kw_only=True):
     parent_span_id: str | None
     started_at: Instant
     ended_at: Instant
-    error: str | None
+    error: Text | None
     agent_id: str | None = None
     agent_version: str | None = None
     provider: str | None = None
@@ -186,7 +193,7 @@ class StepRow(_Billed, kw_only=True):
     arguments: bytes | None = None
     result: Text | None = None
     result_key: Key | None = None
-    """With the next two, in place of a `result` that is a stretch of a body's text."""
+    """With the next two, in place of a `result` that is a stretch of a body's text, if that text is short."""
     result_start: Count | None = None
     result_length: Count | None = None
     outcome: str | None = None
@@ -205,7 +212,7 @@ class SegmentRow(_Billed, kw_only=True):
     started_at: Instant
     ended_at: Instant
     status: str
-    error: str | None
+    error: Text | None
     conversation_name: str | None
     agent_name: str | None
     model: str | None
@@ -241,6 +248,8 @@ class LinkRow(Row):
     messages_before: Count
     steps_before: Count
 
+
+FACT_ROWS: tuple[type[Row], ...] = (TraceRow, ContentRow, SpanRow, LogRow)
 
 TRACE_ROWS: tuple[type[Row], ...] = (ProblemRow,)
 """Derived tables whose rows hang on nothing but their `trace_key`. They are replaced and shipped with their trace."""

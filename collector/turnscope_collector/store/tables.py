@@ -7,6 +7,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from turnscope_collector.store.columns import content_columns
+from turnscope_collector.store.content.long_values import delete_unused_texts, store_long_values
 from turnscope_collector.store.database import Connection
 
 _FEW = 16
@@ -50,10 +52,17 @@ class Tables:
         return int(key)
 
     def insert(self, table: str, rows: pa.Table) -> None:
+        """Long values go to `facts.pieces`, so call this in a transaction."""
         if rows.num_rows:
+            content = content_columns().get(table, ())
+            rows = store_long_values(self.connection, rows, content, with_previews=table.startswith("derived."))
             if table not in self._columns:
                 self._columns[table] = self.connection.table(table).columns
             self.connection.from_arrow(rows.select(self._columns[table])).insert_into(table)
+
+    def sweep_pieces(self) -> None:
+        """Delete the pieces that no row refers to any more."""
+        delete_unused_texts(self.connection, content_columns())
 
     def update(self, table: str, key: str, rows: pa.Table) -> None:
         """Set these columns in each of the rows that `key` picks out."""

@@ -37,7 +37,7 @@ arrays = st.builds(
 def test_packing_loses_nothing(attributes):
     cut = Fragments({})
     template = cut.attributes(attributes).decode()
-    assert unpacked(template, (cut.texts[digest].decode() for digest in cut.digests)) == attributes
+    assert unpacked(template, (cut.texts[digest] for digest in cut.digests)) == attributes
 
 
 def test_the_spans_and_logs_views_give_back_what_was_sent(db):
@@ -109,7 +109,7 @@ def test_the_models_describe_the_views(db, view, model):
     db.replay("sub-agents", "streamed-thinking-and-image", "content-switched-off")
     rows = db.rows(f"FROM {view}")
     assert [model.from_row(row).conversation_id for row in rows] == [row["conversation_id"] for row in rows]
-    assert set(rows[0]) == set(model.model_fields)
+    assert {name for name in rows[0] if not name.endswith(("_preview", "_bytes"))} == set(model.model_fields)
 
 
 def test_a_migration_applies_entirely_or_not_at_all():

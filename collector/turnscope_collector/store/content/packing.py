@@ -3,7 +3,8 @@
 What is left is a template: JSON text with a gap in place of each fragment. Valid JSON never holds that byte.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from msgspec import Raw, Struct, field
@@ -45,6 +46,10 @@ class Fragments(Struct, gc=False):
     def body(self, value: Any) -> bytes:
         return jsontext.encode(self._mapping(value) if type(value) is dict else self._mapping({"": value})[""])
 
+    def size(self) -> int:
+        """Bytes in all the gaps."""
+        return sum(map(len, map(self.texts.__getitem__, self.digests)))
+
     def _mapping(self, attributes: Attributes, span: Span | None = None) -> Attributes:
         template = attributes.copy()
         for key, value in attributes.items():
@@ -85,9 +90,13 @@ def _escaped(text: str) -> bytes:
     return jsontext.encode(text)[1:-1]
 
 
-def unpacked(template: str | None, fragments: Iterator[str]) -> Any:
-    """The value that a template stands for. Takes from `fragments` as many as it has gaps."""
-    if template is None:
-        return None
-    first, *rest = template.split(GAP.decode())
-    return jsontext.parse("".join([first, *[next(fragments) + piece for piece in rest]]))
+def filled(template: bytes, fragments: Iterable[bytes]) -> bytes:
+    """The JSON that a template stands for. Takes as many fragments as it has gaps."""
+    stretches = template.split(GAP)
+    joined = [b""] * (2 * len(stretches) - 1)
+    joined[::2], joined[1::2] = stretches, islice(fragments, len(stretches) - 1)
+    return b"".join(joined)
+
+
+def unpacked(template: str | None, fragments: Iterator[bytes]) -> Any:
+    return None if template is None else jsontext.parse(filled(template.encode(), fragments))

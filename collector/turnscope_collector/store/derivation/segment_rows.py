@@ -8,6 +8,8 @@ from turnscope_collector import jsontext
 from turnscope_collector.assembly.segment import PlacedStep, Segment
 from turnscope_collector.normalised.message import TOOL, TOOL_CALL, Message
 from turnscope_collector.normalised.step import Kind
+from turnscope_collector.store.content.long_values import is_short
+from turnscope_collector.store.content.previews import parts_preview
 from turnscope_collector.store.content.quoting import quotes, quoting_parts
 from turnscope_collector.store.rows import BodyRow, MessageRow, SegmentRow, StepRow, trace_digest
 
@@ -25,7 +27,8 @@ def bodies(segment: Segment) -> list[Message]:
 def body_row(message: Message) -> BodyRow:
     parts = None if message.is_plain_text else quoting_parts(message)
     requests = _tool_requests(message) if message.calls_tools else None
-    return BodyRow(message.digest, message.role, message.text, message.reasoning, requests, parts)
+    size, preview = len(message.parts_json), parts_preview(message)
+    return BodyRow(message.digest, message.role, message.text, message.reasoning, requests, parts, size, preview)
 
 
 def _tool_requests(message: Message) -> str:
@@ -88,7 +91,7 @@ def step_rows(owner: SegmentRow, segment: Segment) -> list[StepRow]:
     results = {
         quote.words: (placed.message.digest, quote.start, len(quote.words))
         for placed in segment.messages
-        if placed.message.role == TOOL
+        if placed.message.role == TOOL and is_short(placed.message.text or "")
         for quote in quotes(placed.message)
     }
     for row in rows:

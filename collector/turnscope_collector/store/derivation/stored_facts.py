@@ -11,6 +11,8 @@ from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Event, Log, Origin, Span
 from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.normalised.step import Step
+from turnscope_collector.store.columns import columns_of
+from turnscope_collector.store.content.long_values import fragment_cells, whole_fragments
 from turnscope_collector.store.content.packing import unpacked
 from turnscope_collector.store.ingest.traces import Trace
 from turnscope_collector.store.rows import LogRow, SpanRow
@@ -27,8 +29,7 @@ class StoredFacts:
         self._spans = _rows(tables, SpanRow, [trace.key for trace in traces])
         self._logs = _rows(tables, LogRow, [trace.key for trace in traces if trace.has_logs])
         keys = {key for row in (*self._spans, *self._logs) for key in row.content_keys}
-        query = f"SELECT content_key, fragment FROM facts.contents WHERE content_key {among(keys)}"
-        self._contents = dict(tables.select(query)) if keys else {}
+        self._contents = whole_fragments(tables.connection, fragment_cells(tables.connection, keys))
 
     def steps(self) -> dict[str, dict[str, Step]]:
         """Each trace's steps, by trace id and span id."""
@@ -48,22 +49,22 @@ class StoredFacts:
 def trace_sizes(tables: Tables, trace_keys: Collection[int]) -> Counter[int]:
     """About how many bytes each trace's spans and log records come to, once their fragments are put back."""
     query = f"""
-        WITH used AS MATERIALIZED (
-            SELECT trace_key, unnest(content_keys::BIGINT[]) AS content_key
-            FROM (FROM facts.spans UNION ALL BY NAME FROM facts.logs)
-            WHERE trace_key {among(trace_keys)}
-        )
-        SELECT trace_key, sum(strlen(fragment)) FROM facts.contents JOIN used USING (content_key) GROUP BY trace_key"""
+        SELECT trace_key, sum(size)
+        FROM (SELECT trace_key, size FROM facts.spans UNION ALL SELECT trace_key, size FROM facts.logs)
+        WHERE trace_key {among(trace_keys)}
+        GROUP BY trace_key"""
     return Counter(dict(tables.select(query)))
 
 
 def _rows(tables: Tables, kind: type[SpanRow | LogRow], trace_keys: Collection[int]) -> list[Any]:
-    columns = ", ".join(kind.__struct_fields__).replace("content_keys", "content_keys::BIGINT[]")
+    columns = ", ".join(
+        f"meta.whole({name})" if column.type.is_content else name for name, column in columns_of(kind).items()
+    ).replace("content_keys", "content_keys::BIGINT[]")
     query = f"SELECT {columns} FROM {kind.table} WHERE trace_key {among(trace_keys)}"
     return [kind(*values) for values in tables.select(query)] if trace_keys else []
 
 
-def _fragments(keys: list[int], contents: Mapping[int, str]) -> Iterator[str]:
+def _fragments(keys: list[int], contents: Mapping[int, bytes]) -> Iterator[bytes]:
     return map(contents.__getitem__, keys)
 
 
@@ -72,7 +73,7 @@ def _origin(resource: str, scope: str) -> Origin:
     return Origin.of(jsontext.parse(resource), jsontext.parse(scope))
 
 
-def _span(row: Any, trace_id: str, contents: Mapping[int, str]) -> Span:
+def _span(row: Any, trace_id: str, contents: Mapping[int, bytes]) -> Span:
     fragments = _fragments(row.content_keys, contents)
     return Span(
         trace_id=trace_id,
@@ -91,7 +92,7 @@ def _span(row: Any, trace_id: str, contents: Mapping[int, str]) -> Span:
     )
 
 
-def _log(row: Any, trace_id: str, contents: Mapping[int, str]) -> Log:
+def _log(row: Any, trace_id: str, contents: Mapping[int, bytes]) -> Log:
     fragments = _fragments(row.content_keys, contents)
     return Log(
         trace_id=trace_id,

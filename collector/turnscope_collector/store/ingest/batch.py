@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import TypeVar
 
 import pyarrow as pa
 from msgspec import Struct
+from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
 from turnscope_collector import jsontext
@@ -16,6 +18,8 @@ from turnscope_collector.store.content.packing import Fragments
 from turnscope_collector.store.derivation.trace_rows import Draft
 from turnscope_collector.store.rows import ContentRow, LogRow, SpanRow, trace_digest
 from turnscope_collector.store.rules import Rules
+
+Record = TypeVar("Record", SpanRow, LogRow)
 
 # Storing turns takes twice as long as storing a few spans, so a small request is answered first.
 _WORTH_A_DRAFT = 64
@@ -65,7 +69,7 @@ class Parcel(Struct, eq=False):
 
 def _span(span: Span, contents: dict[int, bytes]) -> SpanRow:
     fragments = Fragments(contents)
-    return SpanRow(
+    row = SpanRow(
         trace_key=trace_digest(span.trace_id),
         span_id=span.span_id,
         parent_span_id=span.parent_span_id,
@@ -81,7 +85,9 @@ def _span(span: Span, contents: dict[int, bytes]) -> SpanRow:
         attributes=fragments.attributes(span.attributes, span),
         events=fragments.events(span.events) if span.events else None,
         content_keys=fragments.digests,
+        size=fragments.size(),
     )
+    return _with_own_size(row)
 
 
 def _log(log: Log, contents: dict[int, bytes], seen: Counter[int]) -> LogRow:
@@ -93,7 +99,7 @@ def _log(log: Log, contents: dict[int, bytes], seen: Counter[int]) -> LogRow:
     what = (log.event_name, log.severity_number, log.severity_text, attributes, body, fragments.digests)
     identity = xxh3_64_intdigest(jsontext.encode((where, what)))
     seen[identity] += 1
-    return LogRow(
+    row = LogRow(
         trace_key=trace_digest(log.trace_id),
         digest=xxh3_64_intdigest(identity.to_bytes(8), seen[identity]),
         span_id=log.span_id,
@@ -109,4 +115,11 @@ def _log(log: Log, contents: dict[int, bytes], seen: Counter[int]) -> LogRow:
         attributes=attributes,
         body=body,
         content_keys=fragments.digests,
+        size=fragments.size(),
     )
+    return _with_own_size(row)
+
+
+def _with_own_size(row: Record) -> Record:
+    row.size += sum([len(value) for value in astuple(row) if type(value) in (str, bytes)])
+    return row

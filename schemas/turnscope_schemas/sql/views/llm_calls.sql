@@ -1,7 +1,7 @@
 SELECT
-    turn_steps.*,
-    instructions.text AS system_instructions,
-    definitions.text::JSON AS tool_definitions,
+    turn_steps.* REPLACE (meta.whole(error) AS error),
+    meta.whole(instructions.text) AS system_instructions,
+    meta.whole(definitions.text)::JSON AS tool_definitions,
     len(context_keys::BIGINT[]) AS context_length
 FROM derived.turn_steps
 LEFT JOIN (SELECT body_key, text FROM derived.bodies WHERE role = 'system') instructions

@@ -1,0 +1,15 @@
+-- This runs only on empty tables. The records of a format 1 file are copied into a new file.
+
+-- A text value of over 4,000 bytes, in `facts` or `derived`, is split into texts, which are stored once. Its cell holds
+-- `[size in bytes, text_key, text_key, ...]` between two chr(2), and in a derived row then its first 1,000 characters.
+CREATE TABLE facts.texts (text_key BIGINT NOT NULL, digest UBIGINT NOT NULL);
+
+CREATE TABLE facts.pieces (
+    text_key BIGINT NOT NULL,
+    position INTEGER NOT NULL,
+    piece VARCHAR NOT NULL USING COMPRESSION zstd
+);
+
+-- About how many bytes the record comes to once it is put back together.
+ALTER TABLE facts.spans ADD COLUMN size BIGINT;
+ALTER TABLE facts.logs ADD COLUMN size BIGINT;
