@@ -29,12 +29,13 @@ _MEASURED_CALLS = """
     ) given USING (trace_id, span_id)"""
 _CALL_COLUMNS = """conversation_id, turn_id, trace_id, span_id, started_at, step_index, agent_name, depth, run_span_id,
     status, finish_reason, input_tokens, output_tokens, reasoning_tokens"""
-_OF_CALL = ("turn_id", "trace_id", "span_id", "messages", "replies", "results", "size", "tokens")
-_OF_PREVIOUS = ("span_id", "messages", "replies", "size", "tokens", "answered", "finished", "reply_tokens")
+_OF_CALL = ("turn_id", "trace_id", "span_id", "agent", "messages", "replies", "results", "size", "tokens")
+_OF_PREVIOUS = ("span_id", "agent", "messages", "replies", "size", "tokens", "answered", "finished", "reply_tokens")
 
 # A whole history gains the last reply, and a message that answers it unless that reply is being continued.
+# After a handoff, a framework may quote the other agent's replies under another role.
 _LOST_SOMETHING = """
-    replies < previous_replies + previous_answered
+    (agent = previous_agent AND replies < previous_replies + previous_answered)
     OR messages < previous_messages + previous_answered * (1 + previous_finished)
     OR size < previous_size"""
 # No reply was sent back, yet the call answers one, or was billed for more than its own words could explain.

@@ -27,12 +27,15 @@ def history_changes(reader: Reader, turns: Sequence[TurnRows]) -> Iterator[Histo
         for call in (step for step in rows.steps if isinstance(step, LlmCall) and span_key(step) in trimmed):
             span = span_key(call)
             before, now = trimmed[span]["previous_messages"], trimmed[span]["messages"]
+            roughly = (
+                f"from {before:,} to {plural(now, 'message')}" if now < before else "messages dropped or rewritten"
+            )
             context = compared(pairs[span], contexts) if span in pairs else None
             yield HistoryChange(
                 turn=rows.turn,
                 span=span,
                 llm_call=call,
-                remark=(context and context.losses) or f"from {before:,} to {plural(now, 'message')}",
+                remark=(context and context.losses) or roughly,
                 changes=[each for each in context.changes if each.fate not in ("kept", "added")] if context else (),
             )
 
