@@ -27,6 +27,12 @@ class Layout(NamedTuple):
     is_replicated: bool = False
 
 
+class _Definition(NamedTuple):
+    columns: str
+    engine: str
+    sharding: str
+
+
 def initialise(url: str, cluster: str | None = None, other_nodes: Sequence[str] = ()) -> Layout:
     session = Session(url)
     nodes = [session, *map(Session, other_nodes)]
@@ -83,10 +89,8 @@ def _layout(session: Session, cluster: str, given_nodes: int) -> Layout:
 def _create_tables(session: Session, layout: Layout) -> Iterator[str]:
     database, everywhere = session.server.database, _everywhere(layout)
     yield f"CREATE DATABASE IF NOT EXISTS {database}{everywhere}"
-    released = {f"stored_{file.name[:-4]}": f"format_1/{file.name}" for file in (FOLDER / "format_1").iterdir()}
-    for name, file in sorted((dict.fromkeys(TRACE_TABLES, "trace_table.sql") | released).items()):
+    for name, (columns, engine, sharding) in _definitions(session).items():
         local = f"{name}_local" if layout.cluster else name
-        [(columns, engine, sharding)] = _TABLE.findall(_files(session).read(file))
         if layout.is_replicated:
             path = f"'/clickhouse/tables/{{shard}}/{database}/{local}', '{{replica}}', "
             engine = f"Replicated{engine}".replace("(", f"({path}", 1)
@@ -94,24 +98,29 @@ def _create_tables(session: Session, layout: Layout) -> Iterator[str]:
         columns = columns if session.profile.is_modern else unindexed
         yield f"CREATE TABLE IF NOT EXISTS {database}.{local}{everywhere} {columns} ENGINE = {engine}"
         if layout.cluster:
-            spread = f"Distributed({literal(layout.cluster)}, '{database}', '{local}', {sharding})"
+            spread = _distributed(layout.cluster, database, local, sharding)
             yield f"CREATE TABLE IF NOT EXISTS {database}.{name}{everywhere} {unindexed} ENGINE = {spread}"
 
 
 def _add_columns(session: Session, layout: Layout) -> Iterator[str]:
-    """A shard's own table gets a column before the distributed one that writes to it."""
-    database = session.server.database
-    for suffix in ("_local", "") if layout.cluster else ("",):
-        for table, columns in DECLARED.items():
-            wanted = {stored_name(table, name): kind for name, kind in columns.items()}
-            if session.profile.is_modern:
-                # Asking this node what it has would overlook another that lacks a column.
-                additions = [f"ADD COLUMN IF NOT EXISTS `{name}` {kind}" for name, kind in wanted.items()]
-            else:
-                present = session.values(f"DESCRIBE TABLE {table}{suffix}")
-                additions = [f"ADD COLUMN `{name}` {kind}" for name, kind in wanted.items() if name not in present]
-            if additions:
-                yield f"ALTER TABLE {database}.{table}{suffix}{_everywhere(layout)} {', '.join(additions)}"
+    database, everywhere = session.server.database, _everywhere(layout)
+    for name, columns in DECLARED.items():
+        local = f"{name}_local" if layout.cluster else name
+        wanted = {stored_name(name, column): kind for column, kind in columns.items()}
+        if session.profile.is_modern:
+            # Asking this node what it has would overlook another that lacks a column.
+            additions = [f"ADD COLUMN IF NOT EXISTS `{column}` {kind}" for column, kind in wanted.items()]
+            for table in dict.fromkeys([local, name]):
+                yield f"ALTER TABLE {database}.{table}{everywhere} {', '.join(additions)}"
+            continue
+        present = session.values(f"DESCRIBE TABLE {local}")
+        if additions := [f"ADD COLUMN `{column}` {kind}" for column, kind in wanted.items() if column not in present]:
+            yield f"ALTER TABLE {database}.{local}{everywhere} {', '.join(additions)}"
+        if layout.cluster:
+            # An older server refuses to alter a distributed table on a cluster with replicas. It holds no rows.
+            spread = _distributed(layout.cluster, database, local, _definitions(session)[name].sharding)
+            yield f"DROP TABLE IF EXISTS {database}.{name}{everywhere}"
+            yield f"CREATE TABLE {database}.{name}{everywhere} AS {database}.{local} ENGINE = {spread}"
 
 
 def _create_views(session: Session, layout: Layout) -> Iterator[str]:
@@ -122,6 +131,17 @@ def _create_views(session: Session, layout: Layout) -> Iterator[str]:
         else:
             yield f"DROP TABLE IF EXISTS {target}"
             yield f"CREATE VIEW {target} AS {query}"
+
+
+def _definitions(session: Session) -> dict[str, _Definition]:
+    """Each table as it is first created."""
+    released = {f"stored_{file.name[:-4]}": f"format_1/{file.name}" for file in (FOLDER / "format_1").iterdir()}
+    paths = dict.fromkeys(TRACE_TABLES, "trace_table.sql") | released
+    return {name: _Definition(*_TABLE.findall(_files(session).read(paths[name]))[0]) for name in sorted(paths)}
+
+
+def _distributed(cluster: str, database: str, local: str, sharding: str) -> str:
+    return f"Distributed({literal(cluster)}, '{database}', '{local}', {sharding})"
 
 
 def _everywhere(layout: Layout) -> str:
