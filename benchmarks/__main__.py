@@ -1,13 +1,14 @@
 import argparse
 
-from benchmarks import exporter, growth, ingest, report, rivals, scale
+from benchmarks import exporter, growth, ingest, large_content, report, rivals, scale
 
-USUAL = ["ingest", "scale", "exporter", "growth"]
+USUAL = ["ingest", "scale", "exporter", "large", "growth"]
 
 parser = argparse.ArgumentParser("make bench ARGS=", description="With no part named, runs all but `rivals`.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"one of {', '.join(USUAL)}, rivals")
 parser.add_argument("--runs", type=int, default=3, help="how many ingest runs a median is taken of")
 parser.add_argument("--spans", type=int, default=1_000_000, help="how many spans `scale` stores")
+parser.add_argument("--images", type=int, default=5000, help="how many turns with an image `large` stores")
 arguments = parser.parse_args()
 parts = arguments.parts or USUAL
 if unknown := set(parts) - {*USUAL, "rivals"}:
@@ -23,5 +24,7 @@ if "scale" in parts:
 if "exporter" in parts:
     times = exporter.cost_ratio()
     report.figure("Exporter's cost per span, against the bare SDK", f"{times:.2f} ×", "1.5 ×", times <= 1.5)
+if "large" in parts:
+    large_content.measure(arguments.images)
 if "growth" in parts:
     growth.measure()

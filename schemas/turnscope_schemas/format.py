@@ -22,6 +22,9 @@ _SQL = files(__package__) / "sql"
 MIGRATIONS = tuple(file.read_text("utf-8") for file in sorted((_SQL / "migrations").iterdir(), key=str))
 """Append only: a released migration never changes."""
 
+DERIVATION = 2
+"""Raise this when the same facts would give other derived rows: a database is then derived again as it opens."""
+
 
 def read_setting(connection: DuckDBPyConnection, name: str) -> str | None:
     row = connection.execute("SELECT value FROM meta.settings WHERE name = ?", [name]).fetchone()
@@ -49,6 +52,8 @@ def format_version(connection: DuckDBPyConnection, migrations: Sequence[str] = M
             f"a newer release wrote it, in format {version}, and this one reads up to format {len(migrations)}; "
             "upgrade turnscope"
         )
+    if (derivation := read_setting(connection, "derivation") or "").isdecimal() and int(derivation) > DERIVATION:
+        raise DatabaseError("a newer release derived its turns, and this one would undo that; upgrade turnscope")
     return int(version)
 
 

@@ -20,22 +20,31 @@ _EXPLANATIONS = {
 }
 
 
-def check_file(path: Path) -> None:
-    """Refuse a file that is damaged, from a newer release, or not turnscope's. This process must not have it open."""
+def check_file(path: Path) -> int:
+    """Refuse a file that is damaged, from a newer release, or not turnscope's. This process must not have it open.
+
+    Returns its format, which is 0 if there is no file yet.
+    """
     if not path.exists():
-        return
+        return 0
     quoted = str(path).replace("'", "''")
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as connection:
             connection.execute(f"ATTACH '{quoted}' AS examined (TYPE duckdb, READ_ONLY); USE examined")
-            format_version(connection)
-            if path.stat().st_size <= _READ_THROUGH_BYTES:
+            version = format_version(connection)
+            # A format 1 file is never written, and a small one can hold gigabytes of compressed text.
+            if version > 1 and path.stat().st_size <= _READ_THROUGH_BYTES:
                 _read_through(connection)
+            return version
     except DatabaseError as error:
         raise DatabaseError(f"{path}: {error}") from None
     except duckdb.Error as error:
-        explanation = next((f"{text} " for sign, text in _EXPLANATIONS.items() if sign in str(error)), "")
-        raise DatabaseError(f"{path}: {explanation}(DuckDB: {error})") from None
+        raise DatabaseError(f"{path}: {explained(error)}") from None
+
+
+def explained(error: duckdb.Error) -> str:
+    explanation = next((f"{text} " for sign, text in _EXPLANATIONS.items() if sign in str(error)), "")
+    return f"{explanation}(DuckDB: {error})"
 
 
 def _read_through(connection: duckdb.DuckDBPyConnection) -> None:

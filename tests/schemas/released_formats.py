@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import lzma
 from pathlib import Path
+
+import duckdb
 
 FORMATS = Path(__file__).parent / "formats"
 
@@ -12,6 +15,16 @@ _QUERIES = {
     "spans": "SELECT trace_id, span_id, parent_span_id, name, start_ns, end_ns, attributes FROM spans",
     "logs": "SELECT trace_id, span_id, time_ns, body FROM logs",
 }
+
+
+def unpack(version, path):
+    path.write_bytes(lzma.decompress((FORMATS / f"{version}.xz").read_bytes()))
+
+
+def alter(path, statements):
+    """Leaves the change in the write-ahead log, which a careless opening would fold into the file."""
+    with duckdb.connect(path) as connection:
+        connection.execute(f"PRAGMA disable_checkpoint_on_shutdown; {statements}")
 
 
 def lasting_answers(database):

@@ -1,27 +1,14 @@
 import json
-import lzma
 import sqlite3
 from contextlib import closing
 
-import duckdb
 import pytest
 
-from tests.schemas.released_formats import FORMATS, lasting_answers
+from tests.schemas.released_formats import FORMATS, alter, lasting_answers, unpack
 from tests.support.database import Database
 from tests.support.otlp import turn
-from turnscope_schemas.format import MIGRATIONS
 
-VERSIONS = range(1, len(MIGRATIONS) + 1)
-
-
-def unpack(version, path):
-    path.write_bytes(lzma.decompress((FORMATS / f"{version}.xz").read_bytes()))
-
-
-def alter(path, statements):
-    """Leaves the change in the write-ahead log, which a careless opening would fold into the file."""
-    with duckdb.connect(path) as connection:
-        connection.execute(f"PRAGMA disable_checkpoint_on_shutdown; {statements}")
+VERSIONS = sorted(int(file.stem) for file in FORMATS.glob("*.xz"))
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -42,13 +29,19 @@ def newer(path):
     alter(path, "UPDATE meta.settings SET value = '999' WHERE name = 'format_version'")
 
 
+def derived_by_newer(path):
+    unpack(1, path)
+    alter(path, "UPDATE meta.settings SET value = '999' WHERE name = 'derivation'")
+
+
 def cut_short(path):
     unpack(1, path)
     path.write_bytes(path.read_bytes()[:300_000])
 
 
 def overwritten(path):
-    unpack(1, path)
+    with closing(Database(path)) as db:
+        db.replay("forks")
     data = bytearray(path.read_bytes())
     data[len(data) // 2 : len(data) // 2 + 4] = b"oops"
     path.write_bytes(data)
@@ -61,6 +54,7 @@ def sqlite(path):
 
 UNFIT = {
     "newer": (newer, "upgrade turnscope"),
+    "derived by a newer release": (derived_by_newer, "upgrade turnscope"),
     "cut short": (cut_short, "it is damaged"),
     "overwritten": (overwritten, "it is damaged"),
     "SQLite": (sqlite, "no turnscope database"),

@@ -13,7 +13,9 @@ from turnscope_collector.access.child_query import query_in_child
 from turnscope_collector.access.sandbox import run_query, running
 from turnscope_collector.store.database import Connection, Database
 from turnscope_collector.store.private import private_temp_folder
-from turnscope_collector.store.store import Store, is_ready
+from turnscope_collector.store.store import Store
+from turnscope_collector.store.upgrade.in_place import is_ready
+from turnscope_collector.store.upgrade.migration import finished_copy, upgraded_for_reading
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.errors import DatabaseError
 from turnscope_schemas.reader import Endpoints, Engine
@@ -59,11 +61,13 @@ def query_once(path: Path, query: str, params: Sequence[object], cancel: threadi
                     return run_query(connection, query, params, cancel)
         except (DatabaseError, duckdb.Error) as error:
             raise DatabaseError(f"{path}: {error}") from None
+    if copy := finished_copy(path):
+        return query_once(copy, query, params, cancel)
     return query_in_child(path, query, params, cancel)
 
 
 def query_as_writer(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
-    store = Store(path)
+    store = Store(upgraded_for_reading(path, cancel))
     try:
         return StoreReader(store).sql(query, params, cancel=cancel)
     finally:

@@ -57,6 +57,12 @@ def note_changes(tables: Tables, trace_keys: Collection[int]) -> None:
         )
 
 
+def note_deletions(tables: Tables, trace_ids: Collection[str]) -> None:
+    """Queue the deletion of traces that this file has never held. Their keys are negative, as no stored trace's is."""
+    rows = "SELECT 0, -place, trace_id FROM unnest(?::VARCHAR[]) WITH ORDINALITY AS deleted(trace_id, place)"
+    tables.execute(f"INSERT INTO meta.outbox {rows}", [list(trace_ids)])
+
+
 @contextmanager
 def local_changes(tables: Tables) -> Iterator[None]:
     """What the block changes is not shipped. Use it within a transaction."""

@@ -13,12 +13,10 @@ import duckdb
 
 from turnscope_collector import error_log
 from turnscope_collector.decode.records import Batch
-from turnscope_collector.store.columns import create_derived_tables
 from turnscope_collector.store.database import Connection, Database
 from turnscope_collector.store.derivation.catch_up import CatchUp
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.deriver import Progress
-from turnscope_collector.store.derivation.replace import DERIVATION
 from turnscope_collector.store.file_guard import FileGuard
 from turnscope_collector.store.ingest.facts import Added
 from turnscope_collector.store.ingest.transactions import Ingest
@@ -26,10 +24,10 @@ from turnscope_collector.store.ingest.workers import Workers
 from turnscope_collector.store.private import make_private, private_umask
 from turnscope_collector.store.rules import NO_RULES, Rules
 from turnscope_collector.store.tables import Tables
+from turnscope_collector.store.upgrade.in_place import bring_up_to_date
+from turnscope_collector.store.upgrade.migration import upgrade_for_writing
 from turnscope_collector.store.writer import Writer
-from turnscope_schemas import format
 from turnscope_schemas.errors import DatabaseError, TurnscopeError, UnavailableError
-from turnscope_schemas.integrity import check_file
 
 Result = TypeVar("Result")
 
@@ -56,14 +54,14 @@ class Store:
             stack.enter_context(private_umask())
             path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(error_log.writing_to(Path(f"{path}.log")))
-            check_file(path)
+            upgrade_for_writing(path)
             self.file = stack.enter_context(closing(FileGuard(path)))
             self._database = Database(path)
             stack.callback(self._close_database)
             self.file.start()
             tables = Tables(self._database.connect())
             try:
-                self.rules = _bring_up_to_date(tables, rules)
+                self.rules = bring_up_to_date(tables, rules)
             except (DatabaseError, duckdb.Error) as error:
                 raise DatabaseError(f"{path}: {error}") from None
             make_private(path)
@@ -179,40 +177,3 @@ class Store:
                 if time.monotonic() > deadline:
                     raise DatabaseError(f"{self.path} could not be closed: {error}") from None
                 time.sleep(_CLOSING_SECONDS / 500)
-
-
-def is_ready(connection: Connection) -> bool:
-    """Whether a database can be read as it is, with no upgrade or derivation pending."""
-    return (
-        format.is_current(connection, create_derived_tables())
-        and format.read_setting(connection, "derivation") == DERIVATION
-        and not connection.execute("FROM derived.stale_traces LIMIT 1").fetchall()
-    )
-
-
-def mark_all_stale(tables: Tables) -> None:
-    tables.execute("DELETE FROM derived.stale_traces")
-    tables.execute("INSERT INTO derived.stale_traces SELECT trace_key FROM facts.traces WHERE trace_id <> ''")
-
-
-def disown_bodies(tables: Tables) -> None:
-    """No message will be recognised as stored, so each is made anew. A sweep then removes the old ones."""
-    tables.execute("UPDATE derived.bodies SET digest = hash(digest, body_key)")
-
-
-def _bring_up_to_date(tables: Tables, rules: Rules) -> Rules:
-    """Returns the rules with what the database remembers filled in."""
-    format.upgrade(tables.connection, create_derived_tables())
-    stored = {name: format.read_setting(tables.connection, name) for name in ("derivation", "conversation_attribute")}
-    attribute = (
-        stored["conversation_attribute"] if rules.conversation_attribute is None else rules.conversation_attribute
-    )
-    wanted = {"derivation": DERIVATION, "conversation_attribute": attribute or ""}
-    if stored != wanted:
-        with tables.transaction():
-            mark_all_stale(tables)
-            if stored["derivation"] != DERIVATION:
-                disown_bodies(tables)
-            for name, value in wanted.items():
-                format.write_setting(tables.connection, name, value)
-    return rules._replace(conversation_attribute=attribute)

@@ -17,7 +17,7 @@ from turnscope_collector.access.sandbox import run_query
 from turnscope_collector.decode.protobuf import protobuf_pieces
 from turnscope_collector.receiver import backlog, grpc_server, otlp_http
 from turnscope_collector.store.derivation import trace_rows
-from turnscope_collector.store.store import mark_all_stale
+from turnscope_collector.store.derivation.staleness import mark_all_stale
 from turnscope_schemas.errors import QueryError, UnavailableError
 
 ENDLESS = "SELECT sleep_ms(1000) FROM range(1000000)"

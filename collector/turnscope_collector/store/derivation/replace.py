@@ -17,9 +17,6 @@ from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.rows import BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
 from turnscope_collector.store.tables import Tables, among
 
-DERIVATION = "1"
-"""Raise this when the same facts would give other derived rows: a database is then derived again as it opens."""
-
 _BODY_COLUMNS = ("context_keys", "instructions_key", "definitions_key", "result_key")
 
 

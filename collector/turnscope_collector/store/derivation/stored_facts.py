@@ -37,10 +37,10 @@ class StoredFacts:
         logs: dict[tuple[int, str | None], list[Log]] = defaultdict(list)
         # Sorted, so that records with equal times keep one order however they arrived.
         for row in sorted(self._logs, key=lambda row: row.digest):
-            logs[row.trace_key, row.span_id].append(_log(row, trace_ids[row.trace_key], self._contents))
+            logs[row.trace_key, row.span_id].append(log_of(row, trace_ids[row.trace_key], self._contents))
         steps: dict[str, dict[str, Step]] = {trace_id: {} for trace_id in trace_ids.values()}
         for row in self._spans:
-            span = _span(row, trace_ids[row.trace_key], self._contents)
+            span = span_of(row, trace_ids[row.trace_key], self._contents)
             its_logs = sorted(logs.get((row.trace_key, row.span_id), ()), key=lambda log: log.order)
             steps[span.trace_id][span.span_id] = read_step(span, its_logs, self._conversation_attribute)
         return steps
@@ -73,7 +73,7 @@ def _origin(resource: str, scope: str) -> Origin:
     return Origin.of(jsontext.parse(resource), jsontext.parse(scope))
 
 
-def _span(row: Any, trace_id: str, contents: Mapping[int, bytes]) -> Span:
+def span_of(row: Any, trace_id: str, contents: Mapping[int, bytes]) -> Span:
     fragments = _fragments(row.content_keys, contents)
     return Span(
         trace_id=trace_id,
@@ -92,7 +92,7 @@ def _span(row: Any, trace_id: str, contents: Mapping[int, bytes]) -> Span:
     )
 
 
-def _log(row: Any, trace_id: str, contents: Mapping[int, bytes]) -> Log:
+def log_of(row: Any, trace_id: str, contents: Mapping[int, bytes]) -> Log:
     fragments = _fragments(row.content_keys, contents)
     return Log(
         trace_id=trace_id,

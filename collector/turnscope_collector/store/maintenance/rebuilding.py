@@ -5,9 +5,10 @@ The work to do is noted in the database first, so whoever reads it next finishes
 
 import time
 
+from turnscope_collector.store.derivation.staleness import disown_bodies, mark_all_stale
 from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_collector.store.maintenance import removal
-from turnscope_collector.store.store import Store, disown_bodies, mark_all_stale
+from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables
 
 _STEP_SECONDS = 1
