@@ -1,6 +1,7 @@
 """Read what your LLM agents said and did, as conversations, in a terminal and through SQL.
 
 Each name loads its module when it is first used, because every command and every instrumented program imports this.
+turnscope-exporter installs this file too, without the modules that read conversations.
 """
 
 from importlib import import_module
@@ -74,13 +75,33 @@ _MODULES = {
     "flush": "turnscope_exporter.configuration",
 }
 
+_NEEDS_FULL_PACKAGE = (
+    "needs the full package, but only turnscope-exporter is installed. "
+    "Run `pip uninstall turnscope-exporter`, then `pip install turnscope`."
+)
+
+
+def _unavailable(name: str) -> object:
+    """Fails only when it is called, so that `from turnscope import *` and `help(turnscope)` still work."""
+
+    def fail(*arguments: object, **options: object) -> None:
+        raise ImportError(f"turnscope.{name} {_NEEDS_FULL_PACKAGE}")
+
+    return fail
+
+
 # Hidden from type checkers, which would otherwise accept any name.
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = import_module(_MODULES[name])
+        try:
+            module = import_module(_MODULES[name])
+        except ModuleNotFoundError as error:
+            if error.name != _MODULES[name]:
+                raise
+            return _unavailable(name)
         globals()[name] = value = module if name == "conversation" else getattr(module, name)
         return value
 
