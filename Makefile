@@ -6,7 +6,7 @@ CLICKHOUSE := .venv/clickhouse/installed
 # Compiling every installed module takes a minute, so only those in use are compiled, as they are imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test pytest test-cluster lint soak bench bench-cluster docs constraints
+.PHONY: run demo test pytest test-cluster test-exporter lint soak bench bench-cluster docs constraints
 
 run: $(INSTALLED)
 	$(BIN)/turnscope $(ARGS)
@@ -22,6 +22,9 @@ pytest: $(INSTALLED)
 # Needs Debian 12, whose ClickHouse package it unpacks into .venv.
 test-cluster: $(INSTALLED) $(CLICKHOUSE)
 	$(BIN)/pytest tests/collector/clickhouse/cluster --numprocesses=2 --dist=worksteal --quiet $(ARGS)
+
+test-exporter: $(INSTALLED)
+	$(BIN)/python -m scripts.check_exporter_install
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
