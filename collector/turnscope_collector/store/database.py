@@ -39,6 +39,7 @@ class Database:
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
+        _remove_spill_files(path)
         self._root = duckdb.connect(config={**_CONFIG, "temp_directory": f"{path}.tmp"})
         options = "READ_ONLY" if read_only else LAYOUT
         quoted = str(path).replace("'", "''")
@@ -68,6 +69,15 @@ def has_readers(writer: Connection) -> bool:
     # The two that are always open are the root and the writer.
     [(connections,)] = writer.execute("FROM duckdb_connection_count()").fetchall()
     return bool(connections > 2)
+
+
+def _remove_spill_files(path: Path) -> None:
+    """A process that was killed during a query leaves them behind, with text that no delete would reach."""
+    folder = Path(f"{path}.tmp")
+    with suppress(OSError):
+        for file in folder.glob("duckdb_temp_*"):
+            file.unlink()
+        folder.rmdir()
 
 
 def shed_cache(writer: Connection) -> None:
