@@ -8,6 +8,7 @@ from turnscope_collector.clickhouse.counters import checked_marks
 from turnscope_collector.clickhouse.literals import listed, literal
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.tombstones import LONG_LISTS, Conditions, delete_rows
+from turnscope_collector.store.maintenance.labels import Labels
 from turnscope_collector.store.maintenance.selection import Selection, of_conversation, of_turns
 from turnscope_collector.store.maintenance.source import Rows, Source, Trace
 from turnscope_collector.store.maintenance.tasks import Counts
@@ -17,7 +18,11 @@ _UNITS_A_ROUND = 20_000
 
 def delete_conversation(url: str, conversation_id: str, dry_run: bool = False) -> Counts:
     source = ClickHouseSource(url)
-    return source.remove(of_conversation(source, conversation_id), dry_run)
+    # ClickHouse is not told of `--conversation-attribute`, but a trace that states the id shows it.
+    named = f"SELECT trace_id FROM {source.segments} AND is_named AND conversation_id = {literal(conversation_id)}"
+    labels = Labels(source, conversation_id, None)
+    attribute = next((labels.infer_attribute(trace_id) for (trace_id,) in source.rows(f"{named} LIMIT 1")), None)
+    return source.remove(of_conversation(source, conversation_id, attribute), dry_run)
 
 
 def prune(url: str, before: datetime, dry_run: bool = False) -> Counts:
@@ -95,6 +100,3 @@ class ClickHouseSource(Source):
 
     def stale_traces(self) -> set[Trace]:
         return set()
-
-    def conversation_attribute(self) -> None:
-        return None

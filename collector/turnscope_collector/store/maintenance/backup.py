@@ -20,7 +20,7 @@ from turnscope_schemas.errors import DatabaseError, InvalidInputError, Unavailab
 
 _SNAPSHOT = "turnscope.snapshot"
 _FOLDER_SUFFIX = ".turnscope-"
-_CONFIG = {"autoinstall_known_extensions": False, "memory_limit": "1GB"}
+_MEMORY_LIMIT = "500MB"
 
 # Closing the database's file in its owner's process would drop DuckDB's lock, so another process copies it.
 _COPY = """
@@ -81,7 +81,8 @@ def _temporary_folder(destination: Path) -> Iterator[Path]:
 
 def _compact(source: Path, destination: Path, folder: Path) -> None:
     fresh = folder / "fresh"
-    with duckdb.connect(config={**_CONFIG, "temp_directory": f"{fresh}.tmp"}) as connection:
+    with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": f"{fresh}.tmp"}) as connection:
+        connection.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
         connection.execute(f"ATTACH {quoted(source)} AS source (TYPE duckdb); USE source")
         # A prune that was killed has not swept. A log that outlived the old file would be applied to the new one.
         removal.sweep(Tables(connection))

@@ -2,19 +2,23 @@
 
 from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_collector.store.maintenance import removal
-from turnscope_collector.store.maintenance.selection import of_conversation
+from turnscope_collector.store.maintenance.selection import Selection, of_conversation
 from turnscope_collector.store.maintenance.source import LocalSource, reading
 from turnscope_collector.store.maintenance.tasks import Counts
 from turnscope_collector.store.store import Store
+from turnscope_collector.store.tables import Tables
 
 
 def delete(store: Store, conversation_id: str, dry_run: bool = False) -> Counts:
+    def select(tables: Tables) -> Selection:
+        return of_conversation(LocalSource(tables), conversation_id, store.rules.conversation_attribute)
+
     if dry_run:
         with reading(store) as tables:
-            return of_conversation(LocalSource(tables), conversation_id).count()
+            return select(tables).count()
 
     def run(ingest: Ingest) -> Counts:
-        selection = of_conversation(LocalSource(ingest.tables), conversation_id)
+        selection = select(ingest.tables)
         counts = selection.count()
         removal.remove(ingest, selection)
         removal.sweep(ingest.tables)

@@ -60,6 +60,7 @@ def sweep(tables: Tables) -> None:
             DELETE FROM {schema}.{table} WHERE {key} IN (
                 SELECT {key} FROM {schema}.{table} ANTI JOIN (SELECT DISTINCT * FROM ({used})) used({key}) USING ({key})
             )""")
+    tables.sweep_pieces()
 
 
 def _references(tables: Tables, schema: str, dictionary: str) -> list[str]:

@@ -52,7 +52,7 @@ def of_turns(source: Source, turns: str) -> Selection:
     return Selection(source, turns, own - shared, _spans_that_go(source, _step_verdicts(source, shared, turns)))
 
 
-def of_conversation(source: Source, conversation_id: str) -> Selection:
+def of_conversation(source: Source, conversation_id: str, conversation_attribute: str | None) -> Selection:
     """Its turns, and what is labelled with its id outside any turn: a moderation request, say, or a log line.
 
     Where a trace's turns are missing or out of date, the labels on its spans stand in for them.
@@ -63,7 +63,7 @@ def of_conversation(source: Source, conversation_id: str) -> Selection:
     shared = _traces(source, source.segments, f"{source.among(source.trace, own)} AND NOT ({turns})")
     selection = Selection(source, turns, own - shared - stale)
 
-    labels = Labels(source, conversation_id, own)
+    labels = Labels(source, conversation_id, conversation_attribute)
     elsewhere = f"NOT ({source.among(source.trace, selection.traces)})"
     spans, logs = labels.matching(source.spans, elsewhere), labels.matching(source.logs, elsewhere)
     logged = {log.trace for log in logs} - {source.no_trace()}

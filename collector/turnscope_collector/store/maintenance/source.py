@@ -10,7 +10,6 @@ import msgspec
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables, among
 from turnscope_schemas.errors import DatabaseError
-from turnscope_schemas.format import read_setting
 
 Trace = int | str
 """A trace's key in DuckDB, and its id in ClickHouse."""
@@ -19,7 +18,7 @@ Rows = Iterable[tuple[Any, ...]]
 NO_TRACE = "SELECT trace_key FROM facts.traces WHERE trace_id = ''"
 """The stand-in trace of the log records that have none."""
 
-_ROWS_A_FETCH = 64
+_TEMPLATES_A_QUERY = 512
 
 
 class Source(Protocol):
@@ -31,8 +30,7 @@ class Source(Protocol):
     trace: str
     log_digest: str
 
-    def rows(self, query: str) -> Rows:
-        """Read them all before the next query."""
+    def rows(self, query: str) -> Rows: ...
 
     def among(self, expression: str, values: Collection[int | str]) -> str:
         """The condition that an expression has one of these values."""
@@ -43,7 +41,7 @@ class Source(Protocol):
     def templates(self, table: str, condition: str, holding: Sequence[str] = (), fragment: int | None = None) -> Rows:
         """Each record's trace, span id, digest, resource, attributes' template, and the key of each of its fragments.
 
-        With `holding`, it may leave out those that hold none of these texts, and do not refer to `fragment`.
+        With `holding`, it may leave out the steps of turns, and records that have none of these texts nor `fragment`.
         """
 
     def fragment_key(self, digest: int) -> int | None: ...
@@ -52,8 +50,6 @@ class Source(Protocol):
         """Where the log records without a trace are kept."""
 
     def stale_traces(self) -> set[Trace]: ...
-
-    def conversation_attribute(self) -> str | None: ...
 
 
 class LocalSource(Source):
@@ -67,9 +63,7 @@ class LocalSource(Source):
         self._tables = tables
 
     def rows(self, query: str) -> Rows:
-        result = self._tables.connection.execute(query)
-        while some := result.fetchmany(_ROWS_A_FETCH):
-            yield from some
+        return self._tables.select(query)
 
     def among(self, expression: str, values: Collection[Any]) -> str:
         if not values:
@@ -88,13 +82,20 @@ class LocalSource(Source):
             SELECT turns.trace_key, steps.span_id, goes FROM derived.steps JOIN turns USING (segment_key)""")
 
     def templates(self, table: str, condition: str, holding: Sequence[str] = (), fragment: int | None = None) -> Rows:
-        tests = [f"contains({column}, {quoted(text)})" for text in holding for column in ("attributes", "resource")]
-        if fragment is not None:
-            tests.append(f"list_contains(content_keys::BIGINT[], {fragment})")
-        return self.rows(f"""
-            SELECT trace_key, span_id, {"digest" if table == self.logs else 0}, resource, attributes,
-                content_keys::BIGINT[]
-            FROM {table} AND {condition} AND ({" OR ".join(tests) or "true"})""")
+        if holding:
+            tests = [f"list_contains(content_keys::BIGINT[], {fragment})"] if fragment else []
+            for column in ("attributes", "resource"):
+                tests += [f"meta.is_long({column})", *[f"contains({column}, {quoted(text)})" for text in holding]]
+            condition += f" AND ({' OR '.join(tests)})"
+            if table == self.spans:
+                condition += " AND (trace_key, span_id) NOT IN (SELECT (trace_key, span_id) FROM derived.steps)"
+        digest = "digest" if table == self.logs else "0"
+        columns = f"trace_key, span_id, {digest}, meta.whole(resource), meta.whole(attributes), content_keys::BIGINT[]"
+        rowids = [rowid for (rowid,) in self.rows(f"SELECT rowid FROM {table} AND {condition} ORDER BY rowid")]
+        for start in range(0, len(rowids), _TEMPLATES_A_QUERY):
+            some = rowids[start : start + _TEMPLATES_A_QUERY]
+            is_wanted = f"rowid BETWEEN {some[0]} AND {some[-1]} AND rowid {among(some)}"
+            yield from self.rows(f"SELECT {columns} FROM {table} AND {is_wanted}")
 
     def fragment_key(self, digest: int) -> int | None:
         return self._first(f"SELECT content_key FROM facts.contents WHERE digest = {digest}::UBIGINT")
@@ -104,9 +105,6 @@ class LocalSource(Source):
 
     def stale_traces(self) -> set[Trace]:
         return {key for (key,) in self.rows("SELECT trace_key FROM derived.stale_traces")}
-
-    def conversation_attribute(self) -> str | None:
-        return read_setting(self._tables.connection, "conversation_attribute")
 
     def _first(self, query: str) -> int | None:
         return next((int(key) for (key,) in self._tables.select(query)), None)

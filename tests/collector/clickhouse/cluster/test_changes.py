@@ -10,10 +10,12 @@ from tests.support.database import Database
 from tests.support.otlp import EPOCH_NS, Trace, assistant, turn, user
 from turnscope_collector.clickhouse import maintenance as clickhouse_maintenance
 from turnscope_collector.clickhouse.session import Session
-from turnscope_collector.clickhouse.shipping import OutboxWorker
+from turnscope_collector.clickhouse.shipping import OutboxWorker, ship_whole
 from turnscope_collector.store.maintenance import deleting, pruning
 from turnscope_collector.store.maintenance.tasks import Counts
 from turnscope_collector.store.outbox import attach
+from turnscope_collector.store.rules import Rules
+from turnscope_collector.store.store import Store
 
 SECRET = "the combination is 7741, " * 20
 HISTORY = [user("hi"), assistant("hello")]
@@ -107,6 +109,35 @@ def test_a_deleted_conversation_leaves_none_of_its_text(url, receivers, spans, w
         assert clickhouse_maintenance.delete_conversation(url, "gone") == counts
     assert not traces_of_the_secret(url)
     assert_same_views(url, local)
+
+
+def test_log_records_leave_the_cluster_under_any_name_for_the_id(url, receivers):
+    local, trace, long_id = receivers[0], Trace(), "long " * 40
+    local.send([trace.agent("run", attributes={"session.id": "gone"})])
+    labels = [{"session.id": "gone"}, {"session.id": long_id}, {"state": "gone"}]
+    logs = [
+        trace.log("run", body=body, attributes=each)
+        for body, each in zip([SECRET, SECRET, "kept"], labels, strict=True)
+    ]
+    for log in logs:
+        log.trace_id = log.span_id = b""
+    local.send_logs(logs)
+    local.ship()
+    for conversation_id, counts in (("gone", Counts(1, 1, 1, 1)), (long_id, Counts(logs=1))):
+        assert clickhouse_maintenance.delete_conversation(url, conversation_id) == counts
+        assert deleting.delete(local.store, conversation_id) == counts
+    assert not traces_of_the_secret(url)
+    assert_same_views(url, local)
+
+
+def test_the_cluster_finds_out_which_attribute_named_a_conversation(url, tmp_path):
+    Store(tmp_path / "chosen.duckdb", Rules(conversation_attribute="ticket")).close()
+    with closing(Database(tmp_path / "chosen.duckdb")) as local:
+        trace = Trace()
+        local.send([trace.agent("run", attributes={"ticket": "T-1"})])
+        local.send_logs([Trace("elsewhere").log("span", body=SECRET, attributes={"ticket": "T-1"})])
+        ship_whole(local.store, url)
+    assert clickhouse_maintenance.delete_conversation(url, "T-1") == Counts(1, 1, 1, 1)
 
 
 def test_text_that_was_swept_is_sent_again_when_it_is_said_again(url, receivers, db):

@@ -1,5 +1,8 @@
+import base64
+import random
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -8,7 +11,7 @@ from tests.support.database import Database
 from tests.support.file_search import filled_tables, outbox, tables_holding, turn_on_outbox
 from tests.support.otlp import Trace, assistant, nanoseconds, trace_id, turn, user
 from turnscope_collector.store.derivation.deriver import Deriver
-from turnscope_collector.store.maintenance.backup import back_up, snapshot
+from turnscope_collector.store.maintenance.backup import back_up, purge, snapshot
 from turnscope_collector.store.maintenance.deleting import delete
 from turnscope_collector.store.maintenance.pruning import prune
 from turnscope_collector.store.maintenance.runner import TaskRunner
@@ -134,6 +137,7 @@ def test_log_records_go_under_any_name_that_a_dialect_gives_the_id(db):
     going = [
         {"session.id": "7"},
         {"session.id": 7},
+        {**{f"a.long.list.{number}": number for number in range(500)}, "session.id": "7"},
         {"gcp.vertex.agent.session_id": "7"},
         {"traceloop.association.properties.thread_id": "7"},
         {"ai.telemetry.metadata.sessionId": "7"},
@@ -154,6 +158,17 @@ def test_log_records_go_by_the_attribute_that_the_user_chose(tmp_path):
         db.send_logs([traceless_log(SECRET, {"ticket": "T-1"}), traceless_log("kept", {"ticket": "T-2"})])
         delete(db.store, "T-1")
         assert db.column("SELECT body FROM logs") == ['"kept"']
+
+
+def test_the_pieces_of_long_values_go_unless_another_conversation_has_them(db, untouched):
+    shared, own = (base64.b64encode(random.Random(seed).randbytes(9000)).decode() for seed in (1, 2))
+    staying = turn("staying", 10, [], f"Look: {shared}", "Yes", "staying")
+    db.send(turn("going", 0, [], f"{SECRET * 30} {shared} {own}", SECRET * 40, "going") + staying)
+    assert "facts.pieces" in tables_holding(db, own[:50])
+    delete(db.store, "going")
+    assert tables_holding(db, "xyzzy") == tables_holding(db, own[:50]) == []
+    untouched.send(staying)
+    assert db.views() == untouched.views()
 
 
 def two_conversations_in_one_trace(at=0):
@@ -190,3 +205,13 @@ def test_delete_prune_and_backup_work_while_nothing_can_be_derived(db, monkeypat
     with closing(Database(tmp_path / "copy.duckdb")) as copy:
         assert tables_holding(copy, "xyzzy") == []
         assert copy.column("SELECT user_text FROM turns") == db.column("SELECT user_text FROM turns") == ["Hello"]
+
+
+def test_purge_removes_what_killed_processes_left_beside_the_file(tmp_path):
+    path = tmp_path / "a[1].duckdb"
+    Database(path).close()
+    for name in (f"{path}.tmp/duckdb_temp_storage_DEFAULT-0.tmp", f"{path}.turnscope-abc/fresh"):
+        Path(name).parent.mkdir()
+        Path(name).write_text(SECRET)
+    purge(path)
+    assert list(tmp_path.iterdir()) == [path]
