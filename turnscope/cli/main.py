@@ -5,6 +5,7 @@ import sys
 import typer
 
 from turnscope.cli.backup import backup
+from turnscope.cli.bugs import report_bug
 from turnscope.cli.cluster import cluster
 from turnscope.cli.delete import delete
 from turnscope.cli.export import export
@@ -38,4 +39,7 @@ def main() -> None:
         app(prog_name="turnscope")
     except (TurnscopeError, OSError) as error:
         tell(f"turnscope: {error}")
+        sys.exit(1)
+    except Exception as error:
+        report_bug(error)
         sys.exit(1)

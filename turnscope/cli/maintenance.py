@@ -11,7 +11,7 @@ from turnscope.cli import options
 from turnscope.cli.output import emit
 from turnscope.locations import default_database
 from turnscope_reader.formatting import plural
-from turnscope_schemas.errors import DatabaseError, InvalidInputError
+from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -38,10 +38,12 @@ class Target:
     """The database that a command was pointed at, whoever has it open."""
 
     def __init__(self, database: Path | None, url: str | None = None) -> None:
+        from turnscope_collector.access.by_path import require_database
+
         self.path = (database or default_database()).expanduser().resolve()
         self._url = url
-        if not url and not self.path.is_file():
-            raise DatabaseError(f"there is no database at {self.path}; `turnscope` or `turnscope serve` creates one")
+        if not url:
+            require_database(self.path)
 
     def __str__(self) -> str:
         return self._url or str(self.path)

@@ -48,6 +48,12 @@ def reach(
         ownership.release()
 
 
+def require_database(path: Path) -> None:
+    """If the file was removed under a receiver, that receiver gives the better message."""
+    if not (path.is_file() or PathReader(path).endpoints()):
+        raise DatabaseError(f"there is no database at {path}; `turnscope` or `turnscope serve` creates one")
+
+
 class PathReader:
     engine: Engine = "duckdb"
 
@@ -56,8 +62,7 @@ class PathReader:
         self.path = self._ownership.database
 
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
-        if not self.path.is_file():
-            raise DatabaseError(f"there is no database at {self.path}; `turnscope` or `turnscope serve` creates one")
+        require_database(self.path)
 
         def as_owner(path: Path) -> pa.Table:
             # Loading DuckDB takes longer than a whole query through a receiver.

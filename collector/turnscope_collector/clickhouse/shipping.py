@@ -78,7 +78,8 @@ class OutboxWorker:
             except Exception as error:
                 if stopping.is_set() and isinstance(error, QueryError):
                     return
-                _log.debug("Shipping failed", exc_info=True)
+                if not isinstance(error, TurnscopeError):
+                    _log.error("Shipping failed", exc_info=error)
                 if not isinstance(error, UnavailableError):
                     # The batch may have been too large for either side's memory.
                     self._most_traces = max(self._most_traces // 2, 1)

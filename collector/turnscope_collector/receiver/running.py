@@ -16,6 +16,7 @@ from turnscope_collector.privacy import last_used
 from turnscope_collector.receiver import api, import_routes, maintenance_routes
 from turnscope_collector.receiver.auth import Auth
 from turnscope_collector.receiver.export_service import ExportService
+from turnscope_collector.receiver.file_watch import watching_files
 from turnscope_collector.receiver.grpc_server import GrpcServer
 from turnscope_collector.receiver.http_app import HttpApp
 from turnscope_collector.receiver.http_server import HttpServer
@@ -70,6 +71,7 @@ def receiving(settings: Settings, prepare: Callable[[Store], None] | None = None
         endpoints = Endpoints(http_url, grpc_url, (warning,) if warning else ())
         if prepare:
             prepare(store)
+        stack.enter_context(watching_files(store))
         for job in jobs:
             stack.enter_context(job(store))
         service, reader = ExportService(store, auth), StoreReader(store, endpoints)

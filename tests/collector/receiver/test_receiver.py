@@ -148,3 +148,12 @@ def test_both_loopback_addresses_answer(receiver):
         pytest.skip("this machine has no IPv6")
     for host in ("127.0.0.1", "[::1]"):
         assert request(receiver.endpoints.http_url.replace("localhost", host) + "/healthz").status == 200
+
+
+def test_the_root_says_what_this_is_and_an_export_sent_there_is_told_the_right_path(receiver):
+    reply = request(f"{receiver.endpoints.http_url}/")
+    assert (reply.status, reply.headers.get_content_type()) == (200, "text/plain")
+    assert f"OTEL_EXPORTER_OTLP_ENDPOINT={receiver.endpoints.http_url}\n" in reply.body.decode()
+    reply = post(receiver, "/", BODY, PROTOBUF)
+    assert reply.status == 404
+    assert b"/v1/traces" in reply.body

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
-from turnscope_collector import jsontext
+from turnscope_collector import error_log, jsontext
 from turnscope_collector.decode.records import Batch, Log, Span
 from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.normalised.step import Step
@@ -54,7 +54,8 @@ class Parcel(Struct, eq=False):
             rejected_spans += piece.rejected_spans
         try:
             draft = Draft.of(steps) if len(spans) >= _WORTH_A_DRAFT else None
-        except Exception:
+        except Exception as error:
+            error_log.record(error)
             # The facts come first. The writer tries again a trace at a time, and records the problem.
             draft = None
         return cls(

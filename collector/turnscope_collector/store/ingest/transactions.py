@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
+from turnscope_collector import error_log
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS, shed_cache
 from turnscope_collector.store.derivation.crash_log import CrashLog
@@ -72,7 +73,8 @@ class Ingest:
         except Exception as error:
             if isinstance(error, STORAGE_ERRORS) and not isinstance(error, MEMORY_ERRORS):
                 raise
-            # The facts come first. `catch_up` finds out which trace is to blame.
+            error_log.record(error)
+            # The facts come first. `catch_up` finds out which trace caused the error.
             added = self._write(parcels, use_drafts=False)
         if any(parcel.draft for parcel in parcels):
             shed_cache(self.tables.connection)

@@ -4,16 +4,21 @@ multiprocessing does not fit: it imports the user's main module again, and its w
 These end as soon as their pipe closes.
 """
 
+import faulthandler
 import gc
 import os
 import pickle
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import partial
+from pathlib import Path
 from typing import IO, cast
 
+from turnscope_collector import error_log
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.store.ingest.batch import Parcel
 from turnscope_collector.store.rules import Rules
@@ -69,10 +74,10 @@ class Workers:
 class _Worker:
     def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", __name__, error_log.current_path() or ""],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
             # Arrow's own allocator holds on to 60 MB that it has finished with.
             env={**os.environ, "ARROW_DEFAULT_MEMORY_POOL": "system"},
             pipesize=_PIPE_BYTES,
@@ -80,6 +85,10 @@ class _Worker:
             start_new_session=True,
         )
         self._requests, self._replies = cast(tuple[IO[bytes], IO[bytes]], (self._process.stdin, self._process.stdout))
+        self._stderr_tail: deque[bytes] = deque(maxlen=200)
+        lines = iter(partial(cast(IO[bytes], self._process.stderr).readline, 1000), b"")
+        self._stderr_reader = threading.Thread(target=self._stderr_tail.extend, args=[lines], daemon=True)
+        self._stderr_reader.start()
 
     def prepare(self, decode: Decode, rules: Rules) -> Parcel | TurnscopeError:
         try:
@@ -87,10 +96,15 @@ class _Worker:
             return cast(Parcel | TurnscopeError, pickle.load(self._replies))
         except (OSError, EOFError, pickle.PickleError):
             self.stop()
-            raise UnavailableError("the process that was preparing this request ended; memory may be short") from None
+            stderr = b"".join(self._stderr_tail).decode(errors="replace")
+            see_log = error_log.record_crash(self._process.returncode, stderr)
+            raise UnavailableError(
+                f"the process that was preparing this request ended; memory may be short{see_log}"
+            ) from None
 
     def stop(self) -> None:
         self._process.kill()
+        self._stderr_reader.join()
         with suppress(OSError), self._process:
             pass
 
@@ -108,7 +122,8 @@ def _outcome(decode: Decode, rules: Rules) -> Parcel | TurnscopeError:
     except MemoryError:
         return TooLargeError(f"a request can take {_WORKER_MIB} MiB of memory to decode; export smaller batches")
     except Exception as error:
-        return UnavailableError(f"turnscope could not prepare this request: {type(error).__name__}: {error}")
+        see_log = error_log.record(error)
+        return UnavailableError(f"turnscope could not prepare this request: {type(error).__name__}: {error}{see_log}")
 
 
 def _limit_memory() -> None:
@@ -129,4 +144,6 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    faulthandler.enable()
+    with error_log.writing_to(Path(sys.argv[1])) if sys.argv[1] else nullcontext():
+        _serve()

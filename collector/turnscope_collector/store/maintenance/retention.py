@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from turnscope_collector import error_log
 from turnscope_collector.store import outbox
 from turnscope_collector.store.maintenance import pruning, space
 from turnscope_collector.store.maintenance.tasks import Counts, Size
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables
+from turnscope_schemas.errors import TurnscopeError
 from turnscope_schemas.format import read_setting, write_setting
 from turnscope_schemas.quantities import ago
 from turnscope_schemas.text import one_line
@@ -143,5 +145,6 @@ def _repeat(check: Callable[[], float], stop: threading.Event) -> None:
         except Exception as error:
             # A full disk, say. It may pass, and dropping old data is then all the more needed.
             if str(error) != last_error:
-                _log.warning("Old data could not be dropped: %s", one_line(str(error)))
+                see_log = "" if isinstance(error, TurnscopeError) else error_log.record(error)
+                _log.warning("Old data could not be dropped: %s%s", one_line(str(error)), see_log)
             rest, last_error = _AGE_CHECK_SECONDS, str(error)
