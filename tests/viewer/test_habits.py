@@ -6,6 +6,8 @@ from tests.support.otlp import Trace, assistant, turn, user
 from tests.viewer.driver import SMALL, viewing
 from turnscope_collector.access.by_path import PathReader
 from turnscope_collector.access.remote import RemoteReader
+from turnscope_collector.privacy.last_used import remember
+from turnscope_collector.privacy.options import Privacy
 from turnscope_collector.receiver.running import receiving
 from turnscope_collector.receiver.settings import Settings
 from turnscope_viewer.rendering.transcript import EntryRenderer
@@ -123,6 +125,15 @@ async def test_the_viewer_says_when_a_remote_receiver_goes_and_reconnects(db, tm
             # The old port may be anyone's by now, so the address follows the receiver.
             reader.__init__(second.reader.endpoints().http_url, "secret")
             await viewer.sees("listening on")
+
+
+async def test_the_viewer_warns_that_its_receiver_lacks_a_privacy_option_that_the_last_one_had(db):
+    remember(db.store, Privacy(no_content=True))
+    db.close()
+    with receiving(Settings(db.path, http_port=0, grpc_port=0)) as receiver:
+        async with viewing(receiver.reader) as viewer:
+            await viewer.sees("--no-content")
+    db.__init__(db.path)
 
 
 async def test_a_database_stays_readable_while_its_receiver_comes_and_goes(db):

@@ -1,6 +1,7 @@
 """What a command does when it stops on a bug."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from platformdirs import user_log_path
 
@@ -9,12 +10,17 @@ from turnscope_schemas.text import one_line
 
 
 def report_bug(error: BaseException) -> None:
-    """Logs it in the user's log folder, since the command may have had no database of its own."""
+    log = log_bug(error)
+    tell(f"turnscope: stopped on a bug: {type(error).__name__}: {one_line(str(error))[:300]} (see {log})")
+
+
+def log_bug(error: BaseException) -> Path:
+    """In the user's log folder, since the command may have had no database of its own."""
     from turnscope_collector import error_log
 
     path = user_log_path("turnscope", appauthor=False) / "turnscope.log"
     with suppress(OSError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
     with error_log.writing_to(path):
-        see_log = error_log.record(error)
-    tell(f"turnscope: stopped on a bug: {type(error).__name__}: {one_line(str(error))[:300]}{see_log}")
+        error_log.record(error)
+    return path

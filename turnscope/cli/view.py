@@ -3,7 +3,8 @@
 from contextlib import AbstractContextManager
 
 from turnscope.cli import options
-from turnscope.cli.output import has_terminal
+from turnscope.cli.bugs import log_bug
+from turnscope.cli.output import has_terminal, tell
 from turnscope_schemas.errors import StartupError
 from turnscope_schemas.reader import Reader
 
@@ -21,7 +22,11 @@ def view(db: options.Database = None, url: options.Url = None, clickhouse: optio
 def run_viewer(reader: Reader) -> None:
     from turnscope_viewer.app import TurnscopeApp
 
-    TurnscopeApp(reader, open_samples=_open_samples).run()
+    app = TurnscopeApp(reader, open_samples=_open_samples)
+    app.run()
+    if app.crash:
+        tell(f"For a bug report, see {log_bug(app.crash)}")
+        raise SystemExit(1)
 
 
 def _open_samples() -> AbstractContextManager[Reader]:
