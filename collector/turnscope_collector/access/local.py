@@ -32,13 +32,13 @@ class StoreReader:
         self._endpoints = endpoints
 
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
-        with self._connect(query) as connection:
+        with self._connect(query, cancel) as connection:
             return run_query(connection, query, params, cancel)
 
     @contextmanager
     def batches(self, query: str, params: Sequence[object], cancel: threading.Event) -> Iterator[pa.RecordBatchReader]:
         """For a result that may be too large to hold."""
-        with self._connect(query) as connection, running(connection, query, params, cancel) as result:
+        with self._connect(query, cancel) as connection, running(connection, query, params, cancel) as result:
             yield result.to_arrow_reader(_ROWS_AT_ONCE)
 
     def revision(self, known: str | None = None) -> str:
@@ -47,9 +47,9 @@ class StoreReader:
     def endpoints(self) -> Endpoints | None:
         return self._endpoints
 
-    def _connect(self, query: str) -> Connection:
+    def _connect(self, query: str, cancel: threading.Event | None) -> Connection:
         """With a full disk nothing can be derived. An error is then better than a total that is too low."""
-        return self._store.connect(needs_turns=bool(_DERIVED_VIEW.search(query)))
+        return self._store.connect(needs_turns=bool(_DERIVED_VIEW.search(query)), cancel=cancel)
 
 
 def query_once(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:

@@ -14,6 +14,7 @@ from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.store.derivation.trace_rows import Draft
+from turnscope_collector.store.rows import BodyRow
 from turnscope_schemas.parts import Part
 
 WORDS = """role parts content type text id name arguments response result tool_calls function messages message data lc
@@ -83,10 +84,10 @@ def test_any_values_in_any_dialect_give_turns_and_no_problem(db, odd, seed):
             steps[span.span_id] = read_step(changed, own_logs, "session.id")
     assert [step.problem for steps in traces.values() for step in steps.values() if step.problem] == []
     draft = Draft.of(traces)
-    for table in draft:
+    for table in draft.tables.values():
         table.validate(full=True)
     with db.store.connect() as connection:
-        connection.register("bodies", draft.bodies)
+        connection.register("bodies", draft.tables[BodyRow])
         whole = connection.execute("SELECT meta.whole_parts(parts, text) FROM bodies WHERE parts IS NOT NULL")
         for (parts,) in whole.fetchall():
             PARTS.validate_json(parts)

@@ -1,9 +1,12 @@
 """The soak: four senders, a reader and a pruner, while the receiver is killed and its disk fills and empties.
 
+It starts from a format 1 file, whose upgrade is killed too. Some spans carry an image of up to 3 MB.
+
 Run it with `make soak`. It needs Linux: a limit on the size of the receiver's files stands in for the full disk.
 """
 
 import argparse
+import base64
 import itertools
 import json
 import random
@@ -14,7 +17,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from http.client import HTTPException
 from pathlib import Path
@@ -26,17 +29,23 @@ from benchmarks.workload import START_NS, Workload
 from tests.support import http
 from tests.support.command import FREE_PORTS, TURNSCOPE
 from tests.support.database import Database
+from tests.support.format_1 import write_format_1
 from tests.support.otlp import spans_request
 from turnscope.cli.maintenance import Target
 from turnscope_collector.access.ownership import Ownership
 from turnscope_collector.access.remote import RemoteReader
+from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.store.maintenance import pruning, rebuilding
 from turnscope_collector.store.maintenance.tasks import Prune
+from turnscope_collector.store.upgrade.files import UpgradeFiles
 from turnscope_schemas.errors import UnavailableError
 
 # A third of the conversations are dated before this, for the pruner. They share prompts and tools with the rest.
 CUTOFF = datetime.fromtimestamp(START_NS / 1e9 - 86_400, UTC)
 AGEING_NS = 400 * 86_400 * 10**9
+TOOL_RESULT = "gen_ai.tool.call.result"
+IMAGE_CHANCE = 0.02
+OLD_SPANS_A_KILL = 500
 EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 DERIVED_TABLES = "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'derived'"
 
@@ -50,12 +59,13 @@ class Soak:
         self.events = Counter()
         self.acknowledged = {}
         """The attributes of each span that must be there in the end, by its id."""
+        self.original = b""
         self.stopping = threading.Event()
         self.actors = []
 
     def run(self, kills, fills):
         """Raises an AssertionError if a promise is broken. Returns what happened."""
-        Database(self.database).close()
+        self.upgrade(kills=max(kills // 5, 1))
         full_lives = self.random.sample(range(kills), fills)
         with ThreadPoolExecutor(6) as pool:
             self.actors = [pool.submit(self.send, number) for number in range(4)]
@@ -74,6 +84,27 @@ class Soak:
                 self.deadline = 0
         self.check()
         return self.events
+
+    def upgrade(self, kills):
+        """Kill the receiver soon after it has written to the upgraded copy. The next one goes on from there."""
+        workload = Workload(-1 - self.seed, mean_turns=3)
+        spans = [_with_image(_dated(span), self.random) for span in workload.spans(kills * OLD_SPANS_A_KILL)]
+        write_format_1(self.database, decode_protobuf(spans_request(spans, "pydantic-ai"), "traces").spans)
+        self.acknowledge(spans)
+        self.original = self.database.read_bytes()
+        files = UpgradeFiles(self.database)
+        log = Path(f"{files.copy}.wal")
+        for _ in range(kills):
+            with self.receiver():
+                before = _size(log)
+                self.wait_until(lambda before=before: _size(log) != before or self.owner(), "the upgrade to go on")
+                time.sleep(self.random.uniform(0, kills / 10))
+            if files.original.exists():
+                return
+            self.events["kills during the upgrade"] += 1
+
+    def acknowledge(self, spans):
+        self.acknowledged.update({span.span_id.hex(): _attributes(span) for span in spans if _stays(span)})
 
     @contextmanager
     def receiver(self):
@@ -112,11 +143,12 @@ class Soak:
         chance = random.Random(f"{self.seed}/{number}")
         while not self.stopping.wait(chance.uniform(0, 0.2)):
             # Requests cut traces anywhere, and a few are large enough for a worker process.
-            batch = list(itertools.islice(spans, 100 if chance.random() < 0.02 else chance.randint(1, 12)))
+            size = 100 if chance.random() < 0.02 else chance.randint(1, 12)
+            batch = [_with_image(span, chance) for span in itertools.islice(spans, size)]
             while (outcome := self.attempt(export, spans_request(batch, "pydantic-ai"))) != "acknowledged requests":
                 assert time.monotonic() < self.deadline, f"a request was never accepted: {outcome}"
                 time.sleep(0.1)
-            self.acknowledged.update({span.span_id.hex(): _attributes(span) for span in batch if _stays(span)})
+            self.acknowledge(batch)
 
     def attempt(self, export, body):
         outcome = export(owner, body) if (owner := self.owner()) else "failed attempts"
@@ -164,7 +196,9 @@ class Soak:
 
             pruning.prune(db.store, CUTOFF)
             assert set(db.column("SELECT span_id FROM spans")) == kept.keys(), "pruning left old spans"
+        assert UpgradeFiles(self.database).original.read_bytes() == self.original, "the format 1 file was changed"
         self.events["spans checked"] = len(kept)
+        self.events["images checked"] = sum("base64," in each.get(TOOL_RESULT, "") for each in kept.values())
 
     def owner(self):
         return Ownership(self.database).owner()
@@ -203,6 +237,19 @@ def _dated(span):
         span.start_time_unix_nano -= AGEING_NS
         span.end_time_unix_nano -= AGEING_NS
     return span
+
+
+def _with_image(span, chance):
+    for pair in span.attributes:
+        if pair.key == TOOL_RESULT and chance.random() < IMAGE_CHANCE:
+            image = base64.b64encode(chance.randbytes(int(10 ** chance.uniform(4, 6.35)))).decode()
+            pair.value.string_value = f"data:image/png;base64,{image}"
+    return span
+
+
+def _size(file):
+    with suppress(FileNotFoundError):
+        return file.stat().st_size
 
 
 def _stays(span):

@@ -115,7 +115,7 @@ def test_a_slow_trace_holds_up_no_sender_and_its_query_can_be_cancelled(db, held
     trace.agent("agent")
     db.send(trace.spans)
     with ThreadPoolExecutor() as threads:
-        query = threads.submit(db.store.connect, cancel=cancel)
+        query = threads.submit(db.reader.sql, "FROM turns", cancel=cancel)
         assert entered.wait(60)
         assert db.send([trace.tool("late", "agent")]).spans == 1
         cancel.set()

@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.content.dictionary import SharedTable
-from turnscope_collector.store.content.keys import Keys, mentioned, of_traces
+from turnscope_collector.store.content.keys import Keys, mentioned
 from turnscope_collector.store.derivation.relink import Linked, relink, stored_segments
 from turnscope_collector.store.derivation.trace_rows import Draft
 from turnscope_collector.store.ingest.batch import Parcel
 from turnscope_collector.store.ingest.traces import Trace
 from turnscope_collector.store.outbox import note_changes
-from turnscope_collector.store.rows import BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
+from turnscope_collector.store.rows import TRACE_ROWS, BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
 from turnscope_collector.store.tables import Tables, among
 
 _BODY_COLUMNS = ("context_keys", "instructions_key", "definitions_key", "result_key")
@@ -32,8 +32,8 @@ class Derived:
         digests: dict[Parcel, list[int]] = defaultdict(list)
         for trace, parcel in traces.items():
             digests[parcel].append(trace.digest)
-        if drafts := [_only(parcel.draft, wanted) for parcel, wanted in digests.items() if parcel.draft]:
-            self._insert(Draft(*map(pa.concat_tables, zip(*drafts, strict=True))), traces, removed=())
+        if drafts := [parcel.draft.only(wanted) for parcel, wanted in digests.items() if parcel.draft]:
+            self._insert(Draft.joined(drafts), traces, removed=())
 
     def replace(self, traces: Sequence[Trace], rows: Draft) -> None:
         self._insert(rows, traces, self._remove([trace.key for trace in traces]))
@@ -53,27 +53,24 @@ class Derived:
             return []
         condition = f"trace_key {among(trace_keys)}"
         removed = stored_segments(self._tables, condition)
-        for kind in (SegmentRow, MessageRow, StepRow, ProblemRow) if removed else (ProblemRow,):
+        for kind in (SegmentRow, MessageRow, StepRow, *TRACE_ROWS) if removed else TRACE_ROWS:
             self._tables.execute(f"DELETE FROM {kind.table} WHERE {condition}")
         return removed
 
     def _insert(self, draft: Draft, owners: Iterable[Trace], removed: Sequence[Linked]) -> None:
+        rows = draft.tables
         traces = Keys({trace.digest: trace.key for trace in owners})
-        digests = draft.segments["segment_key"].to_pylist()
+        digests = rows[SegmentRow]["segment_key"].to_pylist()
         segments = Keys({digest: key for key, digest in enumerate(digests, self._last_key + 1)})
         self._last_key += len(digests)
-        wanted = mentioned(draft.messages["body_key"], *[draft.steps[name] for name in _BODY_COLUMNS])
-        bodies = self._bodies.keys(wanted, draft.bodies)
+        wanted = mentioned(rows[MessageRow]["body_key"], *[rows[StepRow][name] for name in _BODY_COLUMNS])
+        bodies = self._bodies.keys(wanted, rows[BodyRow])
 
-        def keyed(rows: pa.Table) -> pa.Table:
-            return segments.swapped(traces.swapped(rows, "trace_key"), "segment_key")
+        def keyed(table: pa.Table) -> pa.Table:
+            return segments.swapped(traces.swapped(table, "trace_key"), "segment_key")
 
-        self._tables.insert(SegmentRow.table, relink(self._tables, keyed(draft.segments), removed))
-        self._tables.insert(MessageRow.table, bodies.swapped(keyed(draft.messages), "body_key"))
-        self._tables.insert(StepRow.table, bodies.swapped(keyed(draft.steps), *_BODY_COLUMNS))
-        self._tables.insert(ProblemRow.table, traces.swapped(draft.problems, "trace_key"))
-
-
-def _only(draft: Draft, digests: Collection[int]) -> Draft:
-    *owned, bodies = draft
-    return Draft._make([*[of_traces(rows, digests) for rows in owned], bodies])
+        self._tables.insert(SegmentRow.table, relink(self._tables, keyed(rows[SegmentRow]), removed))
+        self._tables.insert(MessageRow.table, bodies.swapped(keyed(rows[MessageRow]), "body_key"))
+        self._tables.insert(StepRow.table, bodies.swapped(keyed(rows[StepRow]), *_BODY_COLUMNS))
+        for kind in TRACE_ROWS:
+            self._tables.insert(kind.table, traces.swapped(rows[kind], "trace_key"))

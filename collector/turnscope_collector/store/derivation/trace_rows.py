@@ -1,6 +1,6 @@
 """The derived rows of some traces, made without the database."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -9,38 +9,45 @@ from turnscope_collector.assembly.turns import assemble
 from turnscope_collector.normalised.message import Message
 from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.columns import as_table
+from turnscope_collector.store.content.keys import of_traces
 from turnscope_collector.store.derivation import segment_rows
-from turnscope_collector.store.rows import BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow, trace_digest
+from turnscope_collector.store.rows import (
+    TRACE_ROWS,
+    BodyRow,
+    MessageRow,
+    ProblemRow,
+    Row,
+    SegmentRow,
+    StepRow,
+    trace_digest,
+)
 
 
 class Draft(NamedTuple):
-    segments: pa.Table
-    messages: pa.Table
-    steps: pa.Table
-    problems: pa.Table
-    bodies: pa.Table
+    tables: dict[type[Row], pa.Table]
 
     @classmethod
     def of(cls, traces: Mapping[str, Mapping[str, Step]]) -> "Draft":
         """`traces` holds each trace's steps, by trace id and span id."""
-        segments: list[SegmentRow] = []
-        messages: list[MessageRow] = []
-        steps: list[StepRow] = []
-        problems: list[ProblemRow] = []
+        rows: dict[type[Row], list[Row]] = {kind: [] for kind in (SegmentRow, MessageRow, StepRow, *TRACE_ROWS)}
         bodies: dict[Message, None] = {}
         for trace_id, read in traces.items():
-            problems += [
+            rows[ProblemRow] += [
                 ProblemRow(trace_digest(trace_id), step.span_id, step.problem) for step in read.values() if step.problem
             ]
             for segment in assemble(trace_id, read):
-                segments.append(row := segment_rows.segment_row(trace_id, segment))
-                messages += segment_rows.message_rows(row, segment)
-                steps += segment_rows.step_rows(row, segment)
+                rows[SegmentRow].append(row := segment_rows.segment_row(trace_id, segment))
+                rows[MessageRow] += segment_rows.message_rows(row, segment)
+                rows[StepRow] += segment_rows.step_rows(row, segment)
                 bodies.update(dict.fromkeys(segment_rows.bodies(segment)))
-        return cls(
-            as_table(SegmentRow, segments),
-            as_table(MessageRow, messages),
-            as_table(StepRow, steps),
-            as_table(ProblemRow, problems),
-            as_table(BodyRow, list(map(segment_rows.body_row, bodies))),
-        )
+        rows[BodyRow] = list(map(segment_rows.body_row, bodies))
+        return cls({kind: as_table(kind, its_rows) for kind, its_rows in rows.items()})
+
+    @classmethod
+    def joined(cls, parts: Sequence["Draft"]) -> "Draft":
+        return cls({kind: pa.concat_tables([part.tables[kind] for part in parts]) for kind in parts[0].tables})
+
+    def only(self, trace_digests: Collection[int]) -> "Draft":
+        """Without the other traces' rows. Bodies belong to no one trace, so they all stay."""
+        owned = {kind: of_traces(table, trace_digests) for kind, table in self.tables.items() if kind is not BodyRow}
+        return self._replace(tables=self.tables | owned)

@@ -36,7 +36,7 @@ _FINISHED = "finished"
 _PROGRESS_SECONDS = 2
 _LOCK_SECONDS = 15
 # DuckDB fills whatever limit it has with cached blocks, so the limit rises only if one read of the old file needs more.
-_MEMORY_LIMITS = ("256MB", "1GB", "2GB", "4GB")
+_MEMORY_LIMITS = ("256MB", "1GB", "4GB", "16GB")
 
 
 def upgrade_for_writing(path: Path) -> None:
