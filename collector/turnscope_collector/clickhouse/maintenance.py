@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from turnscope_collector.clickhouse.counters import checked_marks
+from turnscope_collector.clickhouse.counters import checked_counters
 from turnscope_collector.clickhouse.literals import listed, literal
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.tombstones import LONG_LISTS, Conditions, delete_rows
@@ -61,7 +61,7 @@ class ClickHouseSource(Source):
 
     def __init__(self, url: str) -> None:
         self._session = Session(url)
-        checked_marks(self._session)
+        checked_counters(self._session)
 
     def remove(self, selection: Selection, dry_run: bool) -> Counts:
         if (counts := selection.count()) != Counts() and not dry_run:

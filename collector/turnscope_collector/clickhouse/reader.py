@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from turnscope_collector.clickhouse.counters import checked_marks
+from turnscope_collector.clickhouse.counters import checked_counters
 from turnscope_collector.clickhouse.literals import bound, respelled
 from turnscope_collector.clickhouse.session import Session
 from turnscope_schemas.reader import Endpoints, Engine
@@ -27,7 +27,7 @@ class ClickHouseReader:
         return self._session.select(bound(respelled(query), params), cancel, **guard)
 
     def revision(self, known: str | None = None) -> str:
-        revision = checked_marks(self._session).revision
+        revision = checked_counters(self._session).revision
         self._is_checked = True
         return revision
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from turnscope_collector.clickhouse.counters import FORMAT, SchemaError, read_marks, set_mark
+from turnscope_collector.clickhouse.counters import FORMAT, SchemaError, read_counters, set_counter
 from turnscope_collector.clickhouse.literals import literal
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.sql_files import FOLDER, SqlFiles
@@ -42,13 +42,13 @@ def initialise(url: str, cluster: str | None = None, other_nodes: Sequence[str] 
     if other_nodes and not cluster:
         raise InvalidInputError("--node needs the name of the cluster: add --cluster NAME")
     layout = _layout(session, cluster, len(nodes)) if cluster else Layout()
-    read_marks(session)
+    read_counters(session)
     # Every node finishes a stage before any begins the next: a view asks all the shards for their columns.
     for stage in (_create_tables, _add_columns, _create_views):
         for node in nodes[:1] if layout.is_coordinated else nodes:
             for statement in stage(node, layout):
                 node.execute(statement, database="system")
-    set_mark(session, "format", FORMAT)
+    set_counter(session, "format", FORMAT)
     return layout
 
 

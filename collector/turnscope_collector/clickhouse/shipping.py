@@ -4,12 +4,14 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 
-from turnscope_collector.clickhouse.counters import checked_marks
+from turnscope_collector.clickhouse.counters import checked_counters
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.shipper import TRACES_A_BATCH, Shipper
 from turnscope_collector.clickhouse.tombstones import forget_traces
 from turnscope_collector.store import outbox
+from turnscope_collector.store.shipped_rows import first_batch
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables
 from turnscope_schemas.errors import QueryError, TurnscopeError, UnavailableError
@@ -18,7 +20,7 @@ from turnscope_schemas.text import one_line
 # ClickHouse makes a part of every insert, and asks for about one a second.
 _PAUSE_SECONDS = 1.0
 _RETRY_SECONDS = 2.0
-_LAST_CALL_SECONDS = 5.0
+_SHUTDOWN_SECONDS = 5.0
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ def shipping(store: Store, url: str) -> Iterator[None]:
         yield
     finally:
         stopping.set()
-        thread.join(_LAST_CALL_SECONDS)
+        thread.join(_SHUTDOWN_SECONDS)
         giving_up.set()
         thread.join()
 
@@ -43,14 +45,15 @@ def shipping(store: Store, url: str) -> Iterator[None]:
 def ship_whole(store: Store, url: str, report: Callable[[int, int], None] = lambda done, total: None) -> int:
     """Ship every trace now, without the outbox. Returns how many there are."""
     session = Session(url)
-    checked_marks(session)
+    checked_counters(session)
     shipper = Shipper(session, store.run(outbox.source_id))
     with store.connect() as connection:
         connection.begin()
         keys = outbox.all_trace_keys(Tables(connection))
-        for start in range(0, len(keys), TRACES_A_BATCH):
-            shipper.ship(connection, keys[start : start + TRACES_A_BATCH])
-            report(min(start + TRACES_A_BATCH, len(keys)), len(keys))
+        done = 0
+        while done < len(keys):
+            shipper.ship(connection, batch := first_batch(connection, keys[done : done + TRACES_A_BATCH]))
+            report(done := done + len(batch), len(keys))
     return len(keys)
 
 
@@ -65,16 +68,16 @@ class OutboxWorker:
         self._error = ""
 
     def run(self, stopping: threading.Event) -> None:
-        is_in_touch = False
+        has_connected = False
         while True:
             is_last_round = stopping.is_set()
             try:
                 # A wrong address should not wait for the first span to be noticed.
-                is_in_touch = is_in_touch or bool(checked_marks(self._session))
-                while self.ship_a_batch() > self._most_traces // 2:
+                has_connected = has_connected or bool(checked_counters(self._session))
+                while self.ship_a_batch():
                     self._most_traces = min(2 * self._most_traces, TRACES_A_BATCH)
-                    self._note("")
-                self._note("")
+                    self._report_error("")
+                self._report_error("")
             except Exception as error:
                 if stopping.is_set() and isinstance(error, QueryError):
                     return
@@ -83,25 +86,29 @@ class OutboxWorker:
                 if not isinstance(error, UnavailableError):
                     # The batch may have been too large for either side's memory.
                     self._most_traces = max(self._most_traces // 2, 1)
-                self._note(str(error) if isinstance(error, TurnscopeError) else f"{type(error).__name__}: {error}")
+                self._report_error(
+                    str(error) if isinstance(error, TurnscopeError) else f"{type(error).__name__}: {error}"
+                )
             if is_last_round:
                 return
             stopping.wait(_RETRY_SECONDS if self._error else _PAUSE_SECONDS)
 
-    def ship_a_batch(self) -> int:
-        """Returns how many traces it held."""
+    def ship_a_batch(self) -> bool:
+        """Returns whether so many traces were waiting that the next batch should follow without a pause."""
         with self._store.connect() as connection:
             connection.begin()
             waiting = outbox.oldest(Tables(connection), self._most_traces)
             if deleted := [each.trace_id for each in waiting if each.is_deleted and each.trace_id]:
                 forget_traces(self._session, deleted)
-            if kept := [each.trace_key for each in waiting if not each.is_deleted]:
-                self._shipper.ship(connection, kept)
-        if waiting:
-            self._store.run(lambda tables: outbox.acknowledge(tables, waiting))
-        return len(waiting)
+            put_off: set[int] = set()
+            if kept := [each.trace_key for each in sorted(waiting, key=attrgetter("version")) if not each.is_deleted]:
+                self._shipper.ship(connection, batch := first_batch(connection, kept))
+                put_off.update(kept[len(batch) :])
+        if shipped := [each for each in waiting if each.trace_key not in put_off]:
+            self._store.run(lambda tables: outbox.acknowledge(tables, shipped))
+        return bool(put_off) or len(waiting) > self._most_traces // 2
 
-    def _note(self, error: str) -> None:
+    def _report_error(self, error: str) -> None:
         if error == self._error:
             return
         if error:

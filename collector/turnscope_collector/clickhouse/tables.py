@@ -5,8 +5,11 @@ from collections.abc import Collection
 from turnscope_collector.store.columns import columns_of
 from turnscope_collector.store.rows import TRACE_ROWS, BodyRow, MessageRow, Row, SegmentRow, StepRow
 
-# Format 1 gave these columns other names, and older servers cannot rename one. Only this module knows of that.
+# Format 1 gave these columns other names, and older servers cannot rename one.
+_RECORD_NAMES = {"attributes": "attributes_template", "content_keys": "digests"}
 _FORMAT_1_NAMES = {
+    "stored_spans": {**_RECORD_NAMES, "kind": "kind_code", "events": "events_template"},
+    "stored_logs": {**_RECORD_NAMES, "body": "body_template"},
     "stored_bodies": {"parts": "stored_parts"},
     "stored_segments": {
         "span_id": "lead_span_id",

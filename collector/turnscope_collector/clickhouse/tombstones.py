@@ -6,7 +6,7 @@ A tombstone is an insert, so it reaches every shard and replica as any row does.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from turnscope_collector.clickhouse.counters import checked_marks, mark_change, set_mark
+from turnscope_collector.clickhouse.counters import announce_change, checked_counters, set_counter
 from turnscope_collector.clickhouse.literals import listed
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.tables import DECLARED, TRACE_TABLES
@@ -33,9 +33,9 @@ def forget_traces(session: Session, trace_ids: Sequence[str]) -> None:
 
 def delete_rows(session: Session, conditions: Conditions) -> None:
     """The segments go last: a deletion that was interrupted can then be found and run again."""
-    sweeps = checked_marks(session).sweeps + 1
+    sweeps = checked_counters(session).sweeps + 1
     # From here on, shippers send again whatever content they need, with a version above these tombstones'.
-    set_mark(session, "sweeps", sweeps)
+    set_counter(session, "sweeps", sweeps)
     facts = [("stored_spans FINAL", conditions.spans), ("stored_logs FINAL", conditions.logs)]
     steps = [("stored_segments FINAL ARRAY JOIN step", conditions.segments)]
     for table, key, orphans in (
@@ -49,7 +49,7 @@ def delete_rows(session: Session, conditions: Conditions) -> None:
         _insert_tombstones(session, table, _KEY, condition)
     _insert_tombstones(session, "stored_shipments", "source, trace_key, trace_id", conditions.traces)
     _insert_tombstones(session, "stored_segments", _KEY, conditions.segments)
-    mark_change(session)
+    announce_change(session)
 
 
 def _orphans(session: Session, digests: str, users: Sequence[tuple[str, str]]) -> list[int]:

@@ -7,7 +7,7 @@ from tests.collector.clickhouse.cluster.comparing import assert_same_views, read
 from tests.collector.clickhouse.cluster.servers import CLUSTER
 from tests.support.otlp import turn
 from turnscope.cli.main import app
-from turnscope_collector.clickhouse.counters import FORMAT, SchemaError, set_mark
+from turnscope_collector.clickhouse.counters import FORMAT, SchemaError, set_counter
 from turnscope_collector.clickhouse.schema import initialise
 from turnscope_collector.clickhouse.server import PASSWORD_VARIABLE, USER_VARIABLE, RefusedError
 from turnscope_collector.clickhouse.session import Session
@@ -30,7 +30,7 @@ def test_a_file_is_shipped_to_one_node_and_survives_an_upgrade(nodes, db):
 def test_a_database_without_the_schema_or_with_a_newer_one_says_so(nodes, url):
     with pytest.raises(SchemaError, match="no turnscope schema; run `turnscope cluster init`"):
         reading(f"{nodes[0].address}/missing").rows("SELECT 1")
-    set_mark(Session(url), "format", FORMAT + 1)
+    set_counter(Session(url), "format", FORMAT + 1)
     for use in (lambda: reading(url).rows("SELECT 1"), lambda: initialise(url, None, [url] * (len(nodes) - 1))):
         with pytest.raises(SchemaError, match="upgrade turnscope"):
             use()

@@ -1,4 +1,9 @@
-SELECT *, nullIf(parent_id, '') AS forked_from, nullIf(parent_turn_id, '') AS forked_at_turn_id
+SELECT
+    *,
+    nullIf(parent_id, '') AS forked_from,
+    nullIf(parent_turn_id, '') AS forked_at_turn_id,
+    $preview(out_first_user_text) AS first_user_preview,
+    $preview(out_last_assistant_text) AS last_assistant_preview
 FROM (
     SELECT
         conversation_id,

@@ -4,6 +4,7 @@ SELECT
     event_name, severity_number, severity_text, service_name,
     nullIf($filled(body), '') AS body,
     $filled(attributes) AS attributes,
+    $unfilled(attributes) AS short_attributes,
     resource, scope, details, time_ns, observed_ns, ordinal
 FROM (
     SELECT

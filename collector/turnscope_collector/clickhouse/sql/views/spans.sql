@@ -6,6 +6,7 @@ SELECT
     transform(status_code, [1, 2], ['ok', 'error'], 'unset') AS status,
     status_message, service_name,
     $filled(attributes) AS attributes,
+    $unfilled(attributes) AS short_attributes,
     $filled(events) AS events,
     resource, scope, details, start_ns, end_ns
 FROM (

@@ -1,4 +1,8 @@
-SELECT *, if(out_ended_at >= out_started_at, (out_ended_at - out_started_at) / 1000, NULL) AS duration_ms
+SELECT
+    *,
+    if(out_ended_at >= out_started_at, (out_ended_at - out_started_at) / 1000, NULL) AS duration_ms,
+    $preview(out_user_text) AS user_preview,
+    $preview(out_assistant_text) AS assistant_preview
 FROM (
     SELECT
         turn_id, conversation_id, turn_digest,

@@ -1,0 +1,1 @@
+substringUTF8($argument, 1, 1000)
