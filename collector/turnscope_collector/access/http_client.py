@@ -62,7 +62,7 @@ class HttpClient:
         # Imported here because a command that reads the file itself never needs them.
         from http.client import HTTPException
 
-        from urllib3.exceptions import HTTPError
+        import urllib3  # Not a submodule: two threads that begin with one can see the package half imported.
 
         timed_out = threading.Event()
         try:
@@ -81,7 +81,7 @@ class HttpClient:
                         connection.request(method, target, body, headers, decode_content=False)
                     response = connection.getresponse()
                     return Reply(response.status, response.data)
-        except (OSError, HTTPError, HTTPException, UnicodeError) as error:
+        except (OSError, urllib3.exceptions.HTTPError, HTTPException, UnicodeError) as error:
             raise TimeoutError("timed out") if timed_out.is_set() else _as_os_error(error) from None
 
     def _connection(self, timeout: float) -> "HTTPConnection":
