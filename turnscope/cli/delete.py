@@ -28,6 +28,7 @@ def delete(
     from turnscope_collector.store.maintenance.tasks import Counts, Delete
 
     remove: Callable[[str, bool], Counts]
+    target = None
     if clickhouse and not url:
         from turnscope_collector.clickhouse.maintenance import delete_conversation
 
@@ -48,6 +49,8 @@ def delete(
         counts = remove(conversation_id, True)
         maintenance.confirm(f"Delete {conversation_id} from {place} for good ({maintenance.describe(counts)})?", yes)
     maintenance.say(f"Deleted {conversation_id}: {maintenance.describe(remove(conversation_id, False))}.")
+    if target:
+        target.warn_of_originals()
 
 
 def _conversation_id(reader: Reader, identifier: str) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 import typer
 
 from turnscope.cli import options
-from turnscope.cli.output import emit
+from turnscope.cli.output import emit, tell
 from turnscope.locations import default_database
 from turnscope_reader.formatting import plural
 from turnscope_schemas.errors import InvalidInputError
@@ -49,18 +49,19 @@ class Target:
         return self._url or str(self.path)
 
     def perform(self, task: "Task[Result]") -> Result:
-        return self.session(lambda perform: perform(task))
+        return self.session(lambda perform: perform(task), task.only_reads)
 
-    def session(self, work: Callable[[Perform], Result]) -> Result:
-        """Run several tasks on one opening of the database."""
+    def session(self, work: Callable[[Perform], Result], only_reads: bool = False) -> Result:
+        """Run several tasks on one opening of the database. Only a writer replaces a file of an older format."""
         from turnscope_collector.access.by_path import reach
         from turnscope_collector.access.remote import RemoteReader
 
         def as_owner(path: Path) -> Result:
             from turnscope_collector.store.maintenance.runner import TaskRunner
             from turnscope_collector.store.store import Store
+            from turnscope_collector.store.upgrade.migration import upgraded_for_reading
 
-            with closing(Store(path)) as store:
+            with closing(Store(upgraded_for_reading(path) if only_reads else path)) as store:
                 return work(TaskRunner(store).perform)
 
         def through_owner(remote: RemoteReader) -> Result:
@@ -69,6 +70,13 @@ class Target:
         if self._url:
             return through_owner(RemoteReader(self._url, options.token() or ""))
         return reach(self.path, as_owner, through_owner)
+
+    def warn_of_originals(self) -> None:
+        """For after a deletion, which does not reach the files that upgrades have kept."""
+        from turnscope_collector.store.upgrade.files import UpgradeFiles
+
+        if not self._url and (originals := UpgradeFiles(self.path).originals()):
+            tell(f"{originals[0]} still holds what was there before the upgrade; `turnscope prune --purge` removes it.")
 
 
 def say(line: str) -> None:

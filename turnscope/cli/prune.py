@@ -54,9 +54,11 @@ def prune(
     if before:
         _prune(lambda dry: target.perform(Prune(before, dry)), str(target), before, dry_run, yes)
     if purge and dry_run:
-        maintenance.say(f"Would rewrite {target} without its deleted bytes.")
+        maintenance.say(f"Would rewrite {target} without its deleted bytes, and remove what upgrades have kept.")
     elif purge:
         _without_receiver(target.path, _purge)
+    elif not dry_run:
+        target.warn_of_originals()
 
 
 def _prune(remove: Callable[[bool], "Pruned"], place: str, before: datetime, dry_run: bool, yes: bool) -> None:
@@ -81,7 +83,8 @@ def _purge(path: Path) -> None:
     from turnscope_collector.store.maintenance import backup
 
     was = path.stat().st_size
-    backup.purge(path)
+    for original in backup.purge(path):
+        maintenance.say(f"Removed {original}, which an upgrade had kept.")
     maintenance.say(f"Rewrote {path} without its deleted bytes: it was {size(was)} and is {size(path.stat().st_size)}.")
 
 

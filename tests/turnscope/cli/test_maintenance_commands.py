@@ -1,8 +1,10 @@
 import json
+import lzma
 import stat
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -108,6 +110,23 @@ def test_deleted_bytes_are_in_neither_a_backup_nor_a_purged_file(run, closed, tm
     assert run("prune", "--purge", "--db", closed)[0] == 0
     assert [file for file in tmp_path.iterdir() if b"xyzzy" in file.read_bytes()] == []
     assert conversations(closed) == ["second-conversation"]
+
+
+def test_an_older_file_is_replaced_only_by_a_deletion_and_its_original_goes_with_a_purge(run, tmp_path):
+    path, original = tmp_path / "old.duckdb", tmp_path / "old.duckdb.format-1"
+    path.write_bytes(old := lzma.decompress((Path(__file__).parents[2] / "schemas/formats/1.xz").read_bytes()))
+    for command in (["status"], ["backup", tmp_path / "copy"], ["prune", "--older-than=0s", "--dry-run"]):
+        assert run(*command, "--db", path)[0] == 0
+    assert path.read_bytes() == old
+    assert f"{original} still holds" in run("delete", conversations(path)[0], "--db", path, "--yes")[1]
+    assert f"Removed {original}" in run("prune", "--purge", "--db", path)[1]
+    assert not original.exists()
+
+
+def test_delete_takes_an_id_that_has_no_turns(run, tmp_path):
+    with closing(Database(tmp_path / "turnless.duckdb")) as db:
+        db.send([Trace().span("moderation", attributes={"session.id": "turnless"})])
+    assert "0 turns and 1 span" in run("delete", "turnless", "--db", db.path, "--yes")[1]
 
 
 def test_a_purge_is_refused_before_anything_is_deleted_while_a_receiver_runs(run, served):

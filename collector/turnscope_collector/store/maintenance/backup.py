@@ -16,6 +16,7 @@ from turnscope_collector.store.maintenance import removal
 from turnscope_collector.store.maintenance.source import quoted
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables
+from turnscope_collector.store.upgrade.files import UpgradeFiles
 from turnscope_schemas.errors import DatabaseError, InvalidInputError, UnavailableError
 
 _SNAPSHOT = "turnscope.snapshot"
@@ -58,13 +59,21 @@ def snapshot(store: Store, folder: Path) -> None:
         raise DatabaseError(f"the database could not be copied to {folder.parent}: {done.stderr.strip()}")
 
 
-def purge(path: Path) -> None:
-    """Replace the file with a fresh one. The caller holds the ownership lock, and has no store open."""
+def purge(path: Path) -> list[Path]:
+    """Replace the file with a fresh one, and remove its earlier copies. Returns those that upgrades had kept.
+
+    The caller holds the ownership lock, and has no store open.
+    """
     Store(path).close()  # Checks the file, and brings it up to date.
     for abandoned in path.parent.glob(f"{glob.escape(path.name)}{_FOLDER_SUFFIX}*"):
         shutil.rmtree(abandoned, ignore_errors=True)
     with _temporary_folder(path) as folder:
         _compact(path, path, folder)
+        files = UpgradeFiles(path)
+        files.remove_copy()
+        for original in (originals := files.originals()):
+            original.unlink()
+    return originals
 
 
 @contextmanager

@@ -91,6 +91,10 @@ class Task(Struct, Generic[Reply], forbid_unknown_fields=True):
     def route(cls) -> str:
         return f"/maintenance/{cls.name}"
 
+    @property
+    def only_reads(self) -> bool:
+        return isinstance(self, GetStatus | Snapshot) or getattr(self, "dry_run", False)
+
 
 class GetStatus(Task[Status]):
     name, reply = "status", Status
