@@ -48,7 +48,7 @@ class Database:
             self._root.execute(f"ATTACH '{quoted}' AS {CATALOG} (TYPE duckdb, {options})")
             register_functions(self._root, self._plain_connection)
             self._root.execute("SET GLOBAL python_enable_replacements = false")
-            self._root.execute("SET allowed_configs = ['memory_limit', 'checkpoint_on_shutdown']")
+            self._root.execute("SET allowed_configs = ['memory_limit']")
             self._root.execute("SET enable_external_access = false; SET lock_configuration = true")
         except duckdb.Error as error:
             self._root.close()
