@@ -46,7 +46,7 @@ class TopBar(Horizontal):
         elif connection.failure or (app.had_receiver and not connection.endpoints):
             state = Text("✗ receiver gone, reconnecting" if is_roomy else "✗ reconnecting", "error")
         elif connection.endpoints:
-            ports = ", ".join(str(urlsplit(url).port or "") or url for url in connection.endpoints)
+            ports = ", ".join(str(urlsplit(url).port or "") or url for url in connection.endpoints[:2])
             state = Text.assemble(("● ", "success"), label(f"listening on {ports}" if is_roomy else "live", "muted"))
         else:
             state = Text("○ no receiver" if connection.revision else "", "muted")
