@@ -73,6 +73,7 @@ class ContentRow(Row):
 class SpanRow(Row):
     table = "facts.spans"
     trace_key: Key
+    trace_id: str
     span_id: str
     parent_span_id: str | None
     name: Text
@@ -93,6 +94,7 @@ class SpanRow(Row):
 class LogRow(Row):
     table = "facts.logs"
     trace_key: Key
+    trace_id: str | None
     digest: Digest
     span_id: str | None
     time_ns: Nanoseconds

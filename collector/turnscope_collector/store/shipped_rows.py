@@ -38,12 +38,13 @@ _RECORD = "content_keys::BIGINT[] AS content_keys, coalesce(details, '{}') AS de
 _SPANS = f"""
     SELECT
         spans.* REPLACE (nullif(status_message, '') AS status_message, coalesce(events, '[]') AS events, {_RECORD}),
-        start_ns AS at_ns, trace_id, md5_number_lower(span_id) AS slot, {_SERVICE}
+        start_ns AS at_ns, md5_number_lower(span_id) AS slot, {_SERVICE}
     FROM facts.spans JOIN shipped_traces USING (trace_key)"""
 _LOGS = f"""
     SELECT
-        logs.* REPLACE (nullif(event_name, '') AS event_name, nullif(severity_text, '') AS severity_text, {_RECORD}),
-        coalesce(nullif(time_ns, 0), observed_ns) AS at_ns, trace_id, digest AS slot, {_SERVICE}
+        logs.* EXCLUDE (trace_id)
+        REPLACE (nullif(event_name, '') AS event_name, nullif(severity_text, '') AS severity_text, {_RECORD}),
+        coalesce(nullif(time_ns, 0), observed_ns) AS at_ns, shipped_traces.trace_id, digest AS slot, {_SERVICE}
     FROM facts.logs JOIN shipped_traces USING (trace_key) ANTI JOIN sent_logs USING (digest)"""
 _TRACE_ROWS = """
     SELECT own.*, at_ns, trace_id, row_number() OVER (PARTITION BY trace_key) AS slot

@@ -81,9 +81,9 @@ class Store:
         """Decode a request of `size` bytes and add it. A large one goes to another process, so `decode` must pickle."""
         if refusal := self.refusal:
             raise UnavailableError(refusal)
-        parcel, added = self._writer.write(lambda: self._workers.prepare(decode, size, self.rules))
+        batch, added = self._writer.write(lambda: self._workers.prepare(decode, size, self.rules))
         self.file.check()
-        return Receipt(added, parcel.rejected_spans)
+        return Receipt(added, batch.rejected_spans)
 
     def run(self, task: Callable[[Tables], Result]) -> Result:
         """Run a task between two commits. It may write to `meta` only."""

@@ -8,21 +8,21 @@ from typing import Any, NamedTuple, TypeVar
 
 from turnscope_collector import error_log
 from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS
-from turnscope_collector.store.ingest.batch import Parcel
+from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.ingest.facts import Added
 from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
 Result = TypeVar("Result")
 
-# A commit costs about 30 ms whatever it holds, so a parcel waits a little for those that are still being prepared.
+# A commit costs about 30 ms whatever it holds, so a batch waits a little for those that are still being prepared.
 _ENOUGH_FOR_A_COMMIT = 3
 _LINGER_SECONDS = 0.3
 _COMMIT_BYTES = 32 * 2**20
 
 
 class _Job(NamedTuple):
-    work: Parcel | Callable[[Ingest], Any]
+    work: PreparedBatch | Callable[[Ingest], Any]
     done: Future[Any]
 
 
@@ -45,18 +45,18 @@ class Writer:
         self._thread = threading.Thread(target=self._work, name="turnscope-writer", daemon=True)
         self._thread.start()
 
-    def write(self, prepare: Callable[[], Parcel]) -> tuple[Parcel, Added]:
-        """Prepare a parcel on the calling thread, and return once it is on disk."""
+    def write(self, prepare: Callable[[], PreparedBatch]) -> tuple[PreparedBatch, Added]:
+        """Prepare a batch on the calling thread, and return once it is on disk."""
         with self._wakeup:
             self._expected += 1
         try:
-            parcel = prepare()
-            written = self._submit(parcel) if parcel.trace_ids else None
+            batch = prepare()
+            written = self._submit(batch) if batch.trace_ids else None
         finally:
             with self._wakeup:
                 self._expected -= 1
                 self._wakeup.notify()
-        return parcel, written.result() if written else Added()
+        return batch, written.result() if written else Added()
 
     def run(self, task: Callable[[Ingest], Result]) -> Result:
         """Run a task on the writer's thread, between two commits."""
@@ -70,7 +70,7 @@ class Writer:
             self._wakeup.notify()
         self._thread.join()
 
-    def _submit(self, work: Parcel | Callable[[Ingest], Any]) -> Future[Any]:
+    def _submit(self, work: PreparedBatch | Callable[[Ingest], Any]) -> Future[Any]:
         job = _Job(work, Future())
         job.done.set_running_or_notify_cancel()
         with self._wakeup:
@@ -86,18 +86,18 @@ class Writer:
             del jobs  # Or an idle writer would hold on to its last requests.
 
     def _next_jobs(self) -> list[_Job]:
-        """One task, or as many of the parcels before the next task as fit in a commit."""
+        """One task, or as many of the batches before the next task as fit in a commit."""
         with self._wakeup:
             self._wakeup.wait_for(lambda: self._jobs or self._is_closing)
             self._wakeup.wait_for(self._is_ready_to_commit, _LINGER_SECONDS)
             jobs, size = [], 0
-            while self._jobs and isinstance(parcel := self._jobs[0].work, Parcel) and size < _COMMIT_BYTES:
-                size += parcel.contents.nbytes + parcel.spans.nbytes + parcel.logs.nbytes
+            while self._jobs and isinstance(batch := self._jobs[0].work, PreparedBatch) and size < _COMMIT_BYTES:
+                size += batch.size
                 jobs.append(self._jobs.popleft())
             return jobs or ([self._jobs.popleft()] if self._jobs else [])
 
     def _is_ready_to_commit(self) -> bool:
-        is_task_waiting = any(not isinstance(job.work, Parcel) for job in self._jobs)
+        is_task_waiting = any(not isinstance(job.work, PreparedBatch) for job in self._jobs)
         return not self._expected or is_task_waiting or len(self._jobs) >= _ENOUGH_FOR_A_COMMIT
 
     def _do(self, jobs: list[_Job]) -> None:
@@ -121,7 +121,7 @@ class Writer:
                 job.done.set_result(result)
 
     def _results(self, work: list[Any]) -> list[Any]:
-        if not isinstance(work[0], Parcel):
+        if not isinstance(work[0], PreparedBatch):
             return [work[0](self._ingest)]
         added = self._ingest.write(work)
         self.changes += any(map(any, added))

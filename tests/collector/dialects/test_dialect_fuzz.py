@@ -13,7 +13,7 @@ from tests.support.recordings import RECORDINGS, batches
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.dialects.registry import read_step
-from turnscope_collector.store.derivation.trace_rows import Draft
+from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.rows import BodyRow
 from turnscope_schemas.parts import Part
 
@@ -83,11 +83,11 @@ def test_any_values_in_any_dialect_give_turns_and_no_problem(db, odd, seed):
             changed = with_spoiled_attributes(span, odd, chance, events=events, _items={})
             steps[span.span_id] = read_step(changed, own_logs, "session.id")
     assert [step.problem for steps in traces.values() for step in steps.values() if step.problem] == []
-    draft = Draft.of(traces)
-    for table in draft.tables.values():
+    derived_rows = DerivedRows.of(traces)
+    for table in derived_rows.tables.values():
         table.validate(full=True)
     with db.store.connect() as connection:
-        connection.register("bodies", draft.tables[BodyRow])
+        connection.register("bodies", derived_rows.tables[BodyRow])
         whole = connection.execute("SELECT meta.whole_parts(parts, text) FROM bodies WHERE parts IS NOT NULL")
         for (parts,) in whole.fetchall():
             PARTS.validate_json(parts)

@@ -16,7 +16,7 @@ from turnscope_collector.decode.json import decode_json
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.privacy.options import Privacy
-from turnscope_collector.store.ingest.batch import Parcel
+from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.rules import NO_RULES
 from turnscope_schemas.errors import InvalidInputError
 
@@ -184,8 +184,8 @@ def places(node):
 def prepare_or_refuse(body, media_type, signal, rules):
     """Any other error would tell the sender to try the same request again and again."""
     with suppress(InvalidInputError):
-        parcel = Parcel.of(decode_body(body, media_type, signal), rules)
-        for table in (parcel.spans, parcel.logs, parcel.contents):
+        batch = PreparedBatch.of(decode_body(body, media_type, signal), rules)
+        for table in (batch.spans, batch.logs, batch.contents):
             table.validate(full=True)
 
 

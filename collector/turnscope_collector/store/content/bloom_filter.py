@@ -1,4 +1,4 @@
-"""Tells, without asking the database, that a digest is certainly new. Nearly all that are asked about are."""
+"""Tells, without asking the database, that a digest is certainly not stored yet, as is true of nearly all."""
 
 from collections.abc import Iterable
 
@@ -7,8 +7,8 @@ from turnscope_collector.store.tables import Tables
 _BITS = 2**25
 
 
-class Seen:
-    """One bit for each of 33 million buckets (4 MiB). With a million digests stored, 3% of new ones are suspects."""
+class BloomFilter:
+    """One bit for each of 33 million buckets (4 MiB). With a million digests stored, 3% of new ones seem known."""
 
     def __init__(self, tables: Tables, digests: str) -> None:
         """`digests` is a query for those that are stored."""
@@ -19,11 +19,11 @@ class Seen:
 
     def add(self, digests: Iterable[int]) -> list[int]:
         """Returns those that may have been there before."""
-        flags, suspects = self._bytes, []
+        flags, maybe_stored = self._bytes, []
         for digest in digests:
             place, bit = digest % _BITS >> 3, 0x80 >> (digest & 7)
             if flags[place] & bit:
-                suspects.append(digest)
+                maybe_stored.append(digest)
             else:
                 flags[place] |= bit
-        return suspects
+        return maybe_stored

@@ -10,7 +10,7 @@ def of_traces(table: pa.Table, digests: Collection[int]) -> pa.Table:
     return table.filter(pc.is_in(table["trace_key"], pa.array(digests, pa.uint64()))) if table.num_rows else table
 
 
-def mentioned(*columns: pa.ChunkedArray) -> pa.Array:
+def distinct_digests(*columns: pa.ChunkedArray) -> pa.Array:
     """The distinct digests in these columns of digests, or of lists of them."""
     flat = [pc.list_flatten(column) if pa.types.is_list(column.type) else column for column in columns]
     return pa.chunked_array([chunk for column in flat for chunk in column.chunks], pa.uint64()).unique().drop_null()

@@ -5,6 +5,7 @@ every row before it applies a LIMIT or a join, even if its column is not selecte
 rows that are left. So each of turnscope's connections has temporary macros of the same names, which call Python.
 """
 
+from array import array
 from collections.abc import Callable, Iterable
 
 import pyarrow as pa
@@ -32,7 +33,7 @@ def register_functions(root: DuckDBPyConnection, connect: Callable[[], DuckDBPyC
         _check_size(sum(map(whole_size, cells)))
         with connect() as connection:
             values = read_long_values(connection, cells)
-        return _strings(map(values.get, cells))
+        return _strings(map(values.get, cells, cells))
 
     def filled_templates(templates: pa.ChunkedArray, key_lists: pa.ChunkedArray, are_last: pa.ChunkedArray) -> pa.Array:
         texts = _bytes(templates)
@@ -71,5 +72,10 @@ def _bytes(column: pa.ChunkedArray) -> list[bytes]:
     return values
 
 
-def _strings(values: Iterable[bytes | None]) -> pa.Array:
-    return pa.array(list(values), pa.large_binary()).view(pa.large_string())
+def _strings(values: Iterable[bytes]) -> pa.Array:
+    """Takes the values one at a time, so that they are held only once."""
+    data, offsets = bytearray(), array("q", [0])
+    for value in values:
+        data += value
+        offsets.append(len(data))
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])

@@ -18,13 +18,13 @@ import duckdb
 from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS, has_readers
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.stored_facts import StoredFacts, trace_sizes
-from turnscope_collector.store.derivation.trace_rows import Draft
+from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.tables import among
 from turnscope_schemas.errors import TurnscopeError
 
 if TYPE_CHECKING:
-    from turnscope_collector.store.ingest.transactions import Ingest, Memory
+    from turnscope_collector.store.ingest.transactions import Ingest, WriterState
 
 OnWriter = Callable[[Callable[[], Any]], Any]
 """Runs a function on the writer's thread."""
@@ -64,7 +64,7 @@ class Deriver:
     def keep_up(self) -> None:
         """Derive a batch of ordinary traces, if enough have gathered. A sender is waiting, so this never raises."""
         try:
-            state = self._ingest.memory
+            state = self._ingest.state
             if len(small := (state.stale - state.large).difference(state.being_derived)) < BATCH_TRACES:
                 return
             sizes = trace_sizes(self._ingest.tables, oldest := nsmallest(BATCH_TRACES, small))
@@ -110,22 +110,22 @@ class Deriver:
     def _attempt(self, keys: Sequence[int], on_writer: OnWriter) -> bool:
         state, stale, facts = on_writer(lambda: self._read(keys))
         try:
-            rows = Draft.of(facts.steps())
+            rows = DerivedRows.of(facts.steps())
             return not stale or bool(on_writer(lambda: self._store(state, stale, facts, rows)))
         finally:
             for key in stale:
                 state.being_derived.pop(key, None)
 
-    def _read(self, keys: Sequence[int]) -> tuple[Memory, list[int], StoredFacts]:
-        state = self._ingest.memory
+    def _read(self, keys: Sequence[int]) -> tuple[WriterState, list[int], StoredFacts]:
+        state = self._ingest.state
         stale = [key for key in keys if key in state.stale]
         facts = StoredFacts(self._ingest.tables, state.traces.stored(stale))
         state.being_derived.update(dict.fromkeys(stale, False))
         return state, stale, facts
 
-    def _store(self, state: Memory, keys: Sequence[int], facts: StoredFacts, rows: Draft) -> bool:
+    def _store(self, state: WriterState, keys: Sequence[int], facts: StoredFacts, rows: DerivedRows) -> bool:
         # The writer's state is replaced after any change to the tables other than an addition.
-        if state is not self._ingest.memory:
+        if state is not self._ingest.state:
             return False
         with self._ingest.transaction():
             state.derived.replace(facts.traces, rows)
@@ -139,7 +139,7 @@ class Deriver:
                 state.derived.give_up(key, f"its turns could not be assembled: {problem}")
             self._mark_fresh(state, [key])
 
-    def _mark_fresh(self, state: Memory, keys: Sequence[int]) -> None:
+    def _mark_fresh(self, state: WriterState, keys: Sequence[int]) -> None:
         self._ingest.tables.execute(f"DELETE FROM derived.stale_traces WHERE trace_key {among(keys)}")
         state.stale.difference_update(keys)
         state.large.difference_update(keys)

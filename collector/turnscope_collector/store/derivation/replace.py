@@ -1,21 +1,19 @@
 """Replaces the derived rows of whole traces."""
 
 import time
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import pyarrow as pa
 
 from turnscope_collector.store.columns import as_table
-from turnscope_collector.store.content.dictionary import SharedTable
-from turnscope_collector.store.content.keys import Keys, mentioned
+from turnscope_collector.store.content.dictionary import Dictionary
+from turnscope_collector.store.content.keys import Keys, distinct_digests
 from turnscope_collector.store.derivation.relink import Linked, relink, stored_segments
-from turnscope_collector.store.derivation.trace_rows import Draft
-from turnscope_collector.store.ingest.batch import Parcel
-from turnscope_collector.store.ingest.traces import Trace
+from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.rows import TRACE_ROWS, BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
 from turnscope_collector.store.tables import Tables, among
+from turnscope_collector.store.traces import Trace
 
 _BODY_COLUMNS = ("context_keys", "instructions_key", "definitions_key", "result_key")
 
@@ -23,19 +21,15 @@ _BODY_COLUMNS = ("context_keys", "instructions_key", "definitions_key", "result_
 class Derived:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._bodies = SharedTable(tables, BodyRow.table, "body_key")
+        self._bodies = Dictionary(tables, BodyRow.table, "body_key")
         # From the clock, so that keys keep rising even after the newest rows were deleted.
         self._last_key = max(tables.last_key(SegmentRow.table, "segment_key"), time.time_ns() // 1000)
 
-    def add_drafted(self, traces: Mapping[Trace, Parcel]) -> None:
-        """Add the turns of new traces, each of which one parcel holds whole."""
-        digests: dict[Parcel, list[int]] = defaultdict(list)
-        for trace, parcel in traces.items():
-            digests[parcel].append(trace.digest)
-        if drafts := [parcel.draft.only(wanted) for parcel, wanted in digests.items() if parcel.draft]:
-            self._insert(Draft.joined(drafts), traces, removed=())
+    def add(self, traces: Iterable[Trace], rows: DerivedRows) -> None:
+        """For traces that have no derived rows yet."""
+        self._insert(rows, traces, removed=())
 
-    def replace(self, traces: Sequence[Trace], rows: Draft) -> None:
+    def replace(self, traces: Sequence[Trace], rows: DerivedRows) -> None:
         self._insert(rows, traces, self._remove([trace.key for trace in traces]))
 
     def give_up(self, trace_key: int, problem: str) -> None:
@@ -57,13 +51,13 @@ class Derived:
             self._tables.execute(f"DELETE FROM {kind.table} WHERE {condition}")
         return removed
 
-    def _insert(self, draft: Draft, owners: Iterable[Trace], removed: Sequence[Linked]) -> None:
-        rows = draft.tables
+    def _insert(self, derived_rows: DerivedRows, owners: Iterable[Trace], removed: Sequence[Linked]) -> None:
+        rows = derived_rows.tables
         traces = Keys({trace.digest: trace.key for trace in owners})
         digests = rows[SegmentRow]["segment_key"].to_pylist()
         segments = Keys({digest: key for key, digest in enumerate(digests, self._last_key + 1)})
         self._last_key += len(digests)
-        wanted = mentioned(rows[MessageRow]["body_key"], *[rows[StepRow][name] for name in _BODY_COLUMNS])
+        wanted = distinct_digests(rows[MessageRow]["body_key"], *[rows[StepRow][name] for name in _BODY_COLUMNS])
         bodies = self._bodies.keys(wanted, rows[BodyRow])
 
         def keyed(table: pa.Table) -> pa.Table:

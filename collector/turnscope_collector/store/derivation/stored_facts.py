@@ -14,9 +14,9 @@ from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.columns import columns_of
 from turnscope_collector.store.content.long_values import fragment_cells, whole_fragments
 from turnscope_collector.store.content.packing import unpacked
-from turnscope_collector.store.ingest.traces import Trace
 from turnscope_collector.store.rows import LogRow, SpanRow
 from turnscope_collector.store.tables import Tables, among
+from turnscope_collector.store.traces import Trace
 from turnscope_schemas.format import read_setting
 
 

@@ -23,11 +23,11 @@ from turnscope_collector.store.rows import (
 )
 
 
-class Draft(NamedTuple):
+class DerivedRows(NamedTuple):
     tables: dict[type[Row], pa.Table]
 
     @classmethod
-    def of(cls, traces: Mapping[str, Mapping[str, Step]]) -> "Draft":
+    def of(cls, traces: Mapping[str, Mapping[str, Step]]) -> "DerivedRows":
         """`traces` holds each trace's steps, by trace id and span id."""
         rows: dict[type[Row], list[Row]] = {kind: [] for kind in (SegmentRow, MessageRow, StepRow, *TRACE_ROWS)}
         bodies: dict[Message, None] = {}
@@ -44,10 +44,10 @@ class Draft(NamedTuple):
         return cls({kind: as_table(kind, its_rows) for kind, its_rows in rows.items()})
 
     @classmethod
-    def joined(cls, parts: Sequence["Draft"]) -> "Draft":
+    def joined(cls, parts: Sequence["DerivedRows"]) -> "DerivedRows":
         return cls({kind: pa.concat_tables([part.tables[kind] for part in parts]) for kind in parts[0].tables})
 
-    def only(self, trace_digests: Collection[int]) -> "Draft":
+    def only(self, trace_digests: Collection[int]) -> "DerivedRows":
         """Without the other traces' rows. Bodies belong to no one trace, so they all stay."""
         owned = {kind: of_traces(table, trace_digests) for kind, table in self.tables.items() if kind is not BodyRow}
         return self._replace(tables=self.tables | owned)

@@ -15,55 +15,60 @@ from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.content.packing import Fragments
-from turnscope_collector.store.derivation.trace_rows import Draft
+from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.rows import ContentRow, LogRow, SpanRow, trace_digest
 from turnscope_collector.store.rules import Rules
 
 Record = TypeVar("Record", SpanRow, LogRow)
 
-# Storing turns takes twice as long as storing a few spans, so a small request is answered first.
-_WORTH_A_DRAFT = 64
+# Storing turns takes twice as long as storing a few spans, so a small request is answered before it is derived.
+_FEWEST_SPANS_TO_DERIVE = 64
 
 
-class Parcel(Struct, eq=False):
+class PreparedBatch(Struct, eq=False):
     trace_ids: list[str]
     spans: pa.Table
     logs: pa.Table
     contents: pa.Table
-    draft: Draft | None
-    """The turns, if these spans should prove to be all that their traces have."""
+    derived_rows: DerivedRows | None
+    """The turns, which are used for each trace that has no other spans or logs."""
     rejected_spans: int
 
+    @property
+    def size(self) -> int:
+        """Bytes of facts."""
+        return self.contents.nbytes + self.spans.nbytes + self.logs.nbytes
+
     @classmethod
-    def of(cls, pieces: Iterable[Batch], rules: Rules) -> "Parcel":
+    def of(cls, pieces: Iterable[Batch], rules: Rules) -> "PreparedBatch":
         contents: dict[int, bytes] = {}
         steps: dict[str, dict[str, Step]] = defaultdict(dict)
         spans: list[SpanRow] = []
         logs: list[LogRow] = []
         logged_trace_ids: list[str] = []
-        seen_logs: Counter[int] = Counter()
+        log_counts: Counter[int] = Counter()
         rejected_spans = 0
         for piece in map(rules.scrub, pieces) if rules.scrub else pieces:
             for span in piece.spans:
-                if span.span_id not in (read := steps[span.trace_id]):
+                if span.span_id not in (trace_steps := steps[span.trace_id]):
                     spans.append(_span(span, contents))
-                    read[span.span_id] = read_step(span, (), rules.conversation_attribute)
+                    trace_steps[span.span_id] = read_step(span, (), rules.conversation_attribute)
             for log in piece.logs:
-                logs.append(_log(log, contents, seen_logs))
+                logs.append(_log(log, contents, log_counts))
                 logged_trace_ids.append(log.trace_id)
             rejected_spans += piece.rejected_spans
         try:
-            draft = Draft.of(steps) if len(spans) >= _WORTH_A_DRAFT else None
+            derived_rows = DerivedRows.of(steps) if len(spans) >= _FEWEST_SPANS_TO_DERIVE else None
         except Exception as error:
             error_log.record(error)
             # The facts come first. The writer tries again a trace at a time, and records the problem.
-            draft = None
+            derived_rows = None
         return cls(
             list(dict.fromkeys([*steps, *logged_trace_ids])),
             as_table(SpanRow, spans),
             as_table(LogRow, logs),
             as_table(ContentRow, list(map(ContentRow, contents, contents.values()))),
-            draft,
+            derived_rows,
             rejected_spans,
         )
 
@@ -72,6 +77,7 @@ def _span(span: Span, contents: dict[int, bytes]) -> SpanRow:
     fragments = Fragments(contents)
     row = SpanRow(
         trace_key=trace_digest(span.trace_id),
+        trace_id=span.trace_id,
         span_id=span.span_id,
         parent_span_id=span.parent_span_id,
         name=span.name,
@@ -91,7 +97,7 @@ def _span(span: Span, contents: dict[int, bytes]) -> SpanRow:
     return _with_own_size(row)
 
 
-def _log(log: Log, contents: dict[int, bytes], seen: Counter[int]) -> LogRow:
+def _log(log: Log, contents: dict[int, bytes], counts: Counter[int]) -> LogRow:
     fragments = Fragments(contents)
     attributes = fragments.attributes(log.attributes)
     body = None if log.body is None else fragments.body(log.body)
@@ -99,10 +105,11 @@ def _log(log: Log, contents: dict[int, bytes], seen: Counter[int]) -> LogRow:
     where = (log.trace_id, log.span_id, log.time_ns, log.observed_ns, log.origin.resource_json, log.origin.scope_json)
     what = (log.event_name, log.severity_number, log.severity_text, attributes, body, fragments.digests)
     identity = xxh3_64_intdigest(jsontext.encode((where, what)))
-    seen[identity] += 1
+    counts[identity] += 1
     row = LogRow(
         trace_key=trace_digest(log.trace_id),
-        digest=xxh3_64_intdigest(identity.to_bytes(8), seen[identity]),
+        trace_id=log.trace_id or None,
+        digest=xxh3_64_intdigest(identity.to_bytes(8), counts[identity]),
         span_id=log.span_id,
         time_ns=log.time_ns,
         observed_ns=log.observed_ns,

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from turnscope_collector.store.content.dictionary import SharedTable
-from turnscope_collector.store.content.keys import Keys, mentioned
-from turnscope_collector.store.ingest.batch import Parcel
-from turnscope_collector.store.ingest.traces import Trace
+from turnscope_collector.store.content.dictionary import Dictionary
+from turnscope_collector.store.content.keys import Keys, distinct_digests
+from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.rows import ContentRow, LogRow, SpanRow
 from turnscope_collector.store.tables import Tables, among
+from turnscope_collector.store.traces import Trace
 
-Outdated = dict[Trace, Parcel | None]
-"""Traces that have new facts, each with the parcel that holds all of its spans, if one does."""
+ChangedTraces = dict[Trace, PreparedBatch | None]
+"""Traces that have new facts, each with the batch that holds all of its spans, if one does."""
 
 
 class Added(NamedTuple):
@@ -26,46 +26,46 @@ class Added(NamedTuple):
 class Facts:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._contents = SharedTable(tables, ContentRow.table, "content_key")
+        self._contents = Dictionary(tables, ContentRow.table, "content_key")
 
-    def write(self, parcels: Sequence[Parcel], traces: Mapping[int, Trace]) -> tuple[list[Added], Outdated]:
-        outdated: Outdated = {}
-        known_logs = self._stored_logs(parcels)
-        new_spans = [_new_spans(parcel, traces, outdated) for parcel in parcels]
-        new_logs = [_new_logs(parcel, traces, outdated, known_logs) for parcel in parcels]
+    def write(self, batches: Sequence[PreparedBatch], traces: Mapping[int, Trace]) -> tuple[list[Added], ChangedTraces]:
+        changed: ChangedTraces = {}
+        known_logs = self._stored_logs(batches)
+        new_spans = [_new_spans(batch, traces, changed) for batch in batches]
+        new_logs = [_new_logs(batch, traces, changed, known_logs) for batch in batches]
         spans, logs = pa.concat_tables(new_spans), pa.concat_tables(new_logs)
         trace_keys = Keys({digest: trace.key for digest, trace in traces.items()})
         content_keys = self._contents.keys(
-            mentioned(spans["content_keys"], logs["content_keys"]),
-            pa.concat_tables([each.contents for each in parcels]),
+            distinct_digests(spans["content_keys"], logs["content_keys"]),
+            pa.concat_tables([each.contents for each in batches]),
         )
         for table, rows in ((SpanRow.table, spans), (LogRow.table, logs)):
             self._tables.insert(table, content_keys.swapped(trace_keys.swapped(rows, "trace_key"), "content_keys"))
-        return list(map(Added, map(len, new_spans), map(len, new_logs))), outdated
+        return list(map(Added, map(len, new_spans), map(len, new_logs))), changed
 
-    def _stored_logs(self, parcels: Sequence[Parcel]) -> set[int]:
-        digests = [digest for parcel in parcels for digest in parcel.logs["digest"].to_pylist()]
+    def _stored_logs(self, batches: Sequence[PreparedBatch]) -> set[int]:
+        digests = [digest for batch in batches for digest in batch.logs["digest"].to_pylist()]
         if not digests:
             return set()
         query = f"SELECT digest FROM facts.logs WHERE digest {among(digests, 'UBIGINT')}"
         return {digest for (digest,) in self._tables.select(query)}
 
 
-def _new_spans(parcel: Parcel, traces: Mapping[int, Trace], outdated: Outdated) -> pa.Table:
+def _new_spans(batch: PreparedBatch, traces: Mapping[int, Trace], changed: ChangedTraces) -> pa.Table:
     is_new = []
-    for trace_digest, span_id in zip(*parcel.spans.select(["trace_key", "span_id"]).to_pydict().values(), strict=True):
+    for trace_digest, span_id in zip(*batch.spans.select(["trace_key", "span_id"]).to_pydict().values(), strict=True):
         trace = traces[trace_digest]
         is_new.append(span_id not in trace.span_ids)
         if is_new[-1]:
-            if outdated.get(trace) is not parcel:
-                outdated[trace] = None if trace.span_ids else parcel
+            if changed.get(trace) is not batch:
+                changed[trace] = None if trace.span_ids else batch
             trace.span_ids.add(span_id)
-    return parcel.spans if all(is_new) else parcel.spans.filter(is_new)
+    return batch.spans if all(is_new) else batch.spans.filter(is_new)
 
 
-def _new_logs(parcel: Parcel, traces: Mapping[int, Trace], outdated: Outdated, known: set[int]) -> pa.Table:
+def _new_logs(batch: PreparedBatch, traces: Mapping[int, Trace], changed: ChangedTraces, known: set[int]) -> pa.Table:
     is_new = []
-    columns = parcel.logs.select(["trace_key", "span_id", "digest"]).to_pydict()
+    columns = batch.logs.select(["trace_key", "span_id", "digest"]).to_pydict()
     for trace_digest, span_id, digest in zip(*columns.values(), strict=True):
         is_new.append(digest not in known)
         known.add(digest)
@@ -73,5 +73,5 @@ def _new_logs(parcel: Parcel, traces: Mapping[int, Trace], outdated: Outdated, k
             trace = traces[trace_digest]
             trace.has_logs = True
             if span_id in trace.span_ids:
-                outdated[trace] = None
-    return parcel.logs if all(is_new) else parcel.logs.filter(is_new)
+                changed[trace] = None
+    return batch.logs if all(is_new) else batch.logs.filter(is_new)

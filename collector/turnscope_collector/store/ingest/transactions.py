@@ -1,6 +1,7 @@
 """The transactions that add data. Only the writer's thread runs them."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -10,18 +11,20 @@ from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS, sh
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.deriver import Deriver
 from turnscope_collector.store.derivation.replace import Derived
-from turnscope_collector.store.ingest.batch import Parcel
+from turnscope_collector.store.derivation.trace_rows import DerivedRows
+from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.ingest.facts import Added, Facts
-from turnscope_collector.store.ingest.traces import Trace, Traces
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.rows import StaleRow
 from turnscope_collector.store.tables import Tables
+from turnscope_collector.store.traces import Trace, Traces
 
-_SMALL_TRACE = 500
+_SMALL_TRACE_SPANS = 500
+_LARGE_BATCH_BYTES = 50_000
 
 
-class Memory:
-    """All that the writer remembers of the tables."""
+class WriterState:
+    """What the writer caches of the tables, to save looking it up."""
 
     def __init__(self, tables: Tables) -> None:
         self.traces = Traces(tables)
@@ -29,7 +32,7 @@ class Memory:
         self._tables = tables
         self.stale = {key for (key,) in tables.select("FROM derived.stale_traces")}
         self.large: set[int] = set()
-        """Stale traces that wait until somebody asks, since each small batch would otherwise cost all of one again."""
+        """Stale traces that wait for a query. Deriving a large trace again for each new span would be quadratic."""
         self.being_derived: dict[int, bool] = {}
         """Traces that are being assembled on another thread, and whether each has grown since its facts were read."""
 
@@ -47,66 +50,76 @@ class Ingest:
         """Whether any trace may be waiting for `catch_up`."""
 
     @cached_property
-    def memory(self) -> Memory:
-        return Memory(self.tables)
+    def state(self) -> WriterState:
+        return WriterState(self.tables)
 
     def forget(self) -> None:
-        """For after a rollback, or any change to the tables that was made behind this object's back."""
-        self.__dict__.pop("memory", None)
+        """Drop the cached state. Call this after a rollback, or after changing the tables in any other way."""
+        self.__dict__.pop("state", None)
         self.is_behind = True
 
     @contextmanager
-    def transaction(self) -> Iterator[Memory]:
+    def transaction(self) -> Iterator[WriterState]:
         try:
             with self.tables.transaction():
-                yield self.memory
+                yield self.state
         except BaseException:
             self.forget()
             raise
-        self.is_behind = bool(self.memory.stale)
+        self.is_behind = bool(self.state.stale)
 
-    def write(self, parcels: Sequence[Parcel]) -> list[Added]:
-        """Store the facts, and the turns that came ready-made. The other traces are put off, to be derived in bulk."""
+    def write(self, batches: Sequence[PreparedBatch]) -> list[Added]:
+        """Store the facts, and the turns of traces that arrived whole. Other traces go stale, to be derived in bulk."""
         self.deriver.keep_up()
         try:
-            added = self._write(parcels, use_drafts=True)
+            added = self._write(batches, use_derived_rows=True)
         except Exception as error:
             if isinstance(error, STORAGE_ERRORS) and not isinstance(error, MEMORY_ERRORS):
                 raise
             error_log.record(error)
             # The facts come first. `catch_up` finds out which trace caused the error.
-            added = self._write(parcels, use_drafts=False)
-        if any(parcel.draft for parcel in parcels):
+            added = self._write(batches, use_derived_rows=False)
+        if any(batch.derived_rows or batch.size > _LARGE_BATCH_BYTES for batch in batches):
             shed_cache(self.tables.connection)
         return added
 
     def catch_up(self) -> None:
-        """Derive some of the traces that were put off. Call it until `is_behind` is false."""
+        """Derive some of the stale traces. Call it until `is_behind` is false."""
         self.deriver.derive_a_batch()
 
     def stale_traces(self) -> set[int]:
-        self.is_behind = bool(self.memory.stale)
-        return self.memory.stale
+        self.is_behind = bool(self.state.stale)
+        return self.state.stale
 
-    def _write(self, parcels: Sequence[Parcel], use_drafts: bool) -> list[Added]:
-        with self.transaction() as memory:
-            traces = memory.traces.open(trace_id for parcel in parcels for trace_id in parcel.trace_ids)
-            added, outdated = memory.facts.write(parcels, traces)
-            drafted = {
-                trace: parcel
-                for trace, parcel in outdated.items()
-                if use_drafts and parcel and parcel.draft and not trace.has_logs
+    def _write(self, batches: Sequence[PreparedBatch], use_derived_rows: bool) -> list[Added]:
+        with self.transaction() as state:
+            traces = state.traces.find_or_add(trace_id for batch in batches for trace_id in batch.trace_ids)
+            added, changed = state.facts.write(batches, traces)
+            whole = {
+                trace: batch
+                for trace, batch in changed.items()
+                if use_derived_rows and batch and batch.derived_rows and not trace.has_logs
             }
-            if drafted:
-                memory.derived.add_drafted(drafted)
-            self._put_off(memory, [trace for trace in outdated if trace not in drafted])
-            memory.traces.remember(traces.values())
+            if whole:
+                state.derived.add(whole, _derived_rows(whole))
+            self._mark_stale(state, [trace for trace in changed if trace not in whole])
+            state.traces.cache(traces.values())
             note_changes(self.tables, [trace.key for trace in traces.values()] if any(map(any, added)) else ())
         return added
 
-    def _put_off(self, memory: Memory, traces: Sequence[Trace]) -> None:
-        rows = [StaleRow(trace.key) for trace in traces if trace.key not in memory.stale]
+    def _mark_stale(self, state: WriterState, traces: Sequence[Trace]) -> None:
+        rows = [StaleRow(trace.key) for trace in traces if trace.key not in state.stale]
         self.tables.insert(StaleRow.table, as_table(StaleRow, rows))
-        memory.stale.update(trace.key for trace in traces)
-        memory.large.update(trace.key for trace in traces if len(trace.span_ids) > _SMALL_TRACE)
-        memory.being_derived.update({trace.key: True for trace in traces if trace.key in memory.being_derived})
+        state.stale.update(trace.key for trace in traces)
+        state.large.update(trace.key for trace in traces if len(trace.span_ids) > _SMALL_TRACE_SPANS)
+        state.being_derived.update({trace.key: True for trace in traces if trace.key in state.being_derived})
+
+
+def _derived_rows(traces: Mapping[Trace, PreparedBatch]) -> DerivedRows:
+    """Each trace's rows, from the batch that holds it whole."""
+    digests: dict[PreparedBatch, list[int]] = defaultdict(list)
+    for trace, batch in traces.items():
+        digests[batch].append(trace.digest)
+    return DerivedRows.joined(
+        [batch.derived_rows.only(wanted) for batch, wanted in digests.items() if batch.derived_rows]
+    )

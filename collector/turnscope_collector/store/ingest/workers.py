@@ -20,7 +20,7 @@ from typing import IO, cast
 
 from turnscope_collector import error_log
 from turnscope_collector.decode.records import Batch
-from turnscope_collector.store.ingest.batch import Parcel
+from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.rules import Rules
 from turnscope_schemas.errors import TooLargeError, TurnscopeError, UnavailableError
 
@@ -30,7 +30,7 @@ Decode = Callable[[], Iterable[Batch]]
 _LARGE_BYTES = 256 * 2**10
 # A process seldom gives back the memory that a request of this size took, so its worker is replaced.
 _HUGE_BYTES = 16 * 2**20
-# Two bytes can spell a span, so a request's size does not bound the memory that it takes.
+# An empty span takes two bytes on the wire, so a request's size does not bound the memory that it takes.
 _WORKER_MIB = 640
 _MOST_WORKERS = 3
 _PIPE_BYTES = 2**20
@@ -39,16 +39,16 @@ _PIPE_BYTES = 2**20
 class Workers:
     def __init__(self) -> None:
         self._idle: list[_Worker] = []
-        self._places = threading.Semaphore(min(os.cpu_count() or 1, _MOST_WORKERS))
+        self._free_slots = threading.Semaphore(min(os.cpu_count() or 1, _MOST_WORKERS))
         # Threads that prepare at once only take turns at the GIL, and keep it from the writer.
-        self._here = threading.Lock()
+        self._in_process = threading.Lock()
 
-    def prepare(self, decode: Decode, size: int, rules: Rules) -> Parcel:
+    def prepare(self, decode: Decode, size: int, rules: Rules) -> PreparedBatch:
         if size < _LARGE_BYTES:
-            with self._here:
-                return Parcel.of(decode(), rules)
-        with self._places:
-            worker, outcome = self._try_the_idle(decode, rules)
+            with self._in_process:
+                return PreparedBatch.of(decode(), rules)
+        with self._free_slots:
+            worker, outcome = self._prepare_in_worker(decode, rules)
             if size < _HUGE_BYTES and not isinstance(outcome, TooLargeError):
                 self._idle.append(worker)
             else:
@@ -57,8 +57,8 @@ class Workers:
             raise outcome
         return outcome
 
-    def _try_the_idle(self, decode: Decode, rules: Rules) -> tuple["_Worker", Parcel | TurnscopeError]:
-        """One that has waited may have been killed meanwhile, which is not this request's fault."""
+    def _prepare_in_worker(self, decode: Decode, rules: Rules) -> tuple["_Worker", PreparedBatch | TurnscopeError]:
+        """An idle worker may have been killed meanwhile, so a failure there is tried again in a new one."""
         try:
             worker = self._idle.pop()
             return worker, worker.prepare(decode, rules)
@@ -79,7 +79,8 @@ class _Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             # Arrow's own allocator holds on to 60 MB that it has finished with.
-            env={**os.environ, "ARROW_DEFAULT_MEMORY_POOL": "system"},
+            # Arrow also imports numpy, whose OpenBLAS reserves memory for a thread on every core.
+            env={**os.environ, "ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"},
             pipesize=_PIPE_BYTES,
             # Out of reach of Ctrl-C, so that requests in flight can finish.
             start_new_session=True,
@@ -90,10 +91,10 @@ class _Worker:
         self._stderr_reader = threading.Thread(target=self._stderr_tail.extend, args=[lines], daemon=True)
         self._stderr_reader.start()
 
-    def prepare(self, decode: Decode, rules: Rules) -> Parcel | TurnscopeError:
+    def prepare(self, decode: Decode, rules: Rules) -> PreparedBatch | TurnscopeError:
         try:
             _send((decode, rules), self._requests)
-            return cast(Parcel | TurnscopeError, pickle.load(self._replies))
+            return cast(PreparedBatch | TurnscopeError, pickle.load(self._replies))
         except (OSError, EOFError, pickle.PickleError):
             self.stop()
             stderr = b"".join(self._stderr_tail).decode(errors="replace")
@@ -114,9 +115,9 @@ def _send(value: object, pipe: IO[bytes]) -> None:
     pipe.flush()
 
 
-def _outcome(decode: Decode, rules: Rules) -> Parcel | TurnscopeError:
+def _outcome(decode: Decode, rules: Rules) -> PreparedBatch | TurnscopeError:
     try:
-        return Parcel.of(decode(), rules)
+        return PreparedBatch.of(decode(), rules)
     except TurnscopeError as error:
         return error
     except MemoryError:

@@ -43,7 +43,7 @@ def remove(ingest: Ingest, selection: Selection) -> None:
     changed = sorted(whole.union(map(int, selection.spans), (key for (key,) in logged)), reverse=True)
     # Newest first, so that no turn is linked again only to be removed in the next step.
     for start in range(0, len(changed), _TRACES_A_STEP):
-        ingest.memory.derived.remove(changed[start : start + _TRACES_A_STEP])
+        ingest.state.derived.remove(changed[start : start + _TRACES_A_STEP])
     tables.execute(f"DELETE FROM facts.spans WHERE {selection.span_condition()}")
     tables.execute(f"DELETE FROM facts.logs WHERE {logs}")
     tables.execute(f"DELETE FROM facts.traces WHERE trace_key {among(whole)}")

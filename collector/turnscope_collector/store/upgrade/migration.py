@@ -16,7 +16,7 @@ from filelock import FileLock
 from turnscope_collector.store import outbox
 from turnscope_collector.store.database import MEMORY_ERRORS, Database, shed_cache
 from turnscope_collector.store.derivation.crash_log import CrashLog
-from turnscope_collector.store.ingest.batch import Parcel
+from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_collector.store.private import private_umask
 from turnscope_collector.store.rules import NO_RULES, Rules
@@ -132,7 +132,7 @@ def _store_facts(source: Format1, ingest: Ingest, rules: Rules, position: int, p
     progress(position, total, "records copied")
     for batch in source.batches(position):
         if count := len(batch.spans) + len(batch.logs):
-            ingest.write([Parcel.of([batch], rules)])
+            ingest.write([PreparedBatch.of([batch], rules)])
             _note(ingest.tables, str(position := position + count))
             shed_cache(ingest.tables.connection)
             progress(position, total, "records copied")

@@ -13,3 +13,7 @@ CREATE TABLE facts.pieces (
 -- About how many bytes the record comes to once it is put back together.
 ALTER TABLE facts.spans ADD COLUMN size BIGINT;
 ALTER TABLE facts.logs ADD COLUMN size BIGINT;
+
+-- So that `spans` and `logs` need no join. Only then can DuckDB choose the rows before it computes their columns.
+ALTER TABLE facts.spans ADD COLUMN trace_id VARCHAR;
+ALTER TABLE facts.logs ADD COLUMN trace_id VARCHAR;

@@ -1,5 +1,5 @@
 SELECT
-    nullif(trace_id, '') AS trace_id, span_id,
+    trace_id, span_id,
     meta.instant(coalesce(nullif(time_ns, 0), nullif(observed_ns, 0))) AS logged_at,
     meta.whole(nullif(event_name, '')) AS event_name,
     severity_number,
@@ -13,4 +13,3 @@ SELECT
     coalesce(meta.whole(details), '{}')::JSON AS details,
     time_ns, observed_ns, ordinal
 FROM facts.logs
-JOIN facts.traces USING (trace_key)

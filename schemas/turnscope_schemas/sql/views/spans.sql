@@ -16,4 +16,3 @@ SELECT
     coalesce(meta.whole(details), '{}')::JSON AS details,
     start_ns, end_ns
 FROM facts.spans
-JOIN facts.traces USING (trace_key)

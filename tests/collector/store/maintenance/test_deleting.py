@@ -182,7 +182,7 @@ def two_conversations_in_one_trace(at=0):
 def test_a_conversation_goes_from_a_trace_that_has_no_derived_rows(db):
     db.send(two_conversations_in_one_trace() + turn("own", 5, [], SECRET, "Yes", "going"))
     db.store.catch_up()
-    db.store.change(lambda ingest: ingest.memory.derived.remove([1, 2]))
+    db.store.change(lambda ingest: ingest.state.derived.remove([1, 2]))
     assert delete(db.store, "going") == Counts(spans=4)
     assert tables_holding(db, "xyzzy") == []
     assert db.column("SELECT user_text FROM turns") == ["Hello"]

@@ -1,4 +1,4 @@
-"""What the writer knows about the traces it has met lately, so that more spans of one need no look-up."""
+"""Finds and adds traces. Recent ones are cached, so that further spans of one need no look-up."""
 
 from collections.abc import Collection, Iterable
 
@@ -6,11 +6,11 @@ from msgspec import Struct, field
 
 from turnscope_collector.recent import Recent
 from turnscope_collector.store.columns import as_table
-from turnscope_collector.store.content.bloom_filter import Seen
+from turnscope_collector.store.content.bloom_filter import BloomFilter
 from turnscope_collector.store.rows import TraceRow, trace_digest
 from turnscope_collector.store.tables import Tables, among
 
-_REMEMBERED_SPANS = 30_000
+_CACHED_SPANS = 30_000
 
 
 class Trace(Struct, gc=False, eq=False):
@@ -26,16 +26,16 @@ class Traces:
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._recent: Recent[int, Trace] = Recent(_REMEMBERED_SPANS)
-        self._seen = Seen(tables, "SELECT digest FROM facts.traces")
+        self._recent: Recent[int, Trace] = Recent(_CACHED_SPANS)
+        self._bloom_filter = BloomFilter(tables, "SELECT digest FROM facts.traces")
         self._last_key = tables.last_key(TraceRow.table, "trace_key")
 
-    def open(self, trace_ids: Iterable[str]) -> dict[int, Trace]:
+    def find_or_add(self, trace_ids: Iterable[str]) -> dict[int, Trace]:
         """Find these traces, and add those that are new. Returns them by digest."""
         wanted = {trace_digest(trace_id): trace_id for trace_id in trace_ids}
         traces = {digest: trace for digest in wanted if (trace := self._recent.get(digest))}
-        if suspects := self._seen.add([digest for digest in wanted if digest not in traces]):
-            traces.update((trace.digest, trace) for trace in self._with_span_ids(suspects))
+        if maybe_stored := self._bloom_filter.add([digest for digest in wanted if digest not in traces]):
+            traces.update((trace.digest, trace) for trace in self._with_span_ids(maybe_stored))
         rows = []
         for digest, trace_id in wanted.items():
             if digest not in traces:
@@ -49,10 +49,10 @@ class Traces:
         """These traces, without their `span_ids`."""
         return self._stored(f"trace_key {among(keys)} ORDER BY trace_key") if keys else []
 
-    def remember(self, traces: Iterable[Trace]) -> None:
+    def cache(self, traces: Iterable[Trace]) -> None:
         for trace in traces:
             # Capped, so that one huge trace does not push out every other each time it grows.
-            self._recent.put(trace.digest, trace, min(len(trace.span_ids) + 1, _REMEMBERED_SPANS // 100))
+            self._recent.put(trace.digest, trace, min(len(trace.span_ids) + 1, _CACHED_SPANS // 100))
 
     def _stored(self, condition: str) -> list[Trace]:
         rows = self._tables.select(f"SELECT trace_key, digest, trace_id FROM facts.traces WHERE {condition}")
