@@ -256,4 +256,7 @@ FACT_ROWS: tuple[type[Row], ...] = (TraceRow, ContentRow, SpanRow, LogRow)
 TRACE_ROWS: tuple[type[Row], ...] = (ProblemRow,)
 """Derived tables whose rows hang on nothing but their `trace_key`. They are replaced and shipped with their trace."""
 
+OWNED_ROWS: tuple[type[Row], ...] = (SegmentRow, MessageRow, StepRow, *TRACE_ROWS)
+"""Every derived table whose rows belong to one trace."""
+
 DERIVED_ROWS: tuple[type[Row], ...] = (BodyRow, SegmentRow, LinkRow, MessageRow, StepRow, *TRACE_ROWS)

@@ -11,7 +11,7 @@ from turnscope_collector.store.content.keys import Keys, distinct_digests
 from turnscope_collector.store.derivation.relink import Linked, relink, stored_segments
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.outbox import note_changes
-from turnscope_collector.store.rows import TRACE_ROWS, BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
+from turnscope_collector.store.rows import OWNED_ROWS, TRACE_ROWS, BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
 from turnscope_collector.store.tables import Tables, among
 from turnscope_collector.store.traces import Trace
 
@@ -47,7 +47,7 @@ class Derived:
             return []
         condition = f"trace_key {among(trace_keys)}"
         removed = stored_segments(self._tables, condition)
-        for kind in (SegmentRow, MessageRow, StepRow, *TRACE_ROWS) if removed else TRACE_ROWS:
+        for kind in OWNED_ROWS if removed else TRACE_ROWS:
             self._tables.execute(f"DELETE FROM {kind.table} WHERE {condition}")
         return removed
 

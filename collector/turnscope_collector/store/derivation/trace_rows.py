@@ -12,7 +12,7 @@ from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.content.keys import of_traces
 from turnscope_collector.store.derivation import segment_rows
 from turnscope_collector.store.rows import (
-    TRACE_ROWS,
+    OWNED_ROWS,
     BodyRow,
     MessageRow,
     ProblemRow,
@@ -29,7 +29,7 @@ class DerivedRows(NamedTuple):
     @classmethod
     def of(cls, traces: Mapping[str, Mapping[str, Step]]) -> "DerivedRows":
         """`traces` holds each trace's steps, by trace id and span id."""
-        rows: dict[type[Row], list[Row]] = {kind: [] for kind in (SegmentRow, MessageRow, StepRow, *TRACE_ROWS)}
+        rows: dict[type[Row], list[Row]] = {kind: [] for kind in OWNED_ROWS}
         bodies: dict[Message, None] = {}
         for trace_id, read in traces.items():
             rows[ProblemRow] += [

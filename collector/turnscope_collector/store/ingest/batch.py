@@ -37,7 +37,7 @@ class PreparedBatch(Struct, eq=False):
     @property
     def size(self) -> int:
         """Bytes of facts."""
-        return self.contents.nbytes + self.spans.nbytes + self.logs.nbytes
+        return int(self.contents.nbytes + self.spans.nbytes + self.logs.nbytes)
 
     @classmethod
     def of(cls, pieces: Iterable[Batch], rules: Rules) -> "PreparedBatch":
