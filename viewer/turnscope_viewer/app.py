@@ -109,11 +109,13 @@ class TurnscopeApp(AppState):
 
     def on_open_conversation(self, event: OpenConversation) -> None:
         ready = self.prefetched
-        is_ready = ready and ready.conversation.conversation_id == event.location.conversation_id
+        is_ready = (
+            ready and not ready.is_partial and ready.conversation.conversation_id == event.location.conversation_id
+        )
         self.push_screen(ConversationScreen(event.location, event.terms, ready=ready if is_ready else None))
 
     def on_conversations_tab_prefetched(self, event: ConversationsTab.Prefetched) -> None:
-        self.prefetched = event.transcript
+        self.prefetched = None if event.transcript.is_partial else event.transcript
 
     def on_open_row(self, event: OpenRow) -> None:
         self.push_screen(RowScreen(event.number, event.cells))

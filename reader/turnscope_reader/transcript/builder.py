@@ -25,7 +25,7 @@ from turnscope_schemas.records import AgentRun, LlmCall, Message, Step, ToolCall
 class EntryBuilder:
     """Takes a conversation's turns in order, and remembers what need not be shown again."""
 
-    def __init__(self, lead_in: Iterable[TurnRows] = ()) -> None:
+    def __init__(self, lead_in: Iterable[TurnRows] = (), *, stands_alone: bool = True) -> None:
         """`lead_in` is not shown, but its tool calls may be answered in the turns that are."""
         self._instructions: dict[tuple[int, str | None], str | None] = {}
         self._hints: set[str] = set()
@@ -36,8 +36,9 @@ class EntryBuilder:
         self._counts: Counter[str] = Counter()
         for rows in lead_in:
             self.build(rows)
-        self._instructions.clear()
-        self._hints.clear()
+        if stands_alone:
+            self._instructions.clear()
+            self._hints.clear()
 
     def build(
         self, rows: TurnRows, annotations: Iterable[Annotation] = (), *, is_inherited: bool = False

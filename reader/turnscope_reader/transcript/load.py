@@ -46,6 +46,10 @@ class Transcript:
     def llm_calls(self) -> list[LlmCall]:
         return [row for rows in self.rows for row in rows.steps if isinstance(row, LlmCall)]
 
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.earlier or self.later)
+
     def is_inherited(self, turn: Turn) -> bool:
         return turn.conversation_id != self.conversation.conversation_id
 
@@ -66,13 +70,13 @@ def load_transcript(
     [lineage] = load_lineages(reader, [conversation_id])
     places = lineage.places(window)
     turns = fetch_turns(reader, lineage.turns[max(0, places.start - 1) : places.stop + 1])
-    transcript = _Batch(reader, [lineage], turns).transcript(lineage, places)
+    transcript = TranscriptBatch(reader, [lineage], turns).transcript(lineage, places)
     return known if known and known == transcript else transcript
 
 
 def load_transcripts(reader: Reader, conversation_ids: Iterable[str]) -> Iterator[Transcript]:
     for lineages, turns in load_in_batches(reader, conversation_ids):
-        batch = _Batch(reader, lineages, turns)
+        batch = TranscriptBatch(reader, lineages, turns)
         yield from (batch.transcript(lineage, lineage.places(None)) for lineage in lineages)
 
 
@@ -80,7 +84,7 @@ def title_of(conversation: Conversation) -> str:
     return (conversation.name or conversation.first_user_text or conversation.conversation_id)[:200]
 
 
-class _Batch:
+class TranscriptBatch:
     """What is read once for several conversations."""
 
     def __init__(self, reader: Reader, lineages: Sequence[Lineage], turns: dict[TurnKey, TurnRows]) -> None:
@@ -94,14 +98,17 @@ class _Batch:
         for fork in load_forks(reader, keys):
             self._forks[fork_point(reader, fork, keys.get(fork.forked_from or "", ()))].append(fork)
 
-    def transcript(self, lineage: Lineage, places: range) -> Transcript:
-        """A tool may be asked for in one turn and run in the next, so the turn on each side is read too."""
+    def transcript(self, lineage: Lineage, places: range, *, stands_alone: bool = True) -> Transcript:
+        """A tool may be asked for in one turn and run in the next, so the turn on each side is read too.
+
+        A window that stands alone repeats the instructions and hints of the turn before it.
+        """
         start, stop = places.start, places.stop
         lead_in, shown, lead_out = (
             [self._turns[key] for key in lineage.turns[first:last] if key in self._turns]
             for first, last in ((max(0, start - 1), start), (start, stop), (stop, stop + 1))
         )
-        builder = EntryBuilder(lead_in)
+        builder = EntryBuilder(lead_in, stands_alone=stands_alone)
         entries: list[Entry] = []
         for rows in shown:
             turn, key = rows.turn, turn_key(rows.turn)

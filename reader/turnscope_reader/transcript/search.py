@@ -19,7 +19,7 @@ def is_trouble(entry: Entry) -> bool:
     return bool(entry.error or is_retry)
 
 
-def is_landmark(entry: Entry) -> bool:
+def is_fork_or_trim(entry: Entry) -> bool:
     return isinstance(entry, HistoryChange | Fork)
 
 

@@ -9,8 +9,10 @@ from turnscope_reader.terminal.canvas import Block
 from turnscope_reader.transcript.context import Context, load_context, tools_of
 from turnscope_reader.transcript.load import Transcript
 from turnscope_reader.transcript.rows import span_key
+from turnscope_reader.transcript.sliding_window import slid_to
 from turnscope_reader.transcript.values import pretty
-from turnscope_schemas.records import LlmCall
+from turnscope_schemas.reader import Reader
+from turnscope_schemas.records import LlmCall, Turn
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.messages import CopyText
 from turnscope_viewer.rendering.context import context_blocks
@@ -57,15 +59,20 @@ class ContextScreen(InnerScreen):
             self.post_message(CopyText("context", pretty(request)))
 
     def _load(self) -> None:
-        pair, is_whole = self._transcript.call_pair(self._calls[self._index]), self._is_whole
-        self._fetch.start(
-            lambda reader: (context := load_context(reader, pair), context_blocks(context, is_whole=is_whole))
-        )
+        known, call, is_whole = self._transcript, self._calls[self._index], self._is_whole
+        turn = next(rows.turn for rows in known.rows if call in rows.steps)
 
-    def _show(self, loaded: tuple[Context, list[Block]]) -> None:
-        self._shown, blocks = loaded
+        def load(reader: Reader) -> tuple[Transcript, Turn, Context, list[Block]]:
+            context = load_context(reader, known.call_pair(call))
+            return slid_to(reader, known, turn), turn, context, context_blocks(context, is_whole=is_whole)
+
+        self._fetch.start(load)
+
+    def _show(self, loaded: tuple[Transcript, Turn, Context, list[Block]]) -> None:
+        transcript, turn, self._shown, blocks = loaded
         call = self._shown.call
-        turn = next(rows.turn for rows in self._transcript.rows if call in rows.steps)
-        place = f"call {self._index + 1} of {len(self._calls)}"
+        if span_key(call) in (keys := list(map(span_key, transcript.llm_calls))):
+            self._transcript, self._calls, self._index = transcript, transcript.llm_calls, keys.index(span_key(call))
+        place = None if transcript.is_partial else f"call {self._index + 1} of {len(self._calls)}"
         self.top_bar.show("Context", dotted(place, f"turn {turn.turn_index}", call.agent_name))
         self.query_one(Document).show(blocks)

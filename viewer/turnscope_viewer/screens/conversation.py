@@ -9,14 +9,16 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 
 from turnscope_reader import formatting
-from turnscope_reader.ids import Location, locate
+from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter
 from turnscope_reader.transcript import search
 from turnscope_reader.transcript.entries import Entry, Fork, ToolUse, TurnStart
-from turnscope_reader.transcript.load import Transcript, load_transcript, title_of
+from turnscope_reader.transcript.lineage import Window
+from turnscope_reader.transcript.load import Transcript, title_of
 from turnscope_reader.transcript.originals import as_file, original
-from turnscope_schemas.errors import InvalidInputError, TurnscopeError
-from turnscope_viewer.live.fetch import Fetch
+from turnscope_reader.transcript.seeking import FORK_OR_TRIM, TROUBLE, Target, hits
+from turnscope_schemas.errors import TurnscopeError
+from turnscope_viewer.live.transcript_loader import TranscriptLoader
 from turnscope_viewer.messages import CompareTurn, CopyText, ExportConversation, SaveFile, ShowError
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.screens.context import ContextScreen
@@ -39,8 +41,8 @@ class ConversationScreen(InnerScreen):
         Binding("E", "error(-1)", "Previous error", show=False, id="previous-error"),
         Binding("right_square_bracket", "turn(1)", "Next turn", show=False, id="next-turn"),
         Binding("left_square_bracket", "turn(-1)", "Previous turn", show=False, id="previous-turn"),
-        Binding("m", "landmark(1)", "Trim/fork", tooltip="Go to the next fork or trimmed history", id="next-landmark"),
-        Binding("M", "landmark(-1)", "Previous trim or fork", show=False, id="previous-landmark"),
+        Binding("m", "fork_or_trim(1)", "Trim/fork", tooltip="Go to the next fork or trimmed history", id="next-fork"),
+        Binding("M", "fork_or_trim(-1)", "Previous trim or fork", show=False, id="previous-fork"),
         Binding("c", "context", "Context", tooltip="What this LLM call was given", id="context"),
         Binding("t", "timeline", "Timeline", tooltip="Where this turn's time went", id="timeline"),
         Binding("r", "raw", "Raw", tooltip="This span's attributes, events and logs", id="raw"),
@@ -56,41 +58,47 @@ class ConversationScreen(InnerScreen):
     ) -> None:
         """It opens at the entry with that key, else at the first hit from the location's turn on, else at the turn."""
         super().__init__()
-        self.location = location
+        self._location = location
         self._key = key
         self._ready = ready
-        self._has_landmarks = False
-        self._early_keys: list[str] | None = []
+        self._may_have_fork_or_trim = False
+        self._held_keys: list[str] | None = []
         self._transcript: Transcript | None = None
         self._outline, self._view, self._detail = Outline(), TranscriptView(), DetailPane()
         self._view.pattern = Filter(terms).pattern
         self._find_bar = FindBar(" ".join(terms))
-        self._fetch = Fetch(self, self._show, self._fail)
+        self._loader = TranscriptLoader(self, location.conversation_id, lambda: self._view.top_turn, self._show)
 
     def compose_body(self) -> ComposeResult:
         yield Horizontal(self._outline, self._view, self._detail, id="panes")
         yield self._find_bar
 
     def on_mount(self) -> None:
-        if self._ready:
-            self._show(self._ready)
-        # Even then it is loaded, because the data may have changed while it was being read ahead.
-        self._fetch.start(lambda reader: load_transcript(reader, self.location.conversation_id, None, self._transcript))
         self.watch(self.app, "is_following", self._follow, init=False)
+        if self._ready:
+            self._loader.adopt(self._ready)
+            self.call_after_refresh(self._go_to_start)
+            # The data may have changed while it was being prefetched.
+            self._loader.reload()
+        else:
+            middle = self._location.window() or Window(-1 if self._opens_at_end else 1)
+            self._loader.open(middle, lambda _: self.call_after_refresh(self._go_to_start))
 
     def on_key(self, event: events.Key) -> None:
-        """Keys that are typed ahead of the transcript wait for it."""
-        if self._early_keys is not None and event.key not in ("escape", "q"):
-            self._early_keys.append(event.key)
+        """Keys that are typed while a jump loads wait for it."""
+        if self._held_keys is not None and event.key not in ("escape", "q"):
+            self._held_keys.append(event.key)
             event.stop()
 
     def reload(self) -> None:
-        self._fetch.again()
+        self._loader.reload()
+
+    @property
+    def _opens_at_end(self) -> bool:
+        return self.app.is_following and not (self._view.pattern or self._location.turn_id or self._key)
 
     def _show(self, transcript: Transcript) -> None:
-        if transcript is self._transcript:
-            return
-        is_first, self._transcript = self._transcript is None, transcript
+        before, self._transcript = self._transcript, transcript
         conversation = transcript.conversation
         about = formatting.dotted(
             conversation.agent_name,
@@ -99,47 +107,31 @@ class ConversationScreen(InnerScreen):
             formatting.short_id(conversation.conversation_id),
         )
         self.top_bar.show(title_of(conversation), about)
-        self._has_landmarks = any(map(search.is_landmark, transcript.entries))
+        self._may_have_fork_or_trim = transcript.is_partial or any(map(search.is_fork_or_trim, transcript.entries))
         self.refresh_bindings()
         self._outline.show_transcript(transcript)
         self._view.show_transcript(transcript)
-        if is_first:
-            self.call_after_refresh(self._go_to_start)
-        else:
+        if before and before.conversation != conversation:
             self._follow()
 
     def _follow(self) -> None:
         if self.app.is_following:
             self._view.action_last()
 
-    def _fail(self, error: TurnscopeError) -> None:
-        if isinstance(error, InvalidInputError) and self._transcript and self._transcript.turns:
-            # A late span can move an unfinished turn into the conversation that it belongs to.
-            trace_id = self._transcript.turns[-1].trace_id
-            Fetch(self, self._move).start(lambda reader: locate(reader, trace_id))
-        else:
-            self.post_message(ShowError(error))
-
-    def _move(self, found: Location | None) -> None:
-        if found:
-            self.location = found
-            self._fetch.again()
-        else:
-            self._fetch.cancel()
-            self.notify("This conversation is no longer in the database.", severity="warning")
-
     def _go_to_start(self) -> None:
-        if self._transcript is None:
-            return
         if self._view.pattern and not self._view.following(self._has_hit, 1):
-            # The list matched its name or its agent's.
+            # The list matched the conversation's name or its agent's, which no entry holds.
             self._view.highlight(None)
-        pattern, turn_id = self._view.pattern, self.location.turn_id
-        if self.app.is_following and not (pattern or turn_id or self._key):
+        if self._opens_at_end:
             self._view.action_last()
-        elif entry := search.opening(self._transcript, self.location, pattern, self._key):
+        elif self._transcript and (
+            entry := search.opening(self._transcript, self._location, self._view.pattern, self._key)
+        ):
             self._go_to(entry)
-        keys, self._early_keys = self._early_keys or [], None
+        self._release_keys()
+
+    def _release_keys(self) -> None:
+        keys, self._held_keys = self._held_keys or [], None
         for key in keys:
             self.app.simulate_key(key)
 
@@ -150,11 +142,35 @@ class ConversationScreen(InnerScreen):
     def _has_hit(self, entry: Entry) -> bool:
         return search.has_hit(entry, self._view.pattern)
 
-    def _seek(self, entry: Entry | None, otherwise: str) -> None:
-        if entry:
-            self._go_to(entry)
+    def _seek(self, target: Target, step: int, otherwise: str) -> None:
+        """Look in the rest of the window, then beyond it, then in the part of the window that was passed."""
+
+        def arrive(entry: Entry | None) -> None:
+            if entry := entry or self._view.following(target.matches, step):
+                self._go_to(entry)
+            else:
+                self.notify(otherwise)
+            self._release_keys()
+
+        near = self._view.following(target.matches, step, wraps=False)
+        if near or not (self._transcript and self._transcript.is_partial):
+            arrive(near)
         else:
-            self.notify(otherwise)
+            self._held_keys = self._held_keys or []
+            self._loader.seek(target, step, arrive)
+
+    @on(TranscriptView.EndWanted)
+    def _go_to_end(self, event: TranscriptView.EndWanted) -> None:
+        def arrive(_: Entry | None) -> None:
+            self._view.go_to_end(event.step)
+            self._release_keys()
+
+        self._held_keys = self._held_keys or []
+        self._loader.go_to_end(event.step, arrive)
+
+    @on(TranscriptView.Scrolled)
+    def _slide(self) -> None:
+        self._loader.slide()
 
     @on(TranscriptView.Moved)
     def _follow_cursor(self) -> None:
@@ -181,8 +197,11 @@ class ConversationScreen(InnerScreen):
             self._show_pane(self._detail, alone=True)
             self.call_after_refresh(self._detail.show_first_hit)
             return
-        key = "fork" if entry.direction == "to" else f"fork/{self.location.conversation_id}"
-        self.app.switch_screen(ConversationScreen(Location(entry.other.conversation_id), key=key))
+        key = "fork" if entry.direction == "to" else f"fork/{self._loader.conversation_id}"
+        turn = entry.turn
+        # A fork's mark in its parent follows the turn that it continues.
+        ids = (turn.turn_id, turn.trace_id) if turn.conversation_id == entry.other.conversation_id else ()
+        self.app.switch_screen(ConversationScreen(Location(entry.other.conversation_id, *ids), key=key))
 
     @on(FindBar.Searched)
     def _search(self, event: FindBar.Searched) -> None:
@@ -203,7 +222,7 @@ class ConversationScreen(InnerScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "find":
             return not self._find_bar.has_focus_within
-        return action != "landmark" or self._has_landmarks
+        return action != "fork_or_trim" or self._may_have_fork_or_trim
 
     def action_next_pane(self) -> None:
         panes: list[Widget] = [self._view, self._outline, self._detail]
@@ -222,15 +241,16 @@ class ConversationScreen(InnerScreen):
         self._find_bar.open()
 
     def action_hit(self, step: int) -> None:
-        otherwise = "Nothing here matches." if self._view.pattern else "Press / to search this conversation."
-        self._seek(self._view.following(self._has_hit, step), otherwise)
+        if self._view.pattern:
+            self._seek(hits(self._view.pattern), step, "Nothing here matches.")
+        else:
+            self.notify("Press / to search this conversation.")
 
     def action_error(self, step: int) -> None:
-        self._seek(self._view.following(search.is_trouble, step), "Nothing failed in this conversation.")
+        self._seek(TROUBLE, step, "Nothing failed in this conversation.")
 
-    def action_landmark(self, step: int) -> None:
-        if landmark := self._view.following(search.is_landmark, step):
-            self._go_to(landmark)
+    def action_fork_or_trim(self, step: int) -> None:
+        self._seek(FORK_OR_TRIM, step, "This conversation has no fork or trimmed history.")
 
     def action_turn(self, step: int) -> None:
         if start := self._view.following(lambda entry: isinstance(entry, TurnStart), step, wraps=False):
@@ -265,10 +285,10 @@ class ConversationScreen(InnerScreen):
         if isinstance(entry := self._view.current, ToolUse):
             self.post_message(CopyText("arguments", entry.arguments_text))
         else:
-            self.post_message(CopyText("conversation id", self.location.conversation_id))
+            self.post_message(CopyText("conversation id", self._loader.conversation_id))
 
     def action_export(self) -> None:
-        self.post_message(ExportConversation(self.location.conversation_id))
+        self.post_message(ExportConversation(self._loader.conversation_id))
 
     def action_save(self) -> None:
         if entry := self._view.current:

@@ -9,7 +9,9 @@ from textual.binding import Binding, BindingType
 
 from turnscope_reader import formatting
 from turnscope_reader.terminal.canvas import label
+from turnscope_reader.transcript.lineage import turn_key
 from turnscope_reader.transcript.load import Transcript
+from turnscope_reader.transcript.sliding_window import slid_to
 from turnscope_reader.transcript.spans import TimedSpan
 from turnscope_reader.transcript.timeline import Timeline, load_timeline
 from turnscope_schemas.records import Turn
@@ -35,7 +37,7 @@ class TimelineScreen(InnerScreen):
     def __init__(self, transcript: Transcript, turn: Turn) -> None:
         super().__init__()
         self._transcript = transcript
-        self._index = [other.turn_id for other in transcript.turns].index(turn.turn_id)
+        self._index = list(map(turn_key, transcript.turns)).index(turn_key(turn))
         self._timeline = Timeline([], {}, 0, 0, {})
         self._summary = Caption(id="summary")
         self._grid = Grid[TimedSpan](
@@ -63,7 +65,8 @@ class TimelineScreen(InnerScreen):
             turn = self._transcript.turns[self._index]
             self.top_bar.show("Timeline", formatting.dotted(f"turn {turn.turn_index}", (turn.user_text or "")[:200]))
             self._grid.move_to(0)
-            self._fetch.start(lambda reader: load_timeline(reader, self._transcript, turn))
+            known = self._transcript
+            self._fetch.start(lambda reader: (slid_to(reader, known, turn), load_timeline(reader, known, turn)))
 
     @on(Grid.Chosen)
     def action_raw(self) -> None:
@@ -74,7 +77,10 @@ class TimelineScreen(InnerScreen):
     def _length(self) -> int:
         return max(1, self._timeline.end_ns - self._timeline.start_ns)
 
-    def _show(self, timeline: Timeline) -> None:
+    def _show(self, loaded: tuple[Transcript, Timeline]) -> None:
+        (transcript, timeline), shown = loaded, turn_key(self._transcript.turns[self._index])
+        if shown in (keys := list(map(turn_key, transcript.turns))):
+            self._transcript, self._index = transcript, keys.index(shown)
         if timeline == self._timeline:
             return
         self._timeline = timeline

@@ -13,7 +13,9 @@ from turnscope_reader.queries.listing import ConversationRow, Listing, Order, li
 from turnscope_reader.queries.lookups import Counts
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import label
-from turnscope_reader.transcript.load import Transcript, load_transcript
+from turnscope_reader.transcript.lineage import Window
+from turnscope_reader.transcript.load import Transcript
+from turnscope_reader.transcript.sliding_window import load_around
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.tabs.list_tab import ListTab
@@ -65,7 +67,7 @@ class ConversationsTab(ListTab[ConversationRow]):
         """Load the conversation on which the cursor rests, so that it opens at once."""
         self._idle.pause()
         if (row := self.grid.current) and row.step_count <= _MOST_STEPS_PREFETCHED and self.screen.is_current:
-            self._fetch_transcript.start(lambda reader: load_transcript(reader, row.conversation_id))
+            self._fetch_transcript.start(lambda reader: load_around(reader, row.conversation_id, Window(1)))
 
     def _hand_over(self, transcript: Transcript) -> None:
         self.post_message(self.Prefetched(transcript))

@@ -51,7 +51,8 @@ class FindBar(Horizontal):
             self._hits = [entry.key for entry in transcript.entries if has_hit(entry, pattern)]
         self.display = pattern is not None or self._input.has_focus
         place = f"{self._hits.index(entry.key) + 1} of " if entry.key in self._hits else ""
-        count_text = Text.assemble((place + plural(len(self._hits), "hit"), "muted"), ("  n N", "key"))
+        hits = plural(len(self._hits), "hit") + " nearby" * transcript.is_partial
+        count_text = Text.assemble((place + hits, "muted"), ("  n N", "key"))
         self._count.show(count_text if pattern else Text())
 
     @on(Input.Submitted)

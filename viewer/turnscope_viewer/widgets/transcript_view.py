@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -13,6 +14,7 @@ from textual.strip import Strip
 from turnscope_reader.terminal.canvas import Line
 from turnscope_reader.transcript.entries import Entry, Fork, SubAgent, TurnStart
 from turnscope_reader.transcript.load import Transcript
+from turnscope_schemas.records import Turn
 from turnscope_viewer.rendering.transcript import EntryRenderer
 from turnscope_viewer.widgets.document import Document, Position
 
@@ -33,6 +35,15 @@ class TranscriptView(Document):
     class Chosen(Message):
         pass
 
+    class Scrolled(Message):
+        pass
+
+    @dataclass
+    class EndWanted(Message):
+        """The first turn (-1) or the last (1), which is not loaded."""
+
+        step: int
+
     def __init__(self) -> None:
         super().__init__()
         self._transcript: Transcript | None = None
@@ -43,6 +54,15 @@ class TranscriptView(Document):
     @property
     def current(self) -> Entry | None:
         return self._shown[self._cursor] if self._shown else None
+
+    @property
+    def top_turn(self) -> Turn | None:
+        return self._shown[self.top.block].turn if self._shown else None
+
+    def place(self, top: Position) -> None:
+        super().place(top)
+        if self._transcript and self._transcript.is_partial:
+            self.post_message(self.Scrolled())
 
     def show_transcript(self, transcript: Transcript) -> None:
         """The cursor, the folds and what is on screen all stay as they are."""
@@ -100,12 +120,18 @@ class TranscriptView(Document):
             self._set_cursor(self.at_row(row if self.top != top else self.rows if step > 0 else 0).block)
 
     def action_first(self) -> None:
-        super().action_first()
-        self._set_cursor(0)
+        self._ask_for_end(-1)
 
     def action_last(self) -> None:
-        super().action_last()
-        self._set_cursor(max(0, len(self._shown) - 1))
+        self._ask_for_end(1)
+
+    def go_to_end(self, step: int) -> None:
+        """The first entry that is loaded (-1), or the last (1)."""
+        if step < 0:
+            super().action_first()
+        else:
+            super().action_last()
+        self._set_cursor(0 if step < 0 else max(0, len(self._shown) - 1))
 
     def action_choose(self) -> None:
         if isinstance(self.current, SubAgent) and self.current.key not in self._unfolded:
@@ -150,6 +176,12 @@ class TranscriptView(Document):
         is_spacer = isinstance(entry, TurnStart | Fork) and not any(segment.text for segment in line)
         has_cursor = index == self._cursor and not is_spacer
         return self.to_strip(line, has_cursor=has_cursor, is_tinted=has_cursor and len(self.lines_of(index)) <= 3)
+
+    def _ask_for_end(self, step: int) -> None:
+        if self._transcript and (self._transcript.earlier if step < 0 else self._transcript.later):
+            self.post_message(self.EndWanted(step))
+        else:
+            self.go_to_end(step)
 
     def _set_cursor(self, index: int) -> None:
         self._cursor = index

@@ -1,0 +1,43 @@
+"""The turns around the one that is being read, so that a conversation of any length costs about the same to browse."""
+
+from turnscope_reader.transcript.lineage import Lineage, Window, load_lineages, turn_key
+from turnscope_reader.transcript.load import Transcript, TranscriptBatch
+from turnscope_reader.transcript.rows import fetch_turns
+from turnscope_schemas.reader import Reader
+from turnscope_schemas.records import Turn
+
+# On each side of the middle. Fewer turns are taken if they have many steps, but always enough to fill a screen.
+_MOST_TURNS, _FEWEST_TURNS, _MOST_STEPS = 100, 12, 600
+
+
+def load_around(reader: Reader, conversation_id: str, middle: Window, known: Transcript | None = None) -> Transcript:
+    """Returns `known` itself if that is the same window and nothing in it has changed."""
+    [lineage] = load_lineages(reader, [conversation_id])
+    return load_at(reader, lineage, lineage.places(middle).start, known)
+
+
+def load_at(reader: Reader, lineage: Lineage, place: int, known: Transcript | None = None) -> Transcript:
+    conversation, count = lineage.conversation, len(lineage.turns)
+    steps_a_turn = (conversation.llm_call_count + conversation.tool_call_count) // max(1, conversation.turn_count)
+    reach = max(_FEWEST_TURNS, min(_MOST_TURNS, _MOST_STEPS // max(1, steps_a_turn)))
+    start = max(0, min(place - reach, count - 2 * reach - 1))
+    places = range(start, min(count, start + 2 * reach + 1))
+    turns = fetch_turns(reader, lineage.turns[max(0, start - 1) : places.stop + 1])
+    transcript = TranscriptBatch(reader, [lineage], turns).transcript(lineage, places, stands_alone=False)
+    return known if known and known == transcript else transcript
+
+
+def is_near_edge(transcript: Transcript, turn: Turn) -> bool:
+    """Whether the turn is in the window's first or last quarter, with more turns beyond that end."""
+    keys = list(map(turn_key, transcript.turns)) if transcript.is_partial else []
+    if turn_key(turn) not in keys:
+        return False
+    share = keys.index(turn_key(turn)) / len(keys)
+    return bool((share < 0.25 and transcript.earlier) or (share > 0.75 and transcript.later))
+
+
+def slid_to(reader: Reader, transcript: Transcript, turn: Turn) -> Transcript:
+    """A window with room on both sides of the turn."""
+    if not is_near_edge(transcript, turn):
+        return transcript
+    return load_around(reader, transcript.conversation.conversation_id, Window(turn), transcript)
