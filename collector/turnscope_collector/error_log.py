@@ -85,7 +85,7 @@ class _Formatter(logging.Formatter):
 
 
 def _traceback_lines(error: BaseException | None) -> Iterator[str]:
-    seen = set()
+    seen: set[int] = set()
     while error is not None and id(error) not in seen:
         yield f"{'caused by ' if seen else ''}{type(error).__module__}.{type(error).__qualname__}"
         for frame in traceback.extract_tb(error.__traceback__, limit=-40):

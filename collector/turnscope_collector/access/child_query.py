@@ -9,9 +9,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import IO, cast
 
 import pyarrow as pa
@@ -22,18 +21,18 @@ from turnscope_schemas.errors import TurnscopeError, UnavailableError
 _SECONDS_TO_STOP = 5
 
 
-def query_in_child(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
-    """The caller holds the ownership lock. The child stops when its input closes, so also if this process is killed."""
+def query_in_child(query: Callable[[threading.Event], pa.Table], cancel: threading.Event | None) -> pa.Table:
+    """`query` must pickle. The child stops when its input closes, so also if this process is killed."""
     command = [sys.executable, "-P", "-m", __name__]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as child:
         requests, replies = cast(tuple[IO[bytes], IO[bytes]], (child.stdin, child.stdout))
         try:
-            pickle.dump((path, query, list(params)), requests)
+            pickle.dump(query, requests)
             requests.flush()
             with interrupting(cancel, requests.close):
                 outcome: pa.Table | TurnscopeError = pickle.load(replies)
         except (OSError, EOFError, pickle.UnpicklingError):
-            raise UnavailableError(f"the process that was bringing {path} up to date ended early") from None
+            raise UnavailableError("the process that was bringing the database up to date ended early") from None
     if isinstance(outcome, TurnscopeError):
         raise outcome
     return outcome
@@ -47,13 +46,11 @@ def _stop_when_input_closes(cancel: threading.Event) -> None:
 
 
 def _main() -> None:
-    from turnscope_collector.access.local import query_as_writer
-
-    path, query, params = pickle.load(sys.stdin.buffer)
+    query = pickle.load(sys.stdin.buffer)
     cancel = threading.Event()
     threading.Thread(target=_stop_when_input_closes, args=[cancel], daemon=True).start()
     try:
-        outcome = query_as_writer(path, query, params, cancel)
+        outcome = query(cancel)
     except TurnscopeError as error:
         outcome = error
     with suppress(BrokenPipeError), sys.stdout.buffer as replies:

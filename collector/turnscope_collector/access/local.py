@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -12,7 +13,6 @@ import pyarrow as pa
 from turnscope_collector.access.child_query import query_in_child
 from turnscope_collector.access.sandbox import run_query, running
 from turnscope_collector.store.database import Connection, Database
-from turnscope_collector.store.private import private_temp_folder
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.upgrade.in_place import is_ready
 from turnscope_collector.store.upgrade.migration import finished_copy, upgraded_for_reading
@@ -54,7 +54,7 @@ class StoreReader:
 
 def query_once(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
     """Open the file for one query, and for writing only if it needs work. The caller holds the ownership lock."""
-    with private_temp_folder(path), closing(Database(path, read_only=True)) as database:
+    with closing(Database(path, read_only=True)) as database:
         try:
             with database.connect() as connection:
                 if is_ready(connection):
@@ -63,10 +63,10 @@ def query_once(path: Path, query: str, params: Sequence[object], cancel: threadi
             raise DatabaseError(f"{path}: {error}") from None
     if copy := finished_copy(path):
         return query_once(copy, query, params, cancel)
-    return query_in_child(path, query, params, cancel)
+    return query_in_child(partial(_query_as_writer, path, query, list(params)), cancel)
 
 
-def query_as_writer(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
+def _query_as_writer(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
     store = Store(upgraded_for_reading(path, cancel))
     try:
         return StoreReader(store).sql(query, params, cancel=cancel)

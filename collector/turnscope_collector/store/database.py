@@ -40,6 +40,10 @@ class Database:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
         _remove_spill_files(path)
+        # A reader writes nowhere else, so with this folder it needs no private umask.
+        with suppress(OSError):
+            if read_only:
+                Path(f"{path}.tmp").mkdir(0o700)
         self._root = duckdb.connect(config={**_CONFIG, "temp_directory": f"{path}.tmp"})
         options = "READ_ONLY" if read_only else LAYOUT
         quoted = str(path).replace("'", "''")
@@ -48,10 +52,10 @@ class Database:
             self._root.execute(f"ATTACH '{quoted}' AS {CATALOG} (TYPE duckdb, {options})")
             register_functions(self._root, self._plain_connection)
             self._root.execute("SET GLOBAL python_enable_replacements = false")
-            self._root.execute("SET allowed_configs = ['memory_limit']")
+            self._root.execute("SET allowed_configs = ['memory_limit', 'checkpoint_on_detach']")
             self._root.execute("SET enable_external_access = false; SET lock_configuration = true")
         except duckdb.Error as error:
-            self._root.close()
+            self.close()
             raise DatabaseError(f"{path}: {error}") from None
 
     def connect(self) -> Connection:
@@ -61,8 +65,14 @@ class Database:
     def _plain_connection(self) -> Connection:
         return self._root.cursor().execute(f"USE {CATALOG}")
 
+    def abandon(self) -> None:
+        """Stop using the file, and write nothing more to it."""
+        self._root.execute(f"SET GLOBAL checkpoint_on_detach = 'DISABLED'; DETACH {CATALOG}")
+
     def close(self) -> None:
         self._root.close()
+        with suppress(OSError):
+            Path(f"{self.path}.tmp").rmdir()
 
 
 def has_readers(writer: Connection) -> bool:

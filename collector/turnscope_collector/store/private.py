@@ -1,8 +1,8 @@
 """Keeps the database's files to their user.
 
 DuckDB makes a new log after each checkpoint, and temporary files whenever it likes, and takes no mode for them. Only
-the umask covers a file from its first moment. It belongs to the whole process, so a program that only reads never sets
-it: see `private_temp_folder`.
+the umask covers a file from its first moment. It belongs to the whole process, so a program that only reads never
+sets it.
 """
 
 import os
@@ -28,20 +28,6 @@ def private_umask() -> Iterator[None]:
     finally:
         with _lock:
             os.umask(_earlier_masks.pop())
-
-
-@contextmanager
-def private_temp_folder(database: Path) -> Iterator[None]:
-    """A database that is open for reading writes only in this folder, and DuckDB uses one that is already there."""
-    folder = Path(f"{database}.tmp")
-    with suppress(OSError):
-        folder.mkdir(0o700, exist_ok=True)
-        folder.chmod(0o700)
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            folder.rmdir()
 
 
 def make_private(database: Path) -> None:

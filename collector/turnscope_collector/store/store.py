@@ -131,12 +131,13 @@ class Store:
             return
         self._is_detached = True
         self._writer.changes += 1
-        with suppress(duckdb.Error, OSError), self._new_connection() as connection:
+        with suppress(duckdb.Error, OSError):
             if self.file.is_overwritten():
-                connection.execute("PRAGMA disable_checkpoint_on_shutdown")
+                self._database.abandon()
                 Path(f"{self.path}.wal").unlink()
             else:
-                connection.execute("CHECKPOINT")
+                with self._new_connection() as connection:
+                    connection.execute("CHECKPOINT")
 
     def close(self) -> None:
         """Derives what was put off first, unless that is a whole rebuild: the next to open the file finishes it."""

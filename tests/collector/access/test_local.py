@@ -1,4 +1,5 @@
 import os
+import stat
 from contextlib import closing
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import turnscope
 from tests.support.otlp import spans_request, turn
 from turnscope_collector.decode.protobuf import decode_protobuf
+from turnscope_collector.store.database import Database
 from turnscope_collector.store.store import Store
 from turnscope_schemas.errors import QueryError
 
@@ -22,3 +24,15 @@ def test_connect_leaves_the_umask_alone_even_if_the_database_must_be_written_fir
     with pytest.raises(QueryError):
         client.sql("SELECT nonsense")
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.duckdb", "a.duckdb.lock"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="file modes")
+def test_what_a_reader_spills_is_in_a_private_folder(tmp_path):
+    path, folder = tmp_path / "a.duckdb", tmp_path / "a.duckdb.tmp"
+    Database(path).close()
+    with closing(Database(path, read_only=True)) as database, database.connect() as connection:
+        connection.execute("SET memory_limit = '60MB'")
+        connection.execute("CREATE TEMP TABLE t AS SELECT md5(range::TEXT) FROM range(2000000)")
+        assert any(folder.iterdir())
+        assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+    assert not folder.exists()
