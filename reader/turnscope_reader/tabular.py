@@ -7,7 +7,7 @@ import io
 import json
 import re
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from turnscope_schemas.cells import json_rows
 from turnscope_schemas.errors import QueryError
@@ -36,7 +36,8 @@ class Format(StrEnum):
 def formatted(table: pa.Table, format: Format, width: int | None = None) -> bytes:
     """`width` is the room that a table has, in cells; with None nothing is shortened."""
     if format is Format.PARQUET:
-        return _parquet(table)
+        write_parquet(output := io.BytesIO(), table.to_reader())
+        return output.getvalue()
     names, rows = table.column_names, json_rows(table)
     if format is Format.TABLE:
         return _table(names, rows, width).encode()
@@ -115,13 +116,16 @@ def _fitted(widths: list[int], room: int) -> list[int]:
     return [min(width, cap) for width in widths]
 
 
-def _parquet(table: pa.Table) -> bytes:
-    import pyarrow.parquet
-    from pyarrow import ArrowException
+def write_parquet(output: IO[bytes], result: pa.RecordBatchReader) -> None:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
 
-    output = io.BytesIO()
+    names = _distinct(result.schema.names)
+    schema = result.schema.empty_table().rename_columns(names).schema
     try:
-        pyarrow.parquet.write_table(table.rename_columns(_distinct(table.column_names)), output)
-    except ArrowException as error:
+        # With zstd, a history that the rows before it repeat takes almost no room.
+        with ParquetWriter(output, schema, compression="zstd") as writer:
+            for batch in result:
+                writer.write_batch(batch.rename_columns(names))
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
         raise QueryError(f"Parquet cannot hold this result ({error}); cast the column to VARCHAR") from None
-    return output.getvalue()

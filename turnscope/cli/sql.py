@@ -1,14 +1,17 @@
 """`turnscope sql`."""
 
+import shutil
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from turnscope.cli import options
 from turnscope.cli.output import emit, terminal_width
-from turnscope_reader.tabular import Format, formatted
+from turnscope_reader.tabular import Format, formatted, write_parquet
 from turnscope_schemas.errors import InvalidInputError
+from turnscope_schemas.reader import Reader
 
 
 def sql(
@@ -25,4 +28,23 @@ def sql(
         raise InvalidInputError("Parquet is not text; send it to a file, as in `> result.parquet`")
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
-    emit(formatted(options.reader_for(db, url, clickhouse).sql(query), format, terminal_width()))
+    reader = options.reader_for(db, url, clickhouse)
+    if format is Format.PARQUET:
+        _emit_parquet(reader, query)
+    else:
+        emit(formatted(reader.sql(query), format, terminal_width()))
+
+
+def _emit_parquet(reader: Reader, query: str) -> None:
+    """Through a temporary file, because a query that failed halfway would leave valid Parquet with rows missing."""
+    from tempfile import TemporaryFile
+
+    from turnscope_collector.access.by_path import PathReader
+
+    with TemporaryFile() as file:
+        if isinstance(reader, PathReader):
+            reader.stream(query, partial(write_parquet, file))
+        else:
+            write_parquet(file, reader.sql(query).to_reader())
+        file.seek(0)
+        shutil.copyfileobj(file, sys.stdout.buffer)

@@ -72,6 +72,17 @@ class PathReader:
 
         return reach(self.path, as_owner, lambda remote: remote.sql(query, params, cancel=cancel), cancel)
 
+    def stream(self, query: str, consume: Callable[[pa.RecordBatchReader], None]) -> None:
+        """Hand the result over a batch at a time. A receiver sends it whole, within its limits."""
+        require_database(self.path)
+
+        def as_owner(path: Path) -> None:
+            from turnscope_collector.access.local import stream_once
+
+            stream_once(path, query, consume)
+
+        reach(self.path, as_owner, lambda remote: consume(remote.sql(query).to_reader()))
+
     def revision(self, known: str | None = None) -> str:
         if remote := self._remote():
             with suppress(TurnscopeError):

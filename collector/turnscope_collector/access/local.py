@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -64,6 +64,18 @@ def query_once(path: Path, query: str, params: Sequence[object], cancel: threadi
     if copy := finished_copy(path):
         return query_once(copy, query, params, cancel)
     return query_in_child(partial(_query_as_writer, path, query, list(params)), cancel)
+
+
+def stream_once(path: Path, query: str, consume: Callable[[pa.RecordBatchReader], None]) -> None:
+    """Like `query_once`, for a result that may be too large to hold."""
+    # Any query on a derived view does the work that the file needs, if it needs any.
+    query_once(path, "FROM problems LIMIT 0", (), None)
+    with (
+        closing(Database(finished_copy(path) or path, read_only=True)) as database,
+        database.connect() as connection,
+        running(connection, query, (), None) as result,
+    ):
+        consume(result.to_arrow_reader(_ROWS_AT_ONCE))
 
 
 def _query_as_writer(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:

@@ -30,6 +30,7 @@ TABLE_FUNCTIONS = frozenset(
 _REFUSED_FUNCTIONS = frozenset({"json_serialize_plan", "write_log"})
 # Checking a query takes up to a kilobyte of memory for each of its characters.
 _LONGEST_QUERY = 250_000
+_OWN_ERROR = re.compile(r"Python exception occurred while executing the UDF: (?:Query|Database)Error: (.*)")
 _EXPLAIN = re.compile(r"\s*EXPLAIN(\s+ANALY[SZ]E)?\s", re.IGNORECASE)
 
 
@@ -65,6 +66,8 @@ def _error_message(error: Exception) -> str:
     if isinstance(error, MemoryError) or message.startswith("Out of Memory Error"):
         cause = message.partition("\n")[0]
         return f"the query passed the memory limit; narrow it with a WHERE, or select fewer columns ({cause})"
+    if own_error := _OWN_ERROR.search(message):
+        return own_error[1]
     return message
 
 

@@ -62,8 +62,8 @@ def _own_keys(template: bytes, record_keys: bytes, is_last: bool) -> list[int]:
 def _check_size(size: int) -> None:
     if size > _MOST_BYTES:
         raise QueryError(
-            f"the query needs {size / 10**9:.1f} GB of whole values at once; the limit is {_MOST_BYTES / 10**9} GB. "
-            "Narrow it with a WHERE or a LIMIT, or use short_attributes and the preview columns"
+            f"the query needs {size / 10**6:,.0f} MB of values at once, and may have {_MOST_BYTES / 10**6:,.0f}; "
+            "narrow it with a WHERE or a LIMIT, or use short_attributes and the preview columns"
         )
 
 
