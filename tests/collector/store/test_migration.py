@@ -129,6 +129,13 @@ def test_the_swap_survives_a_kill_before_any_of_its_steps(tmp_path, monkeypatch,
         assert list(found.values()) == ["earlier"]
 
 
+def test_only_the_files_that_an_upgrade_kept_count_as_originals(tmp_path):
+    kept = ["db.format-1", "db.format-1.17", "db.format-1.17.wal", "db.format-1.wal"]
+    for name in [*kept, "db", "db.format-1.lock", "db.format-1-mine"]:
+        (tmp_path / name).touch()
+    assert [file.name for file in UpgradeFiles(tmp_path / "db").originals()] == kept
+
+
 def test_a_file_that_cannot_be_upgraded_is_left_as_it_is(old):
     alter(old, "DELETE FROM facts.traces WHERE trace_key = 1")
     before = contents(old)

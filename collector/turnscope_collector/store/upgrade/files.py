@@ -1,5 +1,6 @@
 """The files of an upgrade, and the swap that a kill at any point leaves possible to finish."""
 
+import re
 from pathlib import Path
 
 from turnscope_collector.store.private import make_private
@@ -47,7 +48,8 @@ class UpgradeFiles:
 
     def originals(self) -> list[Path]:
         """Every file that upgrades have kept."""
-        return sorted(file for file in self.database.parent.iterdir() if file.name.startswith(self.original.name))
+        names = re.compile(rf"{re.escape(self.original.name)}(\.\d+)?(\.wal)?")
+        return sorted(file for file in self.database.parent.iterdir() if names.fullmatch(file.name))
 
     def _keep_original(self) -> None:
         try:
@@ -63,6 +65,8 @@ class UpgradeFiles:
             if _log(self.original).exists():
                 _log(self.original).rename(_log(aside))
             self.original.rename(aside)
+        # A log without its file would be taken for that of the next original.
+        _log(self.original).unlink(missing_ok=True)
 
 
 def _log(database: Path) -> Path:
