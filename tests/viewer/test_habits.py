@@ -133,6 +133,7 @@ async def test_the_viewer_warns_that_its_receiver_lacks_a_privacy_option_that_th
     with receiving(Settings(db.path, http_port=0, grpc_port=0)) as receiver:
         async with viewing(receiver.reader) as viewer:
             await viewer.sees("--no-content")
+            assert "▲ warning" in viewer.lines[0]
     db.__init__(db.path)
 
 

@@ -63,7 +63,7 @@ def detach(db: options.Database = None) -> None:
 
 
 def _alone_with(database: Path | None, task: "Callable[[Store], int]") -> int:
-    from turnscope_collector.access.by_path import reach
+    from turnscope_collector.access.by_path import run_on_database
     from turnscope_collector.store.store import Store
 
     path = database or default_database()
@@ -77,4 +77,4 @@ def _alone_with(database: Path | None, task: "Callable[[Store], int]") -> int:
     def refuse(_owner: object) -> NoReturn:
         raise DatabaseError(f"a receiver is using {path}; stop it first (one started with --clickhouse ships it all)")
 
-    return reach(path, as_owner, refuse)
+    return run_on_database(path, as_owner, refuse)

@@ -53,7 +53,7 @@ class Target:
 
     def session(self, work: Callable[[Perform], Result], only_reads: bool = False) -> Result:
         """Run several tasks on one opening of the database. Only a writer replaces a file of an older format."""
-        from turnscope_collector.access.by_path import reach
+        from turnscope_collector.access.by_path import run_on_database
         from turnscope_collector.access.remote import RemoteReader
 
         def as_owner(path: Path) -> Result:
@@ -69,7 +69,7 @@ class Target:
 
         if self._url:
             return through_owner(RemoteReader(self._url, options.token() or ""))
-        return reach(self.path, as_owner, through_owner)
+        return run_on_database(self.path, as_owner, through_owner)
 
     def warn_of_originals(self) -> None:
         """For after a deletion, which does not reach the files that upgrades have kept."""

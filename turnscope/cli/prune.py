@@ -89,11 +89,11 @@ def _purge(path: Path) -> None:
 
 
 def _without_receiver(path: Path, work: Callable[[Path], None]) -> None:
-    from turnscope_collector.access.by_path import reach
+    from turnscope_collector.access.by_path import run_on_database
     from turnscope_collector.access.remote import RemoteReader
 
     def refuse(remote: RemoteReader) -> NoReturn:
         remote.revision()  # A receiver that has died is no obstacle.
         raise InvalidInputError(f"--purge replaces the file, so stop the receiver on {remote.url} first")
 
-    reach(path, work, refuse)
+    run_on_database(path, work, refuse)

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 _RETRY_FOR_SECONDS = 15
 
 
-def reach(
+def run_on_database(
     path: Path,
     as_owner: Callable[[Path], Result],
     through_owner: Callable[[RemoteReader], Result],
@@ -70,7 +70,7 @@ class PathReader:
 
             return query_once(path, query, params, cancel)
 
-        return reach(self.path, as_owner, lambda remote: remote.sql(query, params, cancel=cancel), cancel)
+        return run_on_database(self.path, as_owner, lambda remote: remote.sql(query, params, cancel=cancel), cancel)
 
     def stream(self, query: str, consume: Callable[[pa.RecordBatchReader], None]) -> None:
         """Hand the result over a batch at a time. A receiver sends it whole, within its limits."""
@@ -81,7 +81,7 @@ class PathReader:
 
             stream_once(path, query, consume)
 
-        reach(self.path, as_owner, lambda remote: consume(remote.sql(query).to_reader()))
+        run_on_database(self.path, as_owner, lambda remote: consume(remote.sql(query).to_reader()))
 
     def revision(self, known: str | None = None) -> str:
         if remote := self._remote():

@@ -45,6 +45,8 @@ class StoreReader:
         return self._store.revision()
 
     def endpoints(self) -> Endpoints | None:
+        if self._endpoints and (problem := self._store.file.problem()):
+            return self._endpoints._replace(warnings=(*self._endpoints.warnings, problem))
         return self._endpoints
 
     def _connect(self, query: str, cancel: threading.Event | None) -> Connection:

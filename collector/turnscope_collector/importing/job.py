@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from turnscope_collector.access.by_path import reach
+from turnscope_collector.access.by_path import run_on_database
 from turnscope_collector.access.remote import RemoteReader, UnreachableError
 from turnscope_collector.importing.bundles import Bundle, Outcome, store_bundle
 from turnscope_collector.importing.entries import Entry, Problem
@@ -44,7 +44,7 @@ class Import:
         # With nothing to store, no database is created.
         if first := next(self._unread, None):
             self._unsettled.append(first)
-            reach(self._database, self._as_owner, lambda remote: self._deliver_all(partial(_post, remote)))
+            run_on_database(self._database, self._as_owner, lambda remote: self._deliver_all(partial(_post, remote)))
 
     def _as_owner(self, path: Path) -> None:
         # Loading DuckDB takes longer than a small import through a receiver.
@@ -103,6 +103,6 @@ def _post(remote: RemoteReader, bundle: Bundle) -> Outcome:
     try:
         reply = remote.request("POST", "/api/import", body, {"Content-Type": "application/msgpack"})
     except UnavailableError as error:
-        # It is busy or stopping. `reach` tries again for a while, with whoever owns the database by then.
+        # It is busy or stopping. `run_on_database` retries for a while, with whoever owns the database by then.
         raise UnreachableError(str(error)) from None
     return msgspec.json.decode(reply, type=Outcome)

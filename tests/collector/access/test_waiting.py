@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.command import serving
 from turnscope_collector.access import http_client, ownership, remote
-from turnscope_collector.access.by_path import PathReader, reach
+from turnscope_collector.access.by_path import PathReader, run_on_database
 from turnscope_collector.access.ownership import Ownership
 from turnscope_collector.access.remote import RemoteReader, UnreachableError
 from turnscope_collector.access.suspension import SuspendedError
@@ -67,6 +67,6 @@ def test_a_command_that_holds_the_database_is_waited_for_unless_it_is_suspended(
     with subprocess.Popen([sys.executable, "-c", holder, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         child.stdout.readline()
         with suspended(child), pytest.raises(SuspendedError, match=f"process {child.pid} owns"):
-            reach(path, str, str)
+            run_on_database(path, str, str)
         threading.Timer(0.5, child.stdin.close).start()
-        assert reach(path, str, str) == str(path)
+        assert run_on_database(path, str, str) == str(path)

@@ -45,6 +45,8 @@ class TopBar(Horizontal):
             state = Text("◆ samples", "fork")
         elif connection.failure or (app.had_receiver and not connection.endpoints):
             state = Text("✗ receiver gone, reconnecting" if is_roomy else "✗ reconnecting", "error")
+        elif connection.endpoints and connection.endpoints.warnings:
+            state = Text("▲ warning: see turnscope status" if is_roomy else "▲ warning", "warning")
         elif connection.endpoints:
             ports = ", ".join(str(urlsplit(url).port or "") or url for url in connection.endpoints[:2])
             state = Text.assemble(("● ", "success"), label(f"listening on {ports}" if is_roomy else "live", "muted"))
