@@ -10,7 +10,7 @@ from turnscope_collector.clickhouse.counters import announce_change, checked_cou
 from turnscope_collector.clickhouse.literals import listed
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.tables import table_name
-from turnscope_collector.clickhouse.tombstones import forget_traces
+from turnscope_collector.clickhouse.tombstones import delete_traces
 from turnscope_collector.store.database import Connection
 from turnscope_collector.store.rows import TRACE_ROWS
 from turnscope_collector.store.shipped_rows import Sent, ShippedRows, read_traces
@@ -50,7 +50,7 @@ class Shipper:
             both = traces.join(earlier.cast(traces.schema), ["trace_key", "trace_id"], right_suffix="_before")
             count, before = pc.field("span_count"), pc.field("span_count_before")
             has_shrunk = (count < before) | ((before > 0) & (pc.field("at_ns") != pc.field("at_ns_before")))
-            forget_traces(self._session, self._already_shipped(both.filter(has_shrunk)))
+            delete_traces(self._session, self._already_shipped(both.filter(has_shrunk)))
         entries = traces.append_column("source", pa.repeat(self._source, traces.num_rows))
         self._session.insert("stored_shipments", _versioned(entries, time.time_ns() // 1000))
 

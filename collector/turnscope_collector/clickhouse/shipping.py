@@ -9,7 +9,7 @@ from operator import attrgetter
 from turnscope_collector.clickhouse.counters import checked_counters
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.shipper import TRACES_A_BATCH, Shipper
-from turnscope_collector.clickhouse.tombstones import forget_traces
+from turnscope_collector.clickhouse.tombstones import delete_traces
 from turnscope_collector.store import outbox
 from turnscope_collector.store.shipped_rows import first_batch
 from turnscope_collector.store.store import Store
@@ -99,7 +99,7 @@ class OutboxWorker:
             connection.begin()
             waiting = outbox.oldest(Tables(connection), self._most_traces)
             if deleted := [each.trace_id for each in waiting if each.is_deleted and each.trace_id]:
-                forget_traces(self._session, deleted)
+                delete_traces(self._session, deleted)
             put_off: set[int] = set()
             if kept := [each.trace_key for each in sorted(waiting, key=attrgetter("version")) if not each.is_deleted]:
                 self._shipper.ship(connection, batch := first_batch(connection, kept))

@@ -26,7 +26,7 @@ class Conditions(NamedTuple):
     segments: str
 
 
-def forget_traces(session: Session, trace_ids: Sequence[str]) -> None:
+def delete_traces(session: Session, trace_ids: Sequence[str]) -> None:
     if trace_ids:
         delete_rows(session, Conditions._make(f"trace_id IN {listed(trace_ids)}" for _ in Conditions._fields))
 

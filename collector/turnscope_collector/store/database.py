@@ -39,7 +39,7 @@ class Database:
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
-        _remove_spill_files(path)
+        remove_spill_files(path)
         # A reader writes nowhere else, so with this folder it needs no private umask.
         with suppress(OSError):
             if read_only:
@@ -81,7 +81,7 @@ def has_readers(writer: Connection) -> bool:
     return bool(connections > 2)
 
 
-def _remove_spill_files(path: Path) -> None:
+def remove_spill_files(path: Path) -> None:
     """A process that was killed during a query leaves them behind, with text that no delete would reach."""
     folder = Path(f"{path}.tmp")
     with suppress(OSError):

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from turnscope_collector.store.database import CATALOG, LAYOUT
+from turnscope_collector.store.database import CATALOG, LAYOUT, remove_spill_files
 from turnscope_collector.store.maintenance import removal
 from turnscope_collector.store.maintenance.source import quoted
 from turnscope_collector.store.store import Store
@@ -71,6 +71,8 @@ def purge(path: Path) -> list[Path]:
         _compact(path, path, folder)
         files = UpgradeFiles(path)
         files.remove_copy()
+        for copy in (files.copy, files.original):
+            remove_spill_files(copy)
         for original in (originals := files.originals()):
             original.unlink()
     return originals

@@ -47,8 +47,7 @@ class Selection(Struct):
 
 def of_turns(source: Source, turns: str) -> Selection:
     """`turns` is a condition on the segments."""
-    own = _traces(source, source.segments, turns)
-    shared = _traces(source, source.segments, f"{source.among(source.trace, own)} AND NOT ({turns})")
+    own, shared = _traces_with(source, turns)
     return Selection(source, turns, own - shared, _spans_that_go(source, _step_verdicts(source, shared, turns)))
 
 
@@ -58,9 +57,8 @@ def of_conversation(source: Source, conversation_id: str, conversation_attribute
     Where a trace's turns are missing or out of date, the labels on its spans stand in for them.
     """
     turns = source.among("conversation_id", [conversation_id])
-    own = _traces(source, source.segments, turns)
+    own, shared = _traces_with(source, turns)
     stale = source.stale_traces()
-    shared = _traces(source, source.segments, f"{source.among(source.trace, own)} AND NOT ({turns})")
     selection = Selection(source, turns, own - shared - stale)
 
     labels = Labels(source, conversation_id, conversation_attribute)
@@ -82,6 +80,12 @@ def of_conversation(source: Source, conversation_id: str, conversation_attribute
     selection.traces |= touched - staying
     selection.spans = _spans_that_go(source, {trace: verdicts[trace] for trace in staying})
     return selection
+
+
+def _traces_with(source: Source, turns: str) -> tuple[set[Trace], set[Trace]]:
+    """The traces that hold these turns, and those of them that hold others too."""
+    own = _traces(source, source.segments, turns)
+    return own, _traces(source, source.segments, f"{source.among(source.trace, own)} AND NOT ({turns})")
 
 
 def _traces(source: Source, table: str, condition: str) -> set[Trace]:

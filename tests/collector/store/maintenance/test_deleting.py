@@ -210,7 +210,8 @@ def test_delete_prune_and_backup_work_while_nothing_can_be_derived(db, monkeypat
 def test_purge_removes_what_killed_processes_left_beside_the_file(tmp_path):
     path = tmp_path / "a[1].duckdb"
     Database(path).close()
-    for name in (f"{path}.tmp/duckdb_temp_storage_DEFAULT-0.tmp", f"{path}.turnscope-abc/fresh"):
+    spilled = [f"{path}{copy}.tmp/duckdb_temp_storage_DEFAULT-0.tmp" for copy in ("", ".upgraded", ".format-1")]
+    for name in (*spilled, f"{path}.turnscope-abc/fresh"):
         Path(name).parent.mkdir()
         Path(name).write_text(SECRET)
     purge(path)
