@@ -1,4 +1,4 @@
-"""Opens the DuckDB file, with every door to the rest of the machine shut."""
+"""Opens the DuckDB file, with no access to other files, the network or extensions."""
 
 from contextlib import suppress
 from functools import cache
@@ -23,7 +23,7 @@ CATALOG = "turnscope"
 # starts a block, so small blocks waste less.
 LAYOUT = "ROW_GROUP_SIZE 16384, BLOCK_SIZE 131072, STORAGE_VERSION 'v2.0.0'"
 
-_MOST_MEMORY = 2 * 10**9
+_MAX_MEMORY_BYTES = 2 * 10**9
 
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -90,7 +90,7 @@ def remove_spill_files(path: Path) -> None:
         folder.rmdir()
 
 
-def shed_cache(writer: Connection) -> None:
+def drop_cached_blocks(writer: Connection) -> None:
     """DuckDB keeps each block that it writes until it meets its memory limit. Drop them, just after a checkpoint."""
     is_checkpointed = f"FROM pragma_database_size() WHERE database_name = '{CATALOG}' AND wal_size = '0 bytes'"
     with suppress(duckdb.Error):
@@ -107,4 +107,4 @@ def _memory_limit() -> int:
     # DuckDB's default is 80% of the machine or container, which leaves the rest of turnscope too little.
     with duckdb.connect(config={"threads": 1}) as blank:
         [(default,)] = blank.execute("SELECT parse_formatted_bytes(current_setting('memory_limit'))").fetchall()
-    return min(_MOST_MEMORY, int(default) // 2)
+    return min(_MAX_MEMORY_BYTES, int(default) // 2)

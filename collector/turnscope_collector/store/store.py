@@ -16,7 +16,6 @@ from turnscope_collector.decode.records import Batch
 from turnscope_collector.store.database import Connection, Database
 from turnscope_collector.store.derivation.catch_up import CatchUp
 from turnscope_collector.store.derivation.crash_log import CrashLog
-from turnscope_collector.store.derivation.deriver import Progress
 from turnscope_collector.store.file_guard import FileGuard
 from turnscope_collector.store.ingest.facts import Added
 from turnscope_collector.store.ingest.transactions import Ingest
@@ -46,8 +45,8 @@ class Store:
     def __init__(self, path: Path, rules: Rules = NO_RULES) -> None:
         self.path = path
         self.refusal: str | None = None
-        """Why nothing is taken in just now."""
-        self._handed_out: WeakSet[Connection] = WeakSet()
+        """If set, every request is refused with this message."""
+        self._reader_connections: WeakSet[Connection] = WeakSet()
         self._reopening = threading.Lock()
         self._is_detached = False
         with ExitStack() as stack:
@@ -71,7 +70,7 @@ class Store:
             stack.callback(self.detach_if_file_is_gone)
             self._closing = stack.pop_all()
         self._catch_up = CatchUp(self._ingest.deriver, lambda work: self._writer.run(lambda _: work()))
-        self._opening = uuid.uuid4().hex[:8]
+        self._instance_id = uuid.uuid4().hex[:8]
 
     def add(self, batch: Batch) -> Added:
         """Returns once the batch is on disk."""
@@ -117,13 +116,13 @@ class Store:
             self._writer.run(lambda ingest: self._reopen_if_failed())
             return self._new_connection()
 
-    def catch_up(self, cancel: threading.Event | None = None, progress: Progress = lambda done, total: None) -> None:
+    def catch_up(self, cancel: threading.Event | None = None) -> None:
         """Wait until the traces that were put off are derived. Other requests are written meanwhile."""
         if self._ingest.is_behind:
-            self._catch_up.run(cancel, progress)
+            self._catch_up.run(cancel)
 
     def revision(self) -> str:
-        return f"{self._opening}-{self._writer.changes}"
+        return f"{self._instance_id}-{self._writer.changes}"
 
     def detach_if_file_is_gone(self) -> None:
         """Leaves no write-ahead log at the path, where it would be taken for that of the next database there."""
@@ -151,7 +150,7 @@ class Store:
     def _new_connection(self) -> Connection:
         with self._reopening:
             connection = self._database.connect()
-            self._handed_out.add(connection)
+            self._reader_connections.add(connection)
             return connection
 
     def _reopen_if_failed(self) -> None:
@@ -169,7 +168,7 @@ class Store:
         """DuckDB refuses to close under a running query, and a query takes a moment to notice an interrupt."""
         deadline = time.monotonic() + _CLOSING_SECONDS
         while True:
-            for connection in list(self._handed_out):
+            for connection in list(self._reader_connections):
                 with suppress(duckdb.Error):
                     connection.interrupt()
             try:

@@ -41,20 +41,20 @@ class Writer:
         self._jobs: deque[_Job] = deque()
         self._wakeup = threading.Condition()
         self._is_closing = False
-        self._expected = 0
+        self._preparing = 0
         self._thread = threading.Thread(target=self._work, name="turnscope-writer", daemon=True)
         self._thread.start()
 
     def write(self, prepare: Callable[[], PreparedBatch]) -> tuple[PreparedBatch, Added]:
         """Prepare a batch on the calling thread, and return once it is on disk."""
         with self._wakeup:
-            self._expected += 1
+            self._preparing += 1
         try:
             batch = prepare()
             written = self._submit(batch) if batch.trace_ids else None
         finally:
             with self._wakeup:
-                self._expected -= 1
+                self._preparing -= 1
                 self._wakeup.notify()
         return batch, written.result() if written else Added()
 
@@ -98,7 +98,7 @@ class Writer:
 
     def _is_ready_to_commit(self) -> bool:
         is_task_waiting = any(not isinstance(job.work, PreparedBatch) for job in self._jobs)
-        return not self._expected or is_task_waiting or len(self._jobs) >= _ENOUGH_FOR_A_COMMIT
+        return not self._preparing or is_task_waiting or len(self._jobs) >= _ENOUGH_FOR_A_COMMIT
 
     def _do(self, jobs: list[_Job]) -> None:
         try:

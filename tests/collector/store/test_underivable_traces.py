@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.otlp import Trace, turn
 from turnscope_collector.store.derivation import deriver, trace_rows
-from turnscope_collector.store.derivation.replace import Derived
+from turnscope_collector.store.derivation.replace import DerivedTables
 from turnscope_schemas.errors import QueryError, UnavailableError
 
 CRASHING = """
@@ -57,14 +57,14 @@ def held(monkeypatch):
     [(KeyError("x"), "KeyError"), (MemoryError(), "memory"), (duckdb.OutOfMemoryException("full"), "memory")],
 )
 def test_a_trace_that_fails_goes_to_problems_and_the_rest_are_derived(db, monkeypatch, error, reason):
-    real = Derived.replace
+    real = DerivedTables.replace
 
     def replace(self, traces, rows):
         if bad in [trace.trace_id for trace in traces]:
             raise error
         real(self, traces, rows)
 
-    monkeypatch.setattr(Derived, "replace", replace)
+    monkeypatch.setattr(DerivedTables, "replace", replace)
     bad = send_turns(db, 5)[2]
     assert db.value("SELECT count(*) FROM turns") == 4
     [(trace_id, problem)] = db.tuples("SELECT trace_id, problem FROM problems")
@@ -78,7 +78,7 @@ def test_the_machines_fault_blames_no_trace_and_refuses_no_sender(db, monkeypatc
 
     with monkeypatch.context() as patch, db.store.connect():
         patch.setattr(deriver, "BATCH_TRACES", 2)
-        patch.setattr(Derived, "replace", fail)
+        patch.setattr(DerivedTables, "replace", fail)
         send_turns(db, 3)
         assert db.send(turn("more", 9, [], "Hi", "Hello")).spans
         with pytest.raises(UnavailableError, match="not derived yet"):
@@ -101,10 +101,10 @@ def test_a_trace_that_kills_the_process_is_given_up(db):
 
 
 def test_a_batch_is_bounded_in_bytes(db, monkeypatch):
-    batches, real = [], Derived.replace
+    batches, real = [], DerivedTables.replace
     monkeypatch.setattr(deriver, "BATCH_BYTES", 1)
     monkeypatch.setattr(
-        Derived, "replace", lambda self, traces, rows: (batches.append(len(traces)), real(self, traces, rows))
+        DerivedTables, "replace", lambda self, traces, rows: (batches.append(len(traces)), real(self, traces, rows))
     )
     send_turns(db, 3)
     assert (db.value("SELECT count(*) FROM turns"), batches) == (3, [1, 1, 1])

@@ -3,7 +3,7 @@
 import threading
 from concurrent.futures import Future, wait
 
-from turnscope_collector.store.derivation.deriver import Deriver, OnWriter, Progress
+from turnscope_collector.store.derivation.deriver import Deriver, OnWriter
 from turnscope_schemas.errors import QueryError
 
 _POLL_SECONDS = 0.05
@@ -17,18 +17,18 @@ class CatchUp:
         self._on_writer = on_writer
         self._running = threading.Lock()
 
-    def run(self, cancel: threading.Event | None, progress: Progress) -> None:
+    def run(self, cancel: threading.Event | None) -> None:
         while not self._running.acquire(timeout=_POLL_SECONDS):
             _check(cancel)
         done: Future[None] = Future()
-        threading.Thread(target=self._work, args=[done, progress], name="turnscope-catch-up", daemon=True).start()
+        threading.Thread(target=self._work, args=[done], name="turnscope-catch-up", daemon=True).start()
         while not wait([done], _POLL_SECONDS).done:
             _check(cancel)
         done.result()
 
-    def _work(self, done: Future[None], progress: Progress) -> None:
+    def _work(self, done: Future[None]) -> None:
         try:
-            self._deriver.derive_all(self._on_writer, progress)
+            self._deriver.derive_all(self._on_writer)
             done.set_result(None)
         except BaseException as error:
             done.set_exception(error)

@@ -45,7 +45,7 @@ class Deriver:
         self._ingest = ingest
         self._crash_log = crash_log
 
-    def derive_all(self, on_writer: OnWriter, progress: Progress) -> None:
+    def derive_all(self, on_writer: OnWriter, progress: Progress = lambda done, total: None) -> None:
         """Derive the traces that are stale now, assembling them on the calling thread while the writer carries on."""
         waiting = deque(on_writer(lambda: sorted(self._ingest.stale_traces())))
         total = len(waiting)

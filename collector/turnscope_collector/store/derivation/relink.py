@@ -18,18 +18,18 @@ _FIELDS = Linkable.__struct_fields__
 _LINKABLE = ", ".join(_FIELDS).replace("started_us", "epoch_us(started_at)").replace("seeks", "seeks::UBIGINT[]")
 
 
-class Linked(NamedTuple):
+class LinkedSegment(NamedTuple):
     segment: Linkable
     link: Link
 
 
-def stored_segments(tables: Tables, condition: str) -> list[Linked]:
+def stored_segments(tables: Tables, condition: str) -> list[LinkedSegment]:
     rows = tables.select(f"SELECT {_LINKABLE}, {', '.join(Link._fields)} FROM derived.segments WHERE {condition}")
     cut = len(_FIELDS)
-    return [Linked(Linkable(*row[:cut]), Link(*row[cut:])) for row in rows]
+    return [LinkedSegment(Linkable(*row[:cut]), Link(*row[cut:])) for row in rows]
 
 
-def relink(tables: Tables, new: pa.Table, removed: Sequence[Linked]) -> pa.Table:
+def relink(tables: Tables, new: pa.Table, removed: Sequence[LinkedSegment]) -> pa.Table:
     """Returns `new`, which are not yet stored, with their links. Corrects those of stored segments."""
     columns = [new[name] if name != "started_us" else new["started_at"].cast(pa.int64()) for name in _FIELDS]
     fresh = list(map(Linkable, *[column.to_pylist() for column in columns]))
@@ -48,9 +48,9 @@ def _linked(segments: pa.Table, links: Mapping[int, Link]) -> pa.Table:
     return pa.table([*segments.columns, *rows.columns], [*segments.column_names, *rows.column_names])
 
 
-def _affected(tables: Tables, fresh: Sequence[Linkable], removed: Sequence[Linked]) -> list[Linked]:
+def _affected(tables: Tables, fresh: Sequence[Linkable], removed: Sequence[LinkedSegment]) -> list[LinkedSegment]:
     """The stored segments whose links may depend on these, directly or through one another."""
-    found: dict[int, Linked] = {}
+    found: dict[int, LinkedSegment] = {}
     segments, stored = [*fresh, *[each.segment for each in removed]], removed
     while segments:
         stored = [each for each in _dependants(tables, segments, stored) if each.segment.segment_key not in found]
@@ -59,7 +59,7 @@ def _affected(tables: Tables, fresh: Sequence[Linkable], removed: Sequence[Linke
     return list(found.values())
 
 
-def _dependants(tables: Tables, segments: Sequence[Linkable], stored: Sequence[Linked]) -> list[Linked]:
+def _dependants(tables: Tables, segments: Sequence[Linkable], stored: Sequence[LinkedSegment]) -> list[LinkedSegment]:
     """The rest of these segments' turns, and the later turns that may continue them or compete with them."""
     later = f"started_at >= make_timestamptz({min(segment.started_us for segment in segments)})"
     offered = {key for segment in segments for key in segment.offers}

@@ -8,7 +8,7 @@ import pyarrow as pa
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.content.dictionary import Dictionary
 from turnscope_collector.store.content.keys import Keys, distinct_digests
-from turnscope_collector.store.derivation.relink import Linked, relink, stored_segments
+from turnscope_collector.store.derivation.relink import LinkedSegment, relink, stored_segments
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.rows import OWNED_ROWS, TRACE_ROWS, BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
@@ -18,7 +18,7 @@ from turnscope_collector.store.traces import Trace
 _BODY_COLUMNS = ("context_keys", "instructions_key", "definitions_key", "result_key")
 
 
-class Derived:
+class DerivedTables:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._bodies = Dictionary(tables, BodyRow.table, "body_key")
@@ -42,7 +42,7 @@ class Derived:
         note_changes(self._tables, trace_keys)
         relink(self._tables, as_table(SegmentRow, []), self._remove(trace_keys))
 
-    def _remove(self, trace_keys: Collection[int]) -> list[Linked]:
+    def _remove(self, trace_keys: Collection[int]) -> list[LinkedSegment]:
         if not trace_keys:
             return []
         condition = f"trace_key {among(trace_keys)}"
@@ -51,7 +51,7 @@ class Derived:
             self._tables.execute(f"DELETE FROM {kind.table} WHERE {condition}")
         return removed
 
-    def _insert(self, derived_rows: DerivedRows, owners: Iterable[Trace], removed: Sequence[Linked]) -> None:
+    def _insert(self, derived_rows: DerivedRows, owners: Iterable[Trace], removed: Sequence[LinkedSegment]) -> None:
         rows = derived_rows.tables
         traces = Keys({trace.digest: trace.key for trace in owners})
         digests = rows[SegmentRow]["segment_key"].to_pylist()

@@ -8,6 +8,6 @@ def mark_all_stale(tables: Tables) -> None:
     tables.execute("INSERT INTO derived.stale_traces SELECT trace_key FROM facts.traces WHERE trace_id <> ''")
 
 
-def disown_bodies(tables: Tables) -> None:
+def invalidate_bodies(tables: Tables) -> None:
     """No message will be recognised as stored, so each is made anew. A sweep then removes the old ones."""
     tables.execute("UPDATE derived.bodies SET digest = hash(digest, body_key)")

@@ -7,10 +7,10 @@ from functools import cached_property
 
 from turnscope_collector import error_log
 from turnscope_collector.store.columns import as_table
-from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS, shed_cache
+from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS, drop_cached_blocks
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.deriver import Deriver
-from turnscope_collector.store.derivation.replace import Derived
+from turnscope_collector.store.derivation.replace import DerivedTables
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.ingest.facts import Added, Facts
@@ -37,9 +37,9 @@ class WriterState:
         """Traces that are being assembled on another thread, and whether each has grown since its facts were read."""
 
     @cached_property
-    def derived(self) -> Derived:
+    def derived(self) -> DerivedTables:
         """Made on first use, so that facts can be stored whatever state the derived tables are in."""
-        return Derived(self._tables)
+        return DerivedTables(self._tables)
 
 
 class Ingest:
@@ -80,7 +80,7 @@ class Ingest:
             # The facts come first. `catch_up` finds out which trace caused the error.
             added = self._write(batches, use_derived_rows=False)
         if any(batch.derived_rows or batch.size > _LARGE_BATCH_BYTES for batch in batches):
-            shed_cache(self.tables.connection)
+            drop_cached_blocks(self.tables.connection)
         return added
 
     def catch_up(self) -> None:

@@ -5,7 +5,7 @@ The work to do is noted in the database first, so whoever reads it next finishes
 
 import time
 
-from turnscope_collector.store.derivation.staleness import disown_bodies, mark_all_stale
+from turnscope_collector.store.derivation.staleness import invalidate_bodies, mark_all_stale
 from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_collector.store.maintenance import removal
 from turnscope_collector.store.store import Store
@@ -20,7 +20,7 @@ def start(store: Store) -> int:
     def run(ingest: Ingest) -> int:
         with ingest.tables.transaction():
             mark_all_stale(ingest.tables)
-            disown_bodies(ingest.tables)
+            invalidate_bodies(ingest.tables)
         return _left(ingest.tables)
 
     return store.change(run)

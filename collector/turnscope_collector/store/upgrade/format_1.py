@@ -105,8 +105,8 @@ class _Fragments:
     def _save(self, key: int, fragment: str) -> int:
         place = key - self._first_key
         self._starts[place] = self._file.tell()
-        self._lengths[place] = self._file.write(fragment.encode())
-        return self._lengths[place]
+        self._lengths[place] = length = self._file.write(fragment.encode())
+        return length
 
 
 @contextmanager

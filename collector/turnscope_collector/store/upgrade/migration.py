@@ -14,7 +14,7 @@ import duckdb
 from filelock import FileLock
 
 from turnscope_collector.store import outbox
-from turnscope_collector.store.database import MEMORY_ERRORS, Database, shed_cache
+from turnscope_collector.store.database import MEMORY_ERRORS, Database, drop_cached_blocks
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.ingest.transactions import Ingest
@@ -134,7 +134,7 @@ def _store_facts(source: Format1, ingest: Ingest, rules: Rules, position: int, p
         if count := len(batch.spans) + len(batch.logs):
             ingest.write([PreparedBatch.of([batch], rules)])
             _note(ingest.tables, str(position := position + count))
-            shed_cache(ingest.tables.connection)
+            drop_cached_blocks(ingest.tables.connection)
             progress(position, total, "records copied")
     if position != total:
         raise DatabaseError(f"only {position:,} of its {total:,} records could be read; restore a backup")
