@@ -14,11 +14,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from turnscope_reader.exports.lines import as_lines
+from turnscope_reader.exports.lines import load_lines
 from turnscope_reader.ids import find
 from turnscope_reader.listings import listed
 from turnscope_reader.queries.filters import ATTRIBUTE, KEYS, parse_filter
-from turnscope_reader.transcript.load import load_transcript
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.cells import json_rows
 from turnscope_schemas.errors import InvalidInputError, QueryError, TurnscopeError
@@ -85,7 +84,7 @@ class _Tools:
     ) -> str:
         """Read a transcript: messages, thinking, tool calls and results, sub-agents and errors (marked ✗ or ↻)."""
         location = find(self._reader, conversation_id)
-        lines = as_lines(load_transcript(self._reader, location.conversation_id, location.window(turn)), is_whole=full)
+        lines = load_lines(self._reader, location.conversation_id, location.window(turn), is_whole=full)
         text = "".join(f"{line.plain}\n" for line in lines)
         if offset >= len(text):
             raise InvalidInputError(f"this transcript ends at offset {len(text)}")

@@ -33,17 +33,19 @@ def show(
     clickhouse: options.ClickHouse = None,
 ) -> None:
     """Print a conversation's transcript."""
-    from turnscope_reader.exports import ExportFormat
-    from turnscope_reader.exports.lines import as_lines
-    from turnscope_reader.exports.writing import written
     from turnscope_reader.ids import find
-    from turnscope_reader.transcript.load import load_transcript
 
     with exit_codes():
         reader = options.reader_for(db, url, clickhouse)
         location = find(reader, id)
-        transcript = load_transcript(reader, location.conversation_id, location.window(turn))
-    if format is ShowFormat.TEXT:
-        print_lines(as_lines(transcript, is_whole=full))
-    else:
-        emit(written(transcript, ExportFormat(format)).content)
+        if format is ShowFormat.TEXT:
+            from turnscope_reader.exports.lines import load_lines
+
+            print_lines(load_lines(reader, location.conversation_id, location.window(turn), is_whole=full))
+        else:
+            from turnscope_reader.exports import ExportFormat
+            from turnscope_reader.exports.writing import written
+            from turnscope_reader.transcript.load import load_transcript
+
+            transcript = load_transcript(reader, location.conversation_id, location.window(turn))
+            emit(written(transcript, ExportFormat(format)).content)

@@ -20,6 +20,7 @@ class Passage(NamedTuple):
     remark: str = ""
     bodies: Sequence[str] = ()
     depth: int = 0
+    omitted_bytes: int = 0
 
 
 def outline(transcript: Transcript) -> Iterator[Passage]:
@@ -36,7 +37,7 @@ def outline(transcript: Transcript) -> Iterator[Passage]:
     yield Passage("title", "heading", title_of(conversation), facts)
     for entry in transcript.entries:
         depth = entry.depth - isinstance(entry, entries.SubAgent)
-        yield from (passage._replace(depth=depth) for passage in _passages(entry))
+        yield from (passage._replace(depth=depth, omitted_bytes=entry.omitted_bytes) for passage in _passages(entry))
 
 
 def _passages(entry: entries.Entry) -> Iterator[Passage]:

@@ -22,7 +22,7 @@ _MEASURED_CALLS = """
             trace_id, span_id, count(*) AS messages,
             sum(CASE WHEN role = 'assistant' THEN 1 ELSE 0 END) AS replies,
             sum(CASE WHEN role = 'tool' THEN 1 ELSE 0 END) AS results,
-            sum(coalesce({text_size}, 0)) AS size
+            sum(coalesce(text_bytes, 0)) AS size
         FROM contexts
         WHERE role <> 'system' AND {scope}
         GROUP BY trace_id, span_id
@@ -55,7 +55,6 @@ def trimmed_calls(scope: Sql | str = "1 = 1") -> Sql:
         call_columns=_CALL_COLUMNS,
         scope=scope,
         join=either("JOIN", "ALL INNER JOIN"),
-        text_size=either("strlen(text)", "length(text)"),
     )
     return sql(
         f"""(

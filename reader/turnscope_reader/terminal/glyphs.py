@@ -7,6 +7,7 @@ from rich.text import Text
 from turnscope_reader import formatting
 from turnscope_reader.queries.listing import StepSummary
 from turnscope_reader.transcript.entries import ToolUse
+from turnscope_reader.transcript.previews import omitted_bytes_of
 from turnscope_schemas.parts import MediaPart
 
 FORK = "↳"
@@ -46,8 +47,9 @@ def tool_state(use: ToolUse) -> tuple[Text, str]:
 
 def media(part: MediaPart) -> str:
     """Its type, and its size or where it is."""
-    size = formatting.size(len(part.content.rstrip("=")) * 3 // 4) if part.content else None
-    where = part.uri or part.file_id
+    where, encoded = part.uri or part.file_id, (part.content or "").rstrip("=")
     if where and where.startswith("data:"):
-        size, where = formatting.size(len(where.partition(",")[2]) * 3 // 4), None
+        where, encoded = None, where.partition(",")[2]
+    length = len(encoded) + (0 if where else omitted_bytes_of(part))
+    size = formatting.size(length * 3 // 4) if length else None
     return formatting.dotted(part.mime_type or part.modality or "file", size or (where or "not recorded")[:200])

@@ -16,6 +16,7 @@ from turnscope_reader.transcript.entries import (
     Thinking,
     TurnStart,
 )
+from turnscope_reader.transcript.previews import omitted_bytes_of
 from turnscope_reader.transcript.rows import SpanKey, TurnRows, span_key
 from turnscope_reader.transcript.tool_uses import ToolUses
 from turnscope_schemas.parts import MediaPart, Part, ReasoningPart, TextPart, ToolCallPart, ToolResultPart
@@ -55,16 +56,16 @@ class EntryBuilder:
             if isinstance(row, Message):
                 self._message(turn, row)
             else:
-                self._step(turn, row)
+                self._step(turn, row, rows.omitted_bytes.get(span_key(row), 0))
         self._close(turn)
         return self._annotated(annotations)
 
-    def _step(self, turn: Turn, step: Step) -> None:
+    def _step(self, turn: Turn, step: Step, omitted_bytes: int) -> None:
         if isinstance(step, LlmCall):
             self._add_instructions(turn, step)
             self._add(ModelCall(turn=turn, call=step, llm_call=step, error=step.error), step)
         elif isinstance(step, ToolCall):
-            use = self._tools_of(step).ran(turn, step)
+            use = self._tools_of(step).ran(turn, step, omitted_bytes)
             # It moves to where it ran, so that the sub-agents it started follow it.
             self._entries = [entry for entry in self._entries if entry is not use]
             self._add(use, step)
@@ -95,12 +96,14 @@ class EntryBuilder:
         call = self._calls.get(span_key(message)) if message.role == "assistant" else None
         for part in message.parts:
             entry = self._part(turn, message, part, call)
+            entry.note_preview([span_key(message)], omitted_bytes_of(part))
             if entry.key:
                 continue
             last = self._entries[-1]
             if part is not message.parts[0] and isinstance(entry, Said) and _continues(last, entry):
                 assert isinstance(last, Said)
                 last.content = f"{last.content}\n\n{entry.content}"
+                last.note_preview(entry.preview_spans, last.omitted_bytes + entry.omitted_bytes)
             else:
                 self._add(entry, message)
 
@@ -121,8 +124,9 @@ class EntryBuilder:
 
     def _close(self, turn: Turn) -> None:
         answer = turn.assistant_text
-        replies = [e.text for e in self._entries if isinstance(e, Said) and e.role == "assistant" and not e.depth]
-        if answer and not any(answer in reply for reply in ("\n\n".join(replies), *replies)):
+        replies = [e for e in self._entries if isinstance(e, Said) and e.role == "assistant" and not e.depth]
+        is_cut = any(reply.omitted_bytes for reply in replies)
+        if answer and not is_cut and answer not in "\n\n".join(reply.text for reply in replies):
             # Structured output, which the model gave as the arguments of a tool call.
             self._add(Said(turn=turn, role="assistant", agent_name=turn.agent_name, content=answer))
         if turn.status == "error":

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from turnscope_reader.formatting import plural
 from turnscope_reader.queries.sql import sql, values
 from turnscope_reader.transcript.call_pairs import CallPair
+from turnscope_reader.transcript.previews import select_rows
 from turnscope_reader.transcript.rows import SpanKey, span_key
 from turnscope_reader.transcript.values import as_text, structure
 from turnscope_schemas.parts import MediaPart, ToolCallPart, ToolResultPart
@@ -22,6 +23,7 @@ Contexts = dict[SpanKey, list[ContextMessage]]
 
 _ALIKE = 0.6
 _COMPARED_WORDS = 300
+_PREVIEW_LENGTH = 1_000
 
 
 class Change(NamedTuple):
@@ -78,15 +80,16 @@ def load_context(reader: Reader, pair: CallPair) -> Context:
     return compared(pair, fetch_contexts(reader, [call for call in (pair.call, pair.previous) if call]))
 
 
-def fetch_contexts(reader: Reader, calls: Collection[LlmCall]) -> Contexts:
+def fetch_contexts(reader: Reader, calls: Collection[LlmCall], *, are_whole: bool = True) -> Contexts:
     contexts: Contexts = defaultdict(list)
     if calls:
-        rows = sql(
-            "SELECT * FROM contexts WHERE conversation_id IN ({ids}) AND span_id IN ({spans}) ORDER BY position",
+        scope = sql(
+            "conversation_id IN ({ids}) AND span_id IN ({spans})",
             ids=values({call.conversation_id for call in calls}),
             spans=values({call.span_id for call in calls}),
-        ).run(reader)
-        for message in map(ContextMessage.from_row, rows.to_pylist()):
+        )
+        rows = select_rows(reader, "contexts", ContextMessage.model_fields, scope, None if are_whole else ())
+        for message in sorted(map(ContextMessage.from_row, rows), key=lambda message: message.position):
             contexts[message.trace_id, message.span_id].append(message)
     return contexts
 
@@ -99,7 +102,7 @@ def compared(pair: CallPair, contexts: Contexts) -> Context:
     earlier = contexts[span_key(previous)]
     if not pair.is_trimmed and _has_only_news(given, earlier):
         return Context(call, previous, [Change("kept" if m.role == "system" else "added", m) for m in given], True)
-    said = set(map(fingerprint, between))
+    said = set(map(_start, between))
     matcher = SequenceMatcher(None, list(map(fingerprint, earlier)), list(map(fingerprint, given)), autojunk=False)
     changes: list[Change] = []
     for operation, old_start, old_end, start, end in matcher.get_opcodes():
@@ -133,6 +136,11 @@ def fingerprint(message: ContextMessage) -> tuple[object, ...]:
     return tuple(traits)
 
 
+def _start(message: ContextMessage) -> tuple[str, str, frozenset[tuple[str, str]]]:
+    """Enough to know a message by, and the same for its preview as for the whole."""
+    return message.role, "".join((message.text or "")[:_PREVIEW_LENGTH].split()), frozenset(_call_ids(message))
+
+
 def _has_only_news(given: list[ContextMessage], earlier: list[ContextMessage]) -> bool:
     roles = {message.role for message in given} - {"system"}
     starts_alike = list(map(fingerprint, given[: len(earlier)])) == list(map(fingerprint, earlier))
@@ -145,7 +153,7 @@ def _replaced(
     gone = list(old)
     placed: list[Change] = []
     for message in new:
-        is_news = fingerprint(message) in said
+        is_news = _start(message) in said
         index = None if is_news else next((i for i, before in enumerate(gone) if _is_rewrite(before, message)), None)
         if index is not None:
             placed.append(Change("rewritten", message, gone.pop(index)))
@@ -167,7 +175,7 @@ def _with_unsent(changes: list[Change], between: Sequence[ContextMessage], given
     ids = set().union(*map(_call_ids, given))
 
     def was_sent(message: ContextMessage) -> bool:
-        called, text = _call_ids(message), "".join((message.text or "").split())
+        _, text, called = _start(message)
         return bool(called & ids) or (text in words and bool(text or not called))
 
     fate: Fate = "summarised" if any(change.fate == "summary" for change in changes) else "dropped"

@@ -1,6 +1,6 @@
 """The things that a transcript is made of. Their text is as it arrived: pass it through `printable` to show it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from turnscope_reader.transcript.context import Change
+from turnscope_reader.transcript.rows import SpanKey
 from turnscope_reader.transcript.values import as_text
 from turnscope_schemas.parts import MediaPart, Outcome
 from turnscope_schemas.records import AgentRun, Conversation, LlmCall, ToolCall, Turn
@@ -21,15 +22,24 @@ class Entry:
     depth: int = 0
     inside: tuple[str, ...] = ()
     """The keys of the sub-agents that hold it, outermost first."""
-    span: tuple[str, str] | None = None
+    span: SpanKey | None = None
     """The trace and span that it came from."""
     llm_call: LlmCall | None = None
     """The call that it is, that produced it, or that it was given to."""
     error: str | None = None
+    omitted_bytes: int = 0
+    preview_spans: frozenset[SpanKey] = frozenset()
+    """The spans of which it holds only a preview. `load_whole` reads the rest."""
+
+    def note_preview(self, spans: Iterable[SpanKey], omitted_bytes: int) -> None:
+        """A tool's span and a message may each hold the same value, so the sizes are not added."""
+        if omitted_bytes:
+            self.preview_spans = self.preview_spans.union(spans)
+            self.omitted_bytes = max(self.omitted_bytes, omitted_bytes)
 
     @property
     def text(self) -> str:
-        """All its words, whole: what is searched and copied."""
+        """All its words: what is searched and copied."""
         return self.error or ""
 
 

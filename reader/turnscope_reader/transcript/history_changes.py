@@ -22,7 +22,8 @@ def history_changes(reader: Reader, turns: Sequence[TurnRows]) -> Iterator[Histo
     found = sql("SELECT * FROM {calls}", calls=trimmed_calls(_scope(turns))).run(reader).to_pylist()
     trimmed = {(row["trace_id"], row["span_id"]): row for row in found}
     pairs = _comparable(turns, {span: row["previous_span_id"] for span, row in trimmed.items()}) if found else {}
-    contexts = fetch_contexts(reader, [call for pair in pairs.values() for call in (pair.call, pair.previous) if call])
+    calls = [call for pair in pairs.values() for call in (pair.call, pair.previous) if call]
+    contexts = fetch_contexts(reader, calls, are_whole=False)
     for rows in turns:
         for call in (step for step in rows.steps if isinstance(step, LlmCall) and span_key(step) in trimmed):
             span = span_key(call)

@@ -6,7 +6,7 @@ Only ids are read here, so this is cheap however long the conversation is.
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -49,7 +49,15 @@ class Lineage(NamedTuple):
     turns: list[TurnKey]
     """In order. A fork's inherited turns come first."""
 
-    def places(self, window: Window | None) -> range:
+    def numbered(self, places: range) -> dict[TurnKey, int]:
+        """The turns at these places, each with its `turn_index`."""
+        counts = Counter(key.conversation_id for key in self.turns[: places.start])
+        numbers = {}
+        for key in self.turns[places.start : places.stop]:
+            numbers[key] = counts[key.conversation_id] = counts[key.conversation_id] + 1
+        return numbers
+
+    def places(self, window: Window | None = None) -> range:
         """The window's part of `turns`."""
         count = len(self.turns)
         if window is None:

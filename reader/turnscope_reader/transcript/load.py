@@ -1,7 +1,7 @@
 """Loads a conversation, or a window of its turns, as the transcript that every reader shows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,6 +19,7 @@ from turnscope_reader.transcript.lineage import (
     turn_key,
 )
 from turnscope_reader.transcript.rows import SpanKey, TurnRows, fetch_turns, load_in_batches, span_key
+from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Conversation, LlmCall, Turn
 
@@ -64,27 +65,56 @@ class Transcript:
 
 
 def load_transcript(
-    reader: Reader, conversation_id: str, window: Window | None = None, known: Transcript | None = None
+    reader: Reader,
+    conversation_id: str,
+    window: Window | None = None,
+    known: Transcript | None = None,
+    *,
+    whole_spans: Collection[SpanKey] | None = None,
 ) -> Transcript:
-    """Returns `known` itself if nothing has changed since that was loaded."""
+    """Returns `known` itself if nothing has changed since that was loaded.
+
+    Given `whole_spans`, even none, it reads only a preview of any other span's large values.
+    """
     [lineage] = load_lineages(reader, [conversation_id])
-    places = lineage.places(window)
-    turns = fetch_turns(reader, lineage.turns[max(0, places.start - 1) : places.stop + 1])
-    transcript = TranscriptBatch(reader, [lineage], turns).transcript(lineage, places)
+    return load_places(reader, lineage, lineage.places(window), known, whole_spans=whole_spans)
+
+
+def load_places(
+    reader: Reader,
+    lineage: Lineage,
+    places: range,
+    known: Transcript | None = None,
+    *,
+    whole_spans: Collection[SpanKey] | None = None,
+    stands_alone: bool = True,
+) -> Transcript:
+    turns = fetch_turns(reader, lineage.numbered(range(max(0, places.start - 1), places.stop + 1)), whole_spans)
+    transcript = _Batch(reader, [lineage], turns).transcript(lineage, places, stands_alone=stands_alone)
     return known if known and known == transcript else transcript
 
 
 def load_transcripts(reader: Reader, conversation_ids: Iterable[str]) -> Iterator[Transcript]:
     for lineages, turns in load_in_batches(reader, conversation_ids):
-        batch = TranscriptBatch(reader, lineages, turns)
-        yield from (batch.transcript(lineage, lineage.places(None)) for lineage in lineages)
+        batch = _Batch(reader, lineages, turns)
+        yield from (batch.transcript(lineage, lineage.places()) for lineage in lineages)
+
+
+def load_whole(reader: Reader, entry: Entry) -> Entry:
+    """The entry with its large values, in place of their previews."""
+    if not entry.preview_spans:
+        return entry
+    turn = load_transcript(reader, entry.turn.conversation_id, Window(entry.turn), whole_spans=entry.preview_spans)
+    if whole := next((each for each in turn.entries if each.key == entry.key), None):
+        return whole
+    raise NotFoundError(f"turn {entry.turn.turn_index} has changed since it was read")
 
 
 def title_of(conversation: Conversation) -> str:
     return (conversation.name or conversation.first_user_text or conversation.conversation_id)[:200]
 
 
-class TranscriptBatch:
+class _Batch:
     """What is read once for several conversations."""
 
     def __init__(self, reader: Reader, lineages: Sequence[Lineage], turns: dict[TurnKey, TurnRows]) -> None:

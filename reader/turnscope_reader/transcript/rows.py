@@ -1,15 +1,17 @@
 """The rows that the views hold for some turns. The SQL is plain enough for any backend."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from turnscope_reader.batches import in_batches
 from turnscope_reader.queries.sql import Sql, sql, values
-from turnscope_reader.transcript.lineage import Lineage, TurnKey, Window, key_among, load_lineages, turn_key
+from turnscope_reader.transcript.lineage import Lineage, TurnKey, Window, key_among, load_lineages
+from turnscope_reader.transcript.previews import Row, select_rows
+from turnscope_reader.transcript.values import structure
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import AgentRun, Conversation, LlmCall, Message, Step, ToolCall, Turn
 
@@ -28,6 +30,8 @@ class TurnRows:
     turn: Turn
     messages: list[Message] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    omitted_bytes: dict[SpanKey, int] = field(default_factory=dict)
+    """For each step that holds previews. A message's parts each say so themselves."""
 
     def in_order(self) -> list[Message | Step]:
         def place(row: Message | Step) -> tuple[int, float]:
@@ -56,8 +60,8 @@ def in_turns(keys: Collection[TurnKey]) -> Sql:
 
 def load_rows(reader: Reader, conversation_id: str, window: Window | None = None) -> ConversationRows:
     [lineage] = load_lineages(reader, [conversation_id])
-    keys = [lineage.turns[place] for place in lineage.places(window)]
-    return ConversationRows(lineage.conversation, list(fetch_turns(reader, keys).values()))
+    turns = fetch_turns(reader, lineage.numbered(lineage.places(window)))
+    return ConversationRows(lineage.conversation, list(turns.values()))
 
 
 def load_in_batches(
@@ -65,32 +69,49 @@ def load_in_batches(
 ) -> Iterator[tuple[list[Lineage], dict[TurnKey, TurnRows]]]:
     """Whole conversations, some two thousand turns at a time."""
     for batch in in_batches(load_lineages(reader, conversation_ids), _TURNS_AT_ONCE, lambda each: len(each.turns)):
-        yield batch, fetch_turns(reader, dict.fromkeys(key for lineage in batch for key in lineage.turns))
+        numbers = {key: number for each in batch for key, number in each.numbered(each.places()).items()}
+        yield batch, fetch_turns(reader, numbers)
 
 
-def fetch_turns(reader: Reader, keys: Collection[TurnKey]) -> dict[TurnKey, TurnRows]:
-    """In the order of `keys`, without any turn that has been regrouped or deleted since they were read."""
-    if not keys:
+def fetch_turns(
+    reader: Reader, numbers: Mapping[TurnKey, int], whole_spans: Collection[SpanKey] | None = None
+) -> dict[TurnKey, TurnRows]:
+    """In the order of `numbers`, without any turn that has been regrouped or deleted since those were read."""
+    if not numbers:
         return {}
+    whole_span_ids = None if whole_spans is None else {span_id for _, span_id in whole_spans}
 
-    def rows(view: str, order: str) -> list[dict[str, object]]:
-        table = sql(f"SELECT * FROM {view} WHERE {{scope}} ORDER BY {order}", scope=in_turns(keys)).run(reader)
-        return list(table.to_pylist())
+    def rows(view: str, columns: Collection[str], keys: Collection[TurnKey]) -> Iterator[tuple[TurnKey, Row]]:
+        for row in select_rows(reader, view, columns, in_turns(numbers), whole_span_ids):
+            if key := key_among(keys, row):
+                yield key, row
 
-    turns = {turn_key(turn): turn for turn in map(Turn.from_row, rows("turns", "turn_index"))}
-    found = {key: TurnRows(turns[key]) for key in keys if key in turns}
-    for row in rows("messages", "position"):
-        if key := key_among(found, row):
-            found[key].messages.append(Message.from_row(row))
-    # Every LLM call repeats the tools' definitions, which are parsed once.
-    parsed = cache(from_json)
+    # To give `turn_index`, the view would sum up every turn of the conversation.
+    prompt = "user_text" if whole_spans is None else "user_preview"
+    turns = dict(rows("turns", [prompt, *(Turn.model_fields.keys() - {"turn_index", "user_text"})], numbers))
+    found = {
+        key: TurnRows(Turn.from_row(turns[key] | {"turn_index": number, "user_text": turns[key][prompt]}))
+        for key, number in numbers.items()
+        if key in turns
+    }
+    for key, row in sorted(rows("messages", Message.model_fields, found), key=lambda pair: pair[1]["position"]):
+        found[key].messages.append(Message.from_row(row))
+    parse = cache(from_json)
     for view, record in STEP_VIEWS.items():
-        for row in rows(view, "step_index"):
-            if not (key := key_among(found, row)):
-                continue
-            if isinstance(tools := row.get("tool_definitions"), str):
-                step = record.from_row(row | {"tool_definitions": None})
-                found[key].steps.append(step.model_copy(update={"tool_definitions": parsed(tools)}))
-            else:
-                found[key].steps.append(record.from_row(row))
+        for key, row in sorted(rows(view, record.model_fields, found), key=lambda pair: pair[1]["step_index"]):
+            if "whole_bytes" in row:
+                row, found[key].omitted_bytes[row["trace_id"], row["span_id"]] = _tool_preview(row)
+            # Every LLM call repeats the tools' definitions, which are parsed once.
+            tools = row.get("tool_definitions")
+            step = record.from_row(row | {"tool_definitions": None})
+            found[key].steps.append(step.model_copy(update={"tool_definitions": parse(tools)}) if tools else step)
     return found
+
+
+def _tool_preview(row: Row) -> tuple[Row, int]:
+    """Arguments that were cut are no longer JSON, so they become a string. Also gives the bytes left out."""
+    arguments = row["arguments"]
+    shown = sum(len((text or "").encode()) for text in (arguments, row["result"]))
+    if arguments and structure(arguments) is None:
+        row = row | {"arguments": to_json(arguments)}
+    return row, row["whole_bytes"] - shown

@@ -1,4 +1,4 @@
-"""A tool call is told three times: the model asks, the tool runs, the model is given the result. This joins them."""
+"""Joins the three records of a tool call: the model asks, the tool runs, and the model is given the result."""
 
 from collections.abc import Callable
 
@@ -28,7 +28,7 @@ class ToolUses:
         self._waiting.append(use)
         return use
 
-    def ran(self, turn: Turn, call: ToolCall) -> ToolUse:
+    def ran(self, turn: Turn, call: ToolCall, omitted_bytes: int) -> ToolUse:
         def has_not_run(use: ToolUse) -> bool:
             return use.call is None or use.turn is not turn
 
@@ -36,7 +36,9 @@ class ToolUses:
         use.call, use.error, use.result = call, call.error, call.result
         use.name, use.outcome = call.tool_name or use.name, call.outcome or use.outcome
         use.span = call.trace_id, call.span_id
-        if call.arguments is not None:
+        use.note_preview([use.span], omitted_bytes)
+        # The request has more of long arguments than the span's preview does.
+        if call.arguments is not None and not (omitted_bytes and isinstance(call.arguments, str) and use.arguments):
             use.arguments = call.arguments
         return use
 
@@ -61,6 +63,7 @@ class ToolUses:
         use = ToolUse(turn=turn, name=name, call_id=call_id)
         if found:
             use.name, use.arguments, use.llm_call = name or found.name, found.arguments, found.llm_call
+            use.note_preview(found.preview_spans, found.omitted_bytes)
             self._waiting = [other for other in self._waiting if other is not found]
             self._carried[call_id], found.continues_later = found, True
         self._waiting.append(use)
