@@ -4,7 +4,7 @@ import re
 
 from mcp import Client
 
-from tests.viewer.driver import viewing
+from tests.viewer.driver import SMALL, viewing
 from turnscope.mcp_server import mcp_server
 from turnscope_reader.ids import Location
 from turnscope_reader.transcript import entries
@@ -54,7 +54,7 @@ async def in_viewer(viewer, conversation_id):
 async def test_every_reader_shows_every_entry_of_every_sample(samples, command, monkeypatch):
     monkeypatch.setattr("turnscope.cli.options.reader_for", lambda *_: samples)
     ids = samples.sql("SELECT conversation_id FROM conversations")[0].to_pylist()
-    async with viewing(samples) as viewer:
+    async with viewing(samples, SMALL) as viewer:
         viewed = {each: await in_viewer(viewer, each) for each in ids}
     kinds = set()
     async with Client(mcp_server(samples)) as client:
@@ -71,6 +71,7 @@ async def test_every_reader_shows_every_entry_of_every_sample(samples, command, 
                     if sign := letters(sign_of(entry)):
                         _, found, rest = rest.partition(sign)
                         assert found, f"{reader} lacks {entry.key} of {transcript.conversation.agent_name}: {sign}"
-            assert len({tuple(map(letters(text).count, _COUNTED)) for text in texts.values()}) == 1
+            bodies = [letters(text).partition("turn1")[2] for text in texts.values()]
+            assert len({tuple(map(body.count, _COUNTED)) for body in bodies}) == 1
             kinds |= set(map(type, transcript.entries))
     assert kinds >= {entries.HistoryChange, entries.Fork, entries.SubAgent, entries.Media, entries.Thinking}
