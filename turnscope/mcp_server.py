@@ -18,6 +18,7 @@ from turnscope_reader.exports.lines import load_lines
 from turnscope_reader.ids import find
 from turnscope_reader.listings import listed
 from turnscope_reader.queries.filters import ATTRIBUTE, KEYS, parse_filter
+from turnscope_reader.transcript.lineage import Window
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.cells import json_rows
 from turnscope_schemas.errors import InvalidInputError, QueryError, TurnscopeError
@@ -84,7 +85,7 @@ class _Tools:
     ) -> str:
         """Read a transcript: messages, thinking, tool calls and results, sub-agents and errors (marked ✗ or ↻)."""
         location = find(self._reader, conversation_id)
-        lines = load_lines(self._reader, location.conversation_id, location.window(turn), is_whole=full)
+        lines = load_lines(self._reader, location.conversation_id, Window.at(location, turn), is_whole=full)
         text = "".join(f"{line.plain}\n" for line in lines)
         if offset >= len(text):
             raise InvalidInputError(f"this transcript ends at offset {len(text)}")

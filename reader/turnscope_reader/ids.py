@@ -8,7 +8,6 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from turnscope_reader.queries.sql import sql, value, values
-from turnscope_reader.transcript.lineage import Window
 from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Turn
@@ -42,12 +41,6 @@ class Location(NamedTuple):
 
     def names(self, turn: Turn) -> bool:
         return turn.turn_id == self.turn_id and self.trace_id in (None, turn.trace_id)
-
-    def window(self, turn: int | str | None = None) -> Window | None:
-        """The turn given, else the one that this names, else the whole conversation."""
-        if turn is not None:
-            return Window(turn)
-        return Window(self.turn_id, trace_id=self.trace_id) if self.turn_id else None
 
 
 def find(reader: Reader, identifier: str, shortest_ending: int = 1) -> Location:

@@ -34,18 +34,20 @@ def show(
 ) -> None:
     """Print a conversation's transcript."""
     from turnscope_reader.ids import find
+    from turnscope_reader.transcript.lineage import Window
 
     with exit_codes():
         reader = options.reader_for(db, url, clickhouse)
         location = find(reader, id)
+        window = Window.at(location, turn)
         if format is ShowFormat.TEXT:
             from turnscope_reader.exports.lines import load_lines
 
-            print_lines(load_lines(reader, location.conversation_id, location.window(turn), is_whole=full))
+            print_lines(load_lines(reader, location.conversation_id, window, is_whole=full))
         else:
             from turnscope_reader.exports import ExportFormat
             from turnscope_reader.exports.writing import written
             from turnscope_reader.transcript.load import load_transcript
 
-            transcript = load_transcript(reader, location.conversation_id, location.window(turn))
+            transcript = load_transcript(reader, location.conversation_id, window)
             emit(written(transcript, ExportFormat(format)).content)

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from turnscope_reader.batches import in_batches
+from turnscope_reader.ids import Location
 from turnscope_reader.queries.sql import sql, values
 from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
@@ -41,6 +42,13 @@ class Window(NamedTuple):
     """How many turns to take on each side. None takes them all."""
     trace_id: str | None = None
     """Chooses among turns that have the same id."""
+
+    @classmethod
+    def at(cls, location: Location, turn: int | str | None = None) -> Window | None:
+        """The turn given, else the location's, else the whole conversation."""
+        if turn is not None:
+            return cls(turn)
+        return cls(location.turn_id, trace_id=location.trace_id) if location.turn_id else None
 
 
 class Lineage(NamedTuple):

@@ -1,8 +1,7 @@
 """The turns around the one that is being read, so that a conversation of any length costs about the same to browse."""
 
 from turnscope_reader.transcript.lineage import Lineage, Window, load_lineages, turn_key
-from turnscope_reader.transcript.load import Transcript, TranscriptBatch
-from turnscope_reader.transcript.rows import fetch_turns
+from turnscope_reader.transcript.load import Transcript, load_places
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Turn
 
@@ -22,9 +21,7 @@ def load_at(reader: Reader, lineage: Lineage, place: int, known: Transcript | No
     reach = max(_FEWEST_TURNS, min(_MOST_TURNS, _MOST_STEPS // max(1, steps_a_turn)))
     start = max(0, min(place - reach, count - 2 * reach - 1))
     places = range(start, min(count, start + 2 * reach + 1))
-    turns = fetch_turns(reader, lineage.turns[max(0, start - 1) : places.stop + 1])
-    transcript = TranscriptBatch(reader, [lineage], turns).transcript(lineage, places, stands_alone=False)
-    return known if known and known == transcript else transcript
+    return load_places(reader, lineage, places, known, stands_alone=False)
 
 
 def is_near_edge(transcript: Transcript, turn: Turn) -> bool:

@@ -64,7 +64,7 @@ def test_turns_with_one_span_id_in_different_traces_stay_apart(db):
     contexts = [load_context(db.reader, transcript.call_pair(call)) for call in transcript.llm_calls]
     assert [context.messages[-1].text for context in contexts] == ["one", "two", "three"]
 
-    second = load_transcript(db.reader, "c", find(db.reader, transcript.turns[1].trace_id).window())
+    second = load_transcript(db.reader, "c", Window.at(find(db.reader, transcript.turns[1].trace_id)))
     assert [each.text for each in only(entries.Said, second)] == ["two", "2"]
     chat_line = json.loads(export_conversation(db.reader, "fork", ExportFormat.OPENAI).content)
     assert [message["content"] for message in chat_line["messages"]] == ["one", "1", "other", "o"]

@@ -81,7 +81,7 @@ class ConversationScreen(InnerScreen):
             # The data may have changed while it was being prefetched.
             self._loader.reload()
         else:
-            middle = self._location.window() or Window(-1 if self._opens_at_end else 1)
+            middle = Window.at(self._location) or Window(-1 if self._opens_at_end else 1)
             self._loader.open(middle, lambda _: self.call_after_refresh(self._go_to_start))
 
     def on_key(self, event: events.Key) -> None:
