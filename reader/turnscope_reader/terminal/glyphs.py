@@ -49,7 +49,7 @@ def media(part: MediaPart) -> str:
     """Its type, and its size or where it is."""
     where, encoded = part.uri or part.file_id, (part.content or "").rstrip("=")
     if where and where.startswith("data:"):
-        where, encoded = None, where.partition(",")[2]
+        encoded, where = where.partition(",")[2], None
     length = len(encoded) + (0 if where else omitted_bytes_of(part))
     size = formatting.size(length * 3 // 4) if length else None
     return formatting.dotted(part.mime_type or part.modality or "file", size or (where or "not recorded")[:200])
