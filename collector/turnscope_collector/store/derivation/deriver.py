@@ -32,7 +32,9 @@ Progress = Callable[[int, int], None]
 """Is told how much is done, and of how much."""
 
 BATCH_TRACES = 250
-BATCH_BYTES = 32 * 2**20
+# Each thread that assembles a batch keeps several times its size. With images, 32 MiB cost the receiver 300 MB more.
+BATCH_BYTES = 8 * 2**20
+_LARGE_TRACE_BYTES = 32 * 2**20
 # The most traces in a batch, by how often the process has died over them. One `kill -9` proves nothing about a trace,
 # so it is given up only after two crashes with no other in the batch.
 _BATCH_TRACES_AFTER_CRASHES = (BATCH_TRACES, 16, 1, 1)
@@ -68,7 +70,7 @@ class Deriver:
             if len(small := (state.stale - state.large).difference(state.being_derived)) < BATCH_TRACES:
                 return
             sizes = trace_sizes(self._ingest.tables, oldest := nsmallest(BATCH_TRACES, small))
-            state.large.update(key for key in oldest if sizes[key] > BATCH_BYTES or self._crash_log.crashes[key])
+            state.large.update(key for key in oldest if sizes[key] > _LARGE_TRACE_BYTES or self._crash_log.crashes[key])
             self._derive(self._first_batch([key for key in oldest if key not in state.large]), _call)
         except Exception as error:
             _log.error("Stale traces could not be derived", exc_info=error)
