@@ -75,7 +75,7 @@ def complete_id(context: typer.Context, incomplete: str) -> list[tuple[str, str]
     """The latest conversations whose ids start that way, each with its title."""
     given = context.params
     query = f"""
-        SELECT conversation_id, substring(coalesce(name, first_user_text, ''), 1, 60) AS title FROM conversations
+        SELECT conversation_id, substring(coalesce(name, first_user_preview, ''), 1, 60) AS title FROM conversations
         WHERE starts_with(conversation_id, ?) ORDER BY ended_at DESC LIMIT {_MOST_COMPLETIONS}"""
     try:
         reader = options.reader_for(given.get("db") and Path(given["db"]), given.get("url"), given.get("clickhouse"))

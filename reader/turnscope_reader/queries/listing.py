@@ -54,6 +54,8 @@ class TurnRow(NamedTuple):
     cost_usd: float | None
     duration_ms: float | None
     snippet: str | None
+    trace_id: str
+    """Tells apart turns that have the same id."""
 
 
 class Order(NamedTuple):
@@ -103,11 +105,11 @@ class Listing(Generic[Row]):
 _SHARED = {"last_at": "ended_at", "step_count": "llm_call_count + tool_call_count", "tokens": TOKENS}
 _CONVERSATION: dict[str, Sql | str] = {
     **_SHARED,
-    "title": start_of("coalesce(name, first_user_text)", 200),
+    "title": start_of("coalesce(name, first_user_preview)", 200),
     "status": "last_status",
     "duration_ms": "active_ms",
 }
-_TURN: dict[str, Sql | str] = {**_SHARED, "title": start_of("user_text", 200)}
+_TURN: dict[str, Sql | str] = {**_SHARED, "title": start_of("user_preview", 200)}
 
 _NO_FILTER = Filter()
 _NEWEST_FIRST = Order()

@@ -38,14 +38,14 @@ class TurnsTab(ListTab[TurnRow]):
         return list_turns(reader, filter, order)
 
     def location(self, row: TurnRow) -> Location:
-        return Location(row.conversation_id, row.turn_id)
+        return Location(row.conversation_id, row.turn_id, row.trace_id)
 
     def total(self, counts: Counts) -> int:
         return counts.turns
 
     def action_compare(self) -> None:
         if row := self.grid.current:
-            self.post_message(CompareTurn(Location(row.conversation_id, row.turn_id)))
+            self.post_message(CompareTurn(self.location(row)))
 
 
 def _prompt(row: TurnRow) -> Text:
