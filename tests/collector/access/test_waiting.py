@@ -53,8 +53,8 @@ def test_a_suspended_receiver_is_named_and_gets_no_request_to_carry_out_later(tm
 def test_a_query_may_take_longer_than_a_receiver_may_be_silent(start, monkeypatch):
     receiver = start()
     connect = receiver.store.connect
-    monkeypatch.setattr(remote, "_HEALTH_SECONDS", (0.2, 1))
-    monkeypatch.setattr(receiver.store, "connect", lambda **options: time.sleep(1.5) or connect(**options))
+    monkeypatch.setattr(remote, "_HEALTH_SECONDS", (0.2, 3))
+    monkeypatch.setattr(receiver.store, "connect", lambda **options: time.sleep(4) or connect(**options))
     assert PathReader(receiver.store.path).sql("SELECT 1").num_rows == 1
 
 

@@ -121,7 +121,7 @@ def test_a_large_image_replayed_in_ten_calls_is_stored_once(db):
     for number in range(10):
         db.send(turn(f"t{number}", number, [user(image), assistant("A cat")], f"Why {number}?", "Because", "c"))
     assert db.value("SELECT count(*) FROM spans WHERE contains(attributes, ?)", image["content"]) == 10
-    assert db.value("SELECT count(*) FROM facts.contents AS stored WHERE len(stored::VARCHAR) > 100_000") == 1
+    assert 1 <= db.value("SELECT sum(len(piece)) FROM facts.pieces") / len(image["content"]) < 1.1
 
 
 def test_a_refusal_does_not_repeat_the_value_that_it_could_not_read():

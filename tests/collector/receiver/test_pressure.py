@@ -110,7 +110,7 @@ def test_huge_requests_leave_room_for_ordinary_ones():
 
 
 def test_stalled_senders_hold_up_nobody(receiver, monkeypatch):
-    monkeypatch.setattr(grpc_server, "_HEAD_START_SECONDS", 0.001)
+    monkeypatch.setattr(grpc_server, "_NEW_READ_SECONDS", 0.001)
     ended = threading.Event()
     with ExitStack() as stack:
         opened = stack.enter_context(channel(receiver.endpoints))
