@@ -135,9 +135,12 @@ class ShippedRows:
     def segments(self) -> Iterator[pa.Table]:
         """A segment's row holds its messages and steps, as one list for each of their columns."""
         segments = self._of_traces(_SEGMENTS)
-        nested = {"message": (BodyRow, self._of_traces(_MESSAGES)), "step": (StepRow, self._steps)}
+        nested: dict[str, tuple[type[Row], pa.Table]] = {
+            "message": (BodyRow, self._of_traces(_MESSAGES)),
+            "step": (StepRow, self._steps),
+        }
         sizes = dict.fromkeys(segments["segment_key"].to_pylist(), 0)
-        for kind, rows in [(SegmentRow, segments), *nested.values()]:
+        for kind, rows in ((SegmentRow, segments), *nested.values()):
             for key, size in zip(rows["segment_key"].to_pylist(), whole_sizes(rows, _content(kind)), strict=True):
                 if key in sizes:
                     sizes[key] += size
