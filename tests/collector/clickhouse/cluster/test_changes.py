@@ -113,7 +113,7 @@ def test_a_deleted_conversation_leaves_none_of_its_text(url, receivers, spans, w
 
 def test_log_records_leave_the_cluster_under_any_name_for_the_id(url, receivers):
     local, trace, long_id = receivers[0], Trace(), "long " * 40
-    local.send([trace.agent("run", attributes={"session.id": "gone"})])
+    local.send([trace.agent("run", more={"session.id": "gone"})])
     labels = [{"session.id": "gone"}, {"session.id": long_id}, {"state": "gone"}]
     logs = [
         trace.log("run", body=body, attributes=each)
@@ -134,7 +134,7 @@ def test_the_cluster_finds_out_which_attribute_named_a_conversation(url, tmp_pat
     Store(tmp_path / "chosen.duckdb", Rules(conversation_attribute="ticket")).close()
     with closing(Database(tmp_path / "chosen.duckdb")) as local:
         trace = Trace()
-        local.send([trace.agent("run", attributes={"ticket": "T-1"})])
+        local.send([trace.agent("run", more={"ticket": "T-1"})])
         local.send_logs([Trace("elsewhere").log("span", body=SECRET, attributes={"ticket": "T-1"})])
         ship_whole(local.store, url)
     assert clickhouse_maintenance.delete_conversation(url, "T-1") == Counts(1, 1, 1, 1)
