@@ -1,34 +1,37 @@
 """A transcript as lines of text, with the names of the viewer's styles on them."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from rich.text import Text
 
 from turnscope_reader import formatting
-from turnscope_reader.exports.outline import Passage, outline
+from turnscope_reader.exports.outline import Passage, outline, title
 from turnscope_reader.transcript.entries import Said
-from turnscope_reader.transcript.lineage import Window
-from turnscope_reader.transcript.load import Transcript, load_transcript
+from turnscope_reader.transcript.lineage import Window, load_lineages
+from turnscope_reader.transcript.load import load_places
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import one_line, printable
 
 _LONGEST_ASIDE = 1_000
 _DEEPEST = 8
+_TURNS_AT_ONCE = 900
 
 
 def load_lines(reader: Reader, conversation_id: str, window: Window | None, *, is_whole: bool) -> Iterator[Text]:
     """Unless `is_whole`, long instructions, thoughts, arguments and results are shortened, and large ones not read."""
-    transcript = load_transcript(reader, conversation_id, window, whole_spans=None if is_whole else ())
-    if speech := {span for entry in transcript.entries if isinstance(entry, Said) for span in entry.preview_spans}:
-        transcript = load_transcript(reader, conversation_id, window, whole_spans=speech)
-    return _as_lines(transcript, is_whole)
-
-
-def _as_lines(transcript: Transcript, is_whole: bool) -> Iterator[Text]:
-    for passage in outline(transcript):
-        margin = Text.assemble(("  │ " * min(passage.depth, _DEEPEST), "faint"))
-        for line in _lines(passage, is_whole):
-            yield margin + line if margin else line
+    [lineage] = load_lineages(reader, [conversation_id])
+    places = lineage.places(window)
+    yield from _lines(title(lineage.conversation), is_whole)
+    for start in range(0, len(places), _TURNS_AT_ONCE):
+        load = partial(load_places, reader, lineage, places[start : start + _TURNS_AT_ONCE], stands_alone=start == 0)
+        transcript = load(whole_spans=None if is_whole else ())
+        speech = {span for entry in transcript.entries if isinstance(entry, Said) for span in entry.preview_spans}
+        if speech and not is_whole:
+            transcript = load(whole_spans=speech)
+        for passage in outline(transcript):
+            margin = Text.assemble(("  │ " * min(passage.depth, _DEEPEST), "faint"))
+            yield from (margin + line if margin else line for line in _lines(passage, is_whole))
 
 
 def _lines(passage: Passage, is_whole: bool) -> Iterator[Text]:

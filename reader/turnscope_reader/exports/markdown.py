@@ -4,7 +4,7 @@ import re
 
 from markdown_it import MarkdownIt
 
-from turnscope_reader.exports.outline import Passage, outline
+from turnscope_reader.exports.outline import Passage, outline, title
 from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.text import one_line, printable
 
@@ -18,7 +18,8 @@ _DEEPEST = 8
 
 
 def as_markdown(transcript: Transcript) -> str:
-    return "\n".join(_quoted(_passage(passage), min(passage.depth, _DEEPEST)) for passage in outline(transcript))
+    passages = [title(transcript.conversation), *outline(transcript)]
+    return "\n".join(_quoted(_passage(passage), min(passage.depth, _DEEPEST)) for passage in passages)
 
 
 def _passage(passage: Passage) -> str:

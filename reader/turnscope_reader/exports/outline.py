@@ -8,6 +8,7 @@ from turnscope_reader.formatting import dotted, plural
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.transcript import entries
 from turnscope_reader.transcript.load import Transcript, title_of
+from turnscope_schemas.records import Conversation
 
 
 class Passage(NamedTuple):
@@ -23,8 +24,7 @@ class Passage(NamedTuple):
     omitted_bytes: int = 0
 
 
-def outline(transcript: Transcript) -> Iterator[Passage]:
-    conversation = transcript.conversation
+def title(conversation: Conversation) -> Passage:
     facts = dotted(
         conversation.conversation_id,
         conversation.agent_name,
@@ -34,7 +34,10 @@ def outline(transcript: Transcript) -> Iterator[Passage]:
         formatting.cost(conversation.cost_usd),
         conversation.forked_from and f"forked from {conversation.forked_from}",
     )
-    yield Passage("title", "heading", title_of(conversation), facts)
+    return Passage("title", "heading", title_of(conversation), facts)
+
+
+def outline(transcript: Transcript) -> Iterator[Passage]:
     for entry in transcript.entries:
         depth = entry.depth - isinstance(entry, entries.SubAgent)
         yield from (passage._replace(depth=depth, omitted_bytes=entry.omitted_bytes) for passage in _passages(entry))

@@ -19,6 +19,8 @@ _MOST_MESSAGES = 3_000
 
 
 def history_changes(reader: Reader, turns: Sequence[TurnRows]) -> Iterator[HistoryChange]:
+    if len(turns) == 1 and turns[0].turn.llm_call_count < 2:
+        return
     found = sql("SELECT * FROM {calls}", calls=trimmed_calls(_scope(turns))).run(reader).to_pylist()
     trimmed = {(row["trace_id"], row["span_id"]): row for row in found}
     pairs = _comparable(turns, {span: row["previous_span_id"] for span, row in trimmed.items()}) if found else {}

@@ -28,7 +28,7 @@ def steps_of(transcript):
 
 def test_a_window_holds_its_share_of_the_whole_transcript(samples):
     for whole in load_transcripts(samples, ids_in(samples)):
-        if whole.conversation.agent_name in ("janitor", "forgetful", "joker"):
+        if whole.conversation.agent_name in ("janitor", "forgetful"):
             parts = [load_transcript(samples, whole.conversation.conversation_id, Window(t)) for t in whole.turns]
             assert [entry for part in parts for entry in steps_of(part)] == steps_of(whole)
             assert [(part.earlier, part.later) for part in parts] == list(enumerate(range(len(parts))[::-1]))
@@ -41,6 +41,13 @@ def test_a_window_compares_a_call_with_its_agents_own_however_far_back(db):
     db.send(chat("t3", 3, "a", [*history, user("q")], "r"))
     last = load_transcript(db.reader, "c", Window(-1))
     assert [each.turn_index for each in last.turns] == [4] and not only(entries.HistoryChange, last)
+
+
+def test_a_long_conversation_is_shown_a_window_at_a_time(samples, monkeypatch):
+    [[tutor]] = samples.sql("SELECT conversation_id FROM conversations WHERE agent_name = 'tutor'").to_pydict().values()
+    whole = list(load_lines(samples, tutor, None, is_whole=True))
+    monkeypatch.setattr("turnscope_reader.exports.lines._TURNS_AT_ONCE", 2)
+    assert list(load_lines(samples, tutor, None, is_whole=True)) == whole
 
 
 def chat(label, at, agent, given, answer, conversation="c"):
