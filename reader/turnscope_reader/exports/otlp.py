@@ -25,10 +25,6 @@ _DENSE = 4
 _STEP_COLUMNS = "DISTINCT conversation_id, turn_id, trace_id, span_id"
 
 
-def conversation_as_otlp(reader: Reader, conversation_id: str) -> bytes:
-    return b"".join(otlp_lines(reader, [conversation_id]))
-
-
 def otlp_lines(reader: Reader, conversation_ids: Sequence[str]) -> Iterator[bytes]:
     turns = dict.fromkeys(turn for lineage in load_lineages(reader, conversation_ids) for turn in lineage.turns)
     traces_of: dict[TurnKey | None, dict[str, None]] = defaultdict(dict)
@@ -63,7 +59,7 @@ def _steps(reader: Reader, column: str, ids: Iterable[str]) -> Iterator[Row]:
 
 
 def _span_lines(rows: list[Row], wanted: dict[SpanKey, bool]) -> Iterator[bytes]:
-    """Notes in `wanted` what it decides, since a log record goes where its span does."""
+    """Adds every span to `wanted`, so that its log records are kept or left out with it."""
     by_trace: dict[str, list[Row]] = defaultdict(list)
     for span in sorted(rows, key=itemgetter("start_ns", "span_id")):
         by_trace[span["trace_id"]].append(span)
@@ -82,15 +78,15 @@ def _span_lines(rows: list[Row], wanted: dict[SpanKey, bool]) -> Iterator[bytes]
 def _requests(logs: list[Row]) -> list[list[Row]]:
     """Groups records so that each keeps its `ordinal`, its place in a request; if there are gaps, only their order."""
     requests: list[list[Row]] = []
-    dealt: dict[int, int] = defaultdict(int)
+    filled: dict[int, int] = defaultdict(int)
     for log in logs:
         place = log["ordinal"]
         if place == 0:
             requests.append([])
-        elif dealt[place] >= dealt[place - 1]:
+        elif filled[place] >= filled[place - 1]:
             return list(in_batches(sorted(logs, key=itemgetter("time_ns", "observed_ns")), _LINE_SIZE, _size))
-        requests[dealt[place]].append(log)
-        dealt[place] += 1
+        requests[filled[place]].append(log)
+        filled[place] += 1
     return requests
 
 

@@ -1,4 +1,4 @@
-"""Spells rows of the `spans` and `logs` views in OTLP's JSON encoding."""
+"""Writes rows of the `spans` and `logs` views in OTLP's JSON encoding."""
 
 import re
 from collections.abc import Callable, Iterable

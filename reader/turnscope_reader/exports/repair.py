@@ -16,7 +16,7 @@ class _Waiting(NamedTuple):
     reply: int
     asked: ToolCallPart
     """As it was recorded."""
-    mended: ToolCallPart
+    fixed: ToolCallPart
 
 
 def repaired(utterances: Sequence[Utterance], notes: list[str]) -> list[Utterance]:
@@ -27,31 +27,31 @@ def repaired(utterances: Sequence[Utterance], notes: list[str]) -> list[Utteranc
     rest: list[Utterance] = []
     for utterance in utterances:
         if utterance.role == "assistant":
-            rest.append(replace(utterance, parts=list(_noted(utterance.parts, len(rest), waiting, new_ids))))
+            rest.append(replace(utterance, parts=list(_with_ids(utterance.parts, len(rest), waiting, new_ids))))
             continue
         for part in utterance.parts:
             if not isinstance(part, ToolResultPart):
                 continue
             if call := _take(waiting, part):
-                result = part.model_copy(update={"id": call.mended.id, "name": call.mended.name})
+                result = part.model_copy(update={"id": call.fixed.id, "name": call.fixed.name})
                 results[call.reply].append(replace(utterance, role="tool", parts=[result], starts_request=False))
             else:
                 notes.append(f"Repaired: dropped a result of {_named(part)}, because its call is not in the history.")
         if others := [part for part in utterance.parts if not isinstance(part, ToolResultPart)]:
             rest.append(replace(utterance, parts=others))
-    for reply, asked, mended in waiting:
+    for reply, asked, fixed in waiting:
         notes.append(f"Repaired: the call of {_named(asked)} had no result, so it was given one that says so.")
-        stand_in = ToolResultPart(id=mended.id, name=mended.name, response=NO_RESULT)
-        results[reply].append(Utterance("tool", [stand_in], rest[reply].turn))
+        placeholder = ToolResultPart(id=fixed.id, name=fixed.name, response=NO_RESULT)
+        results[reply].append(Utterance("tool", [placeholder], rest[reply].turn))
     return [each for index, utterance in enumerate(rest) for each in (utterance, *results.get(index, ()))]
 
 
-def _noted(parts: Sequence[Part], reply: int, waiting: list[_Waiting], new_ids: Iterator[str]) -> Iterator[Part]:
+def _with_ids(parts: Sequence[Part], reply: int, waiting: list[_Waiting], new_ids: Iterator[str]) -> Iterator[Part]:
     for part in parts:
         if isinstance(part, ToolCallPart):
-            mended = part.model_copy(update={"id": part.id or next(new_ids), "name": part.name or "unknown"})
-            waiting.append(_Waiting(reply, part, mended))
-            yield mended
+            fixed = part.model_copy(update={"id": part.id or next(new_ids), "name": part.name or "unknown"})
+            waiting.append(_Waiting(reply, part, fixed))
+            yield fixed
         else:
             yield part
 

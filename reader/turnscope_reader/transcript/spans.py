@@ -52,7 +52,7 @@ def spans_beneath(reader: Reader, heads: Collection[tuple[str, str]]) -> list[Ti
 
     chosen = walk([span for span in spans if span[:2] in heads or (span.trace_id, span.parent_span_id) in heads])
     members = [span for span in spans if span[:2] in chosen]
-    # Spans that are each other's parents have no root, so every span gets its chance after the true roots.
+    # Spans that are each other's parents have no root, so after the true roots every span is tried as one.
     return list(
         walk([span for span in members if (span.trace_id, span.parent_span_id) not in chosen] + members).values()
     )

@@ -15,7 +15,7 @@ class ToolUses:
         self._carried: dict[str | None, ToolUse] = {}
 
     def asked(self, turn: Turn, part: ToolCallPart, llm_call: LlmCall | None) -> ToolUse:
-        # A new reply ends the wait for older calls that nothing could be matched with for certain.
+        # Older requests with no id, or with this same id, can no longer be matched to a result for certain.
         self._waiting = [use for use in self._waiting if use.llm_call is llm_call or use.call_id not in (None, part.id)]
         use = ToolUse(
             turn=turn,
@@ -70,7 +70,7 @@ class ToolUses:
         return use
 
     def _mark_deferred(self, turn: Turn, call_id: str | None) -> None:
-        """A decision shows that the request, in its own turn, was waiting for one."""
+        """An approval or denial shows that the request, in an earlier turn, was waiting for a person."""
         for use in (*self._waiting, self._carried.get(call_id)):
             if use and call_id and use.call_id == call_id and use.turn is not turn:
                 use.outcome = "deferred"

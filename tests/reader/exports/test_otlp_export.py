@@ -7,7 +7,7 @@ from tests.support.otlp import Trace, assistant, pairs, span_id, trace_id, turn,
 from tests.support.recordings import RECORDINGS, batches
 from turnscope_collector.decode.json import decode_json
 from turnscope_collector.decode.records import Batch
-from turnscope_reader.exports.otlp import conversation_as_otlp, otlp_lines
+from turnscope_reader.exports.otlp import otlp_lines
 
 CONVERSATION_VIEWS = ("conversations", "turns", "messages", "agent_runs", "llm_calls", "tool_calls", "contexts")
 
@@ -16,6 +16,10 @@ CONVERSATION_VIEWS = ("conversations", "turns", "messages", "agent_runs", "llm_c
 def copy(tmp_path):
     with closing(Database(tmp_path / "copy.duckdb")) as database:
         yield database
+
+
+def conversation_as_otlp(reader, conversation_id):
+    return b"".join(otlp_lines(reader, [conversation_id]))
 
 
 def load(database, exported):

@@ -6,9 +6,9 @@ from itertools import takewhile
 
 from turnscope_reader.exports import Export
 from turnscope_reader.exports.dialogue import Utterance, dialogue_of, own_calls, require_content, said_in
-from turnscope_reader.exports.pydantic_ai.account import own_account
 from turnscope_reader.exports.pydantic_ai.messages import MessageWriter
 from turnscope_reader.exports.pydantic_ai.releases import drop_later_values
+from turnscope_reader.exports.pydantic_ai.reported_history import reported_history
 from turnscope_reader.exports.repair import repaired
 from turnscope_reader.formatting import plural
 from turnscope_reader.tabular import safe_json
@@ -36,7 +36,7 @@ def export_history(
     turns = load_rows(reader, conversation_id, Window(until, before=None)).turns
     last, opening = turns[-1].turn, _opening_context(reader, turns[0])
     notes: list[str] = []
-    utterances = own_account(reader, turns)
+    utterances = reported_history(reader, turns)
     if only_new:
         utterances = [each for each in utterances if each.turn is last] if utterances else dialogue_of(turns[-1:])
     elif utterances:

@@ -1,4 +1,4 @@
-"""Spells parts as Pydantic AI serialises them."""
+"""Writes parts as Pydantic AI serialises them."""
 
 import base64
 import re
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import JsonValue, ValidationError
 
-from turnscope_reader.exports.pydantic_ai.account import standard_part
+from turnscope_reader.exports.pydantic_ai.reported_history import standard_part
 from turnscope_reader.exports.repair import NO_RESULT
 from turnscope_reader.transcript.values import as_text, structure
 from turnscope_schemas.parts import MediaPart, OtherPart, Part, ReasoningPart, TextPart, ToolCallPart, ToolResultPart

@@ -19,7 +19,7 @@ from turnscope_schemas.parts import MediaPart, Part, ToolCallPart, ToolResultPar
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import AgentRun, LlmCall, Turn
 
-# How many earlier sayings of the same words are tried, when a run was resumed from the middle of a conversation.
+# How many earlier occurrences of the same words are tried, when a run was resumed from the middle of a conversation.
 _MOST_CANDIDATES = 20
 
 
@@ -29,7 +29,7 @@ class _Message(BaseModel):
 
     @field_validator("parts", mode="before")
     @classmethod
-    def _respelled(cls, parts: Any) -> Any:
+    def _standardised(cls, parts: Any) -> Any:
         if not (isinstance(parts, list) and all(isinstance(part, dict) for part in parts)):
             raise ValueError("these are not parts")
         return list(map(standard_part, parts))
@@ -42,8 +42,8 @@ class _Attributes(BaseModel):
     is_imported: bool = Field(False, alias=names.IMPORTED)
 
 
-class _Saying(NamedTuple):
-    mark: object
+class _SaidPart(NamedTuple):
+    fingerprint: object
     part: Part
     utterance: Utterance
 
@@ -62,7 +62,7 @@ def standard_part(part: dict[str, Any]) -> dict[str, Any]:
     return part
 
 
-def own_account(reader: Reader, turns: Sequence[TurnRows]) -> list[Utterance] | None:
+def reported_history(reader: Reader, turns: Sequence[TurnRows]) -> list[Utterance] | None:
     """The history at the end of the last of these turns, or None if its span does not tell."""
     last = turns[-1]
     if (attributes := _attributes(reader, last)) is None:
@@ -71,33 +71,33 @@ def own_account(reader: Reader, turns: Sequence[TurnRows]) -> list[Utterance] | 
     if attributes.is_imported and not attributes.first_new and turns[1:]:
         return None
     said = said_in(turns)
-    sayings = [_Saying(_mark(each.role, part), part, each) for each in said for part in each.parts]
-    marks = [_mark(message.role, part) for message in attributes.messages for part in message.parts]
-    places = _aligned(marks, sayings)
-    found = (None if place is None else sayings[place] for place in places)
+    said_parts = [_SaidPart(_fingerprint(each.role, part), part, each) for each in said for part in each.parts]
+    fingerprints = [_fingerprint(message.role, part) for message in attributes.messages for part in message.parts]
+    places = _aligned(fingerprints, said_parts)
+    found = (None if place is None else said_parts[place] for place in places)
     sources = [list(islice(found, len(message.parts))) for message in attributes.messages]
-    silent_calls = {turn_key(rows.turn): _silent_calls(rows) for rows in turns}
-    account: list[Utterance] = []
+    empty_replies = {turn_key(rows.turn): _calls_with_empty_reply(rows) for rows in turns}
+    history: list[Utterance] = []
     for index, (message, turn) in enumerate(zip(attributes.messages, _enclosing_turns(sources), strict=True)):
-        # Only for what the views lack: some releases give no index, and some count it before splitting requests.
+        # Used only for what the views lack: some releases give no index, or count before splitting requests.
         if attributes.run_id is not None and index >= attributes.first_new:
             turn = last.turn
-        call = next(silent_calls[turn_key(turn)], None) if turn and not message.parts else None
+        call = next(empty_replies[turn_key(turn)], None) if turn and not message.parts else None
         # One request is sent as several messages if its parts have different roles.
         is_apart = index in (0, attributes.first_new) or attributes.messages[index - 1].role == message.role
-        account += _attributed(Utterance(message.role, message.parts, turn, call, is_apart), sources[index])
+        history += _split_by_source(Utterance(message.role, message.parts, turn, call, is_apart), sources[index])
     if last.turn.status == "error" and places and places[-1] is not None:
         # A run that fails reports its history as of its last request.
-        reached = sayings[places[-1]].utterance
+        reached = said_parts[places[-1]].utterance
         after = next(index for index, each in enumerate(said) if each is reached) + 1
-        account += said[after:] if reached.turn is last.turn else []
-    return account
+        history += said[after:] if reached.turn is last.turn else []
+    return history
 
 
-def _enclosing_turns(sources: Sequence[list[_Saying | None]]) -> list[Turn | None]:
+def _enclosing_turns(sources: Sequence[list[_SaidPart | None]]) -> list[Turn | None]:
     """A message that the views lack belongs to a turn if those on both sides of it do."""
     turns: list[Turn | None] = [None] * len(sources)
-    known = [(index, saying.utterance.turn) for index, each in enumerate(sources) for saying in each if saying]
+    known = [(index, said_part.utterance.turn) for index, each in enumerate(sources) for said_part in each if said_part]
     for (start, earlier), (end, later) in pairwise(known):
         if earlier is later:
             turns[start + 1 : end] = [later] * (end - start - 1)
@@ -116,48 +116,50 @@ def _attributes(reader: Reader, rows: TurnRows) -> _Attributes | None:
         return None
 
 
-def _silent_calls(rows: TurnRows) -> Iterator[LlmCall]:
+def _calls_with_empty_reply(rows: TurnRows) -> Iterator[LlmCall]:
     """An empty reply is in the history, but is no message."""
-    heard = {span_key(message) for message in rows.messages if message.role == "assistant"}
-    yield from (call for call in own_calls(rows) if not call.error and span_key(call) not in heard)
+    answered = {span_key(message) for message in rows.messages if message.role == "assistant"}
+    yield from (call for call in own_calls(rows) if not call.error and span_key(call) not in answered)
 
 
-def _mark(role: str, part: Part) -> object:
+def _fingerprint(role: str, part: Part) -> object:
     if isinstance(part, ToolCallPart | ToolResultPart):
         return part.type, part.id
     content = part.content or part.uri if isinstance(part, MediaPart) else getattr(part, "content", None)
     return role == "assistant", part.type, str(content)
 
 
-def _aligned(marks: Sequence[object], sayings: Sequence[_Saying]) -> list[int | None]:
+def _aligned(fingerprints: Sequence[object], said_parts: Sequence[_SaidPart]) -> list[int | None]:
     """Where each part of a history was said, if it was. Works backwards, since a history keeps what is recent."""
     places_of: dict[object, list[int]] = defaultdict(list)
-    for place, saying in enumerate(sayings):
-        places_of[saying.mark].append(place)
+    for place, said_part in enumerate(said_parts):
+        places_of[said_part.fingerprint].append(place)
 
     def fits_its_turn(index: int, place: int) -> bool:
-        turn = sayings[place].utterance.turn
-        while place >= 0 and sayings[place].utterance.turn is turn:
-            if index < 0 or marks[index] != sayings[place].mark:
+        turn = said_parts[place].utterance.turn
+        while place >= 0 and said_parts[place].utterance.turn is turn:
+            if index < 0 or fingerprints[index] != said_parts[place].fingerprint:
                 return False
             index, place = index - 1, place - 1
         return True
 
-    found: list[int | None] = [None] * len(marks)
-    limit = len(sayings)
-    for index in reversed(range(len(marks))):
-        places = places_of[marks[index]]
+    found: list[int | None] = [None] * len(fingerprints)
+    limit = len(said_parts)
+    for index in reversed(range(len(fingerprints))):
+        places = places_of[fingerprints[index]]
         while places and places[-1] >= limit:
             places.pop()
         if places:
             latest = places[-1]
-            is_in_turn = limit == len(sayings) or sayings[latest].utterance.turn is sayings[limit].utterance.turn
+            is_in_turn = (
+                limit == len(said_parts) or said_parts[latest].utterance.turn is said_parts[limit].utterance.turn
+            )
             candidates = () if is_in_turn else reversed(places[-_MOST_CANDIDATES:])
             found[index] = limit = next((place for place in candidates if fits_its_turn(index, place)), latest)
     return found
 
 
-def _attributed(message: Utterance, sources: list[_Saying | None]) -> Iterator[Utterance]:
+def _split_by_source(message: Utterance, sources: list[_SaidPart | None]) -> Iterator[Utterance]:
     """Pydantic AI merges requests that follow each other, so one message may hold pieces of several turns."""
     if message.role in ("assistant", "system"):
         source = next((source.utterance for source in sources if source), message)
@@ -166,13 +168,13 @@ def _attributed(message: Utterance, sources: list[_Saying | None]) -> Iterator[U
     pairs = zip(message.parts, sources, strict=True)
     is_apart = message.starts_request
     for _, run in groupby(pairs, lambda pair: pair[1] and id(pair[1].utterance)):
-        parts, [saying, *_] = zip(*[(_with_outcome(*pair), pair[1]) for pair in run], strict=True)
-        source = saying.utterance if saying else message
+        parts, [said_part, *_] = zip(*[(_with_outcome(*pair), pair[1]) for pair in run], strict=True)
+        source = said_part.utterance if said_part else message
         yield Utterance(source.role, parts, source.turn or message.turn, starts_request=is_apart)
         is_apart = False
 
 
-def _with_outcome(part: Part, saying: _Saying | None) -> Part:
-    if isinstance(part, ToolResultPart) and saying and isinstance(saying.part, ToolResultPart):
-        return part.model_copy(update={"outcome": saying.part.outcome})
+def _with_outcome(part: Part, said_part: _SaidPart | None) -> Part:
+    if isinstance(part, ToolResultPart) and said_part and isinstance(said_part.part, ToolResultPart):
+        return part.model_copy(update={"outcome": said_part.part.outcome})
     return part
