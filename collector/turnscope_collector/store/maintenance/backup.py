@@ -21,7 +21,8 @@ from turnscope_schemas.errors import DatabaseError, InvalidInputError, Unavailab
 
 _SNAPSHOT = "turnscope.snapshot"
 _FOLDER_SUFFIX = ".turnscope-"
-_MEMORY_LIMIT = "500MB"
+# Each thread holds a row group, of up to 65 MB a column, so more threads would need more memory.
+_LIMITS = "SET memory_limit = '500MB'; SET threads = 2"
 
 # Closing the database's file in its owner's process would drop DuckDB's lock, so another process copies it.
 _COPY = """
@@ -93,7 +94,7 @@ def _temporary_folder(destination: Path) -> Iterator[Path]:
 def _compact(source: Path, destination: Path, folder: Path) -> None:
     fresh = folder / "fresh"
     with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": f"{fresh}.tmp"}) as connection:
-        connection.execute(f"SET memory_limit = '{_MEMORY_LIMIT}'")
+        connection.execute(_LIMITS)
         connection.execute(f"ATTACH {quoted(source)} AS source (TYPE duckdb); USE source")
         # A prune that was killed has not swept. A log that outlived the old file would be applied to the new one.
         removal.sweep(Tables(connection))

@@ -28,9 +28,9 @@ def untraced_log(at):
 
 
 def noise(number, conversation=None):
-    """A turn of about 40 kB that does not compress."""
+    """A turn with 40 kB of random hex."""
     return turn(
-        f"turn {number}", number, [], random.Random(number).randbytes(10_000).hex(), "Yes", conversation or f"c{number}"
+        f"turn {number}", number, [], random.Random(number).randbytes(20_000).hex(), "Yes", conversation or f"c{number}"
     )
 
 
