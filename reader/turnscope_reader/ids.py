@@ -19,7 +19,7 @@ LONG_ENDING = 8
 _MOST_LISTED = 10
 _MOST_COMPARED = 5_000
 _LONGEST_COMPARED = 200
-_TITLED = "SELECT conversation_id, substring(coalesce(name, first_user_text, ''), 1, 60) FROM conversations"
+_TITLED = "SELECT conversation_id, substring(coalesce(name, first_user_preview, ''), 1, 60) FROM conversations"
 _MATCHES = """
     SELECT conversation_id, turn_id, trace_id, id, id IN ({whole}) AS is_whole FROM (
         SELECT conversation_id, nullif('', '') AS turn_id, nullif('', '') AS trace_id, conversation_id AS id,

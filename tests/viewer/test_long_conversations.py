@@ -79,3 +79,23 @@ async def test_a_fork_far_along_is_found_and_leads_there_and_back(db):
         assert "forked into another way" in viewer.cursor
         await viewer.press("enter", "g")
         assert viewer.cursor.startswith("Turn 1 ") and "inherited" in viewer.cursor
+
+
+async def test_a_large_value_is_read_only_when_opened_and_a_live_update_reads_only_the_new_turn(db, monkeypatch):
+    large = "the start " + "filler " * 30_000 + "the end"
+    db.send(turn("a", 0, [], large, "an early answer", "c"))
+    read, sql = [], db.reader.sql
+    monkeypatch.setattr(db.reader, "sql", lambda *a, **k: read.append(table := sql(*a, **k)) or table)
+    async with viewing(db.reader, WIDE) as viewer:
+        await viewer.press("enter", "j")
+        assert "Only the start" in viewer.text
+        assert max(table.nbytes for table in read) < len(large)
+        read.clear()
+        db.send(turn("b", 1, [user(large), assistant("an early answer")], "more", "a later answer", "c"))
+        await viewer.sees("a later answer")
+        assert "an early answer" not in repr([table.to_pylist() for table in read])
+        await viewer.press("enter", "G")
+        assert "the end" in viewer.text
+        await viewer.press("escape")
+        await viewer.search("the end")
+        assert "1 of 1 hit" in viewer.text

@@ -57,8 +57,14 @@ def selected(level: Level, filter: Filter) -> Sql:
     return either(sql(template, **pieces), sql(clickhouse.WITH_HITS, **pieces))
 
 
+def holds(pattern: re.Pattern[str], *columns: str) -> Sql:
+    """Whether any of the columns has a hit of a `Filter.pattern`."""
+    tests = (f"regexp_matches(coalesce(concat({column}, ''), ''), {{pattern}})" for column in columns)
+    return sql(f"({' OR '.join(tests)})", pattern=_pattern(f"(?i){pattern.pattern}"))
+
+
 def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
-    patterns = [regex(f"(?i){re.escape(term)}") for term in terms]
+    patterns = [_pattern(f"(?i){re.escape(term)}") for term in terms]
     template = """
         SELECT
             {key},
@@ -75,11 +81,11 @@ def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
     pieces: dict[str, Sql | str] = {
         "key": level.key,
         "first": value(terms[0]),
-        "from_near_first": regex(f"(?is).{{0,40}}{re.escape(terms[0])}.*"),
+        "from_near_first": _pattern(f"(?is).{{0,40}}{re.escape(terms[0])}.*"),
         "first_pattern": patterns[0] if patterns[1:] else "''",
         "searchable": either(_SEARCHABLE, clickhouse.SEARCHABLE),
         "names": either(_NAMES, clickhouse.NAMES) if level is CONVERSATIONS else "",
-        "any_term": regex("(?i)" + "|".join(map(re.escape, terms))),
+        "any_term": _pattern("(?i)" + "|".join(map(re.escape, terms))),
         "every_term": joined(" AND ", each_found) if patterns[1:] else "1 = 1",
     }
     return either(sql(template, **pieces), sql(clickhouse.HITS, **pieces))
@@ -120,7 +126,7 @@ def _status(level: Level, status: str) -> Sql:
 def _named(level: Level, key: str, name: str) -> Sql:
     """A name matches whole, in any case, and `*` stands for anything."""
     pattern = ".*".join(map(re.escape, name.split("*"))) + (_RELEASE if key == "model" else "")
-    whole_name = regex(f"(?is)^{pattern}$")
+    whole_name = _pattern(f"(?is)^{pattern}$")
 
     def among(source: str, column: Sql | str, also: str = "") -> Sql:
         test = sql("regexp_matches({column}, {name}) {also}", column=column, name=whole_name, also=also)
@@ -150,6 +156,6 @@ def _anywhere(level: Level, source: Sql | str, test: Sql) -> Sql:
     return sql("({key}) IN (SELECT {key} FROM {source} WHERE {test})", key=level.key, source=source, test=test)
 
 
-def regex(text: str) -> Sql:
+def _pattern(text: str) -> Sql:
     """Unless a pattern has alternatives, old ClickHouse seeks its letters in their own case. This one never matches."""
     return either(value(text), value(rf"{text}|\b\B"))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from turnscope_reader.transcript.builder import EntryBuilder
@@ -18,7 +18,7 @@ from turnscope_reader.transcript.lineage import (
     load_lineages,
     turn_key,
 )
-from turnscope_reader.transcript.rows import SpanKey, TurnRows, fetch_turns, load_in_batches, span_key
+from turnscope_reader.transcript.rows import SpanKey, TurnRows, fetch_changed_turns, load_in_batches, span_key
 from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Conversation, LlmCall, Turn
@@ -38,6 +38,8 @@ class Transcript:
     """How many turns lie outside the window, on each side."""
     _lead_in: list[TurnRows]
     """The turn before the window."""
+    _read: dict[TurnKey, TurnRows] = field(compare=False)
+    """Every turn that was read for it, so that a later load can keep those that have not changed."""
 
     @cached_property
     def turns(self) -> list[Turn]:
@@ -50,6 +52,10 @@ class Transcript:
     @property
     def is_partial(self) -> bool:
         return bool(self.earlier or self.later)
+
+    @property
+    def has_previews(self) -> bool:
+        return any(entry.omitted_bytes for entry in self.entries)
 
     def is_inherited(self, turn: Turn) -> bool:
         return turn.conversation_id != self.conversation.conversation_id
@@ -89,7 +95,8 @@ def load_places(
     whole_spans: Collection[SpanKey] | None = None,
     stands_alone: bool = True,
 ) -> Transcript:
-    turns = fetch_turns(reader, lineage.numbered(range(max(0, places.start - 1), places.stop + 1)), whole_spans)
+    numbers = lineage.numbered(range(max(0, places.start - 1), places.stop + 1))
+    turns = fetch_changed_turns(reader, numbers, whole_spans, known._read if known else {})
     transcript = _Batch(reader, [lineage], turns).transcript(lineage, places, stands_alone=stands_alone)
     return known if known and known == transcript else transcript
 
@@ -152,4 +159,4 @@ class _Batch:
                 entries.append(Fork(turn=turn, key=f"fork/{fork.conversation_id}", direction="to", other=fork))
         for rows in lead_out:
             builder.build(rows)
-        return Transcript(lineage.conversation, entries, shown, start, len(lineage.turns) - stop, lead_in)
+        return Transcript(lineage.conversation, entries, shown, start, len(lineage.turns) - stop, lead_in, self._turns)

@@ -1,9 +1,11 @@
 """Reads a view's rows with the start of each large value in its place, so that megabytes are read only when opened."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from turnscope_reader.queries.sql import Sql, sql, values
+from turnscope_reader.queries.selection import holds
+from turnscope_reader.queries.sql import Sql, joined, sql, values
 from turnscope_schemas.parts import Part
 from turnscope_schemas.reader import Reader
 
@@ -26,6 +28,21 @@ def omitted_bytes_of(part: Part) -> int:
     """A producer may have given the part a field of this name too."""
     omitted = getattr(part, "omitted_bytes", 0)
     return omitted if isinstance(omitted, int) else 0
+
+
+def spans_with_large_hits(reader: Reader, scope: Sql, pattern: re.Pattern[str]) -> set[tuple[str, str]]:
+    """The trace and span ids of the rows whose previews may leave out a hit."""
+    searched = {"messages": ("text", "reasoning", "tool_requests"), "tool_calls": ("arguments", "result")}
+    queries = [
+        sql(
+            f"SELECT trace_id, span_id FROM {view} WHERE {{scope}} AND {{size}} > {_LARGE_BYTES} AND {{hit}}",
+            size=_PREVIEWS[view][0],
+            scope=scope,
+            hit=holds(pattern, *columns),
+        )
+        for view, columns in searched.items()
+    ]
+    return {(row["trace_id"], row["span_id"]) for row in joined(" UNION ALL ", queries).run(reader).to_pylist()}
 
 
 def select_rows(

@@ -1,6 +1,7 @@
 """The rows that the views hold for some turns. The SQL is plain enough for any backend."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -21,6 +22,16 @@ _TURNS_AT_ONCE = 2_000
 # With more turns than this, a query names only their conversations.
 _MOST_NAMED_TURNS = 1_000
 
+# Small columns, of which at least one changes whenever a turn does.
+_OF_STEPS = ("span_id", "step_index", "message_position", "status")
+_VERSION_COLUMNS = {
+    "turns": ("span_id", "status", "error_count", "cost_usd", "duration_ms", "service_name"),
+    "messages": ("span_id", "position", "parts_bytes"),
+    **dict.fromkeys(STEP_VIEWS, _OF_STEPS),
+    "llm_calls": (*_OF_STEPS, "context_length", "finish_reason", "cost_usd"),
+    "tool_calls": (*_OF_STEPS, "outcome", "arguments_bytes", "result_bytes"),
+}
+
 SpanKey = tuple[str, str]
 """A trace id and a span id. A span id alone is unique only within its trace."""
 
@@ -32,6 +43,8 @@ class TurnRows:
     steps: list[Step] = field(default_factory=list)
     omitted_bytes: dict[SpanKey, int] = field(default_factory=dict)
     """For each step that holds previews. A message's parts each say so themselves."""
+    version: Set[tuple[object, ...]] = frozenset()
+    """Differs once the turn has changed, or other values of it are wanted whole."""
 
     def in_order(self) -> list[Message | Step]:
         def place(row: Message | Step) -> tuple[int, float]:
@@ -80,17 +93,21 @@ def fetch_turns(
     if not numbers:
         return {}
     whole_span_ids = None if whole_spans is None else {span_id for _, span_id in whole_spans}
+    versions: dict[TurnKey, set[tuple[object, ...]]] = defaultdict(set)
 
     def rows(view: str, columns: Collection[str], keys: Collection[TurnKey]) -> Iterator[tuple[TurnKey, Row]]:
-        for row in select_rows(reader, view, columns, in_turns(numbers), whole_span_ids):
+        for row in select_rows(reader, view, {*columns, *_VERSION_COLUMNS[view]}, in_turns(numbers), whole_span_ids):
             if key := key_among(keys, row):
+                versions[key].add(_version(view, row, whole_spans))
                 yield key, row
 
     # To give `turn_index`, the view would sum up every turn of the conversation.
     prompt = "user_text" if whole_spans is None else "user_preview"
     turns = dict(rows("turns", [prompt, *(Turn.model_fields.keys() - {"turn_index", "user_text"})], numbers))
     found = {
-        key: TurnRows(Turn.from_row(turns[key] | {"turn_index": number, "user_text": turns[key][prompt]}))
+        key: TurnRows(
+            Turn.from_row(turns[key] | {"turn_index": number, "user_text": turns[key][prompt]}), version=versions[key]
+        )
         for key, number in numbers.items()
         if key in turns
     }
@@ -106,6 +123,29 @@ def fetch_turns(
             step = record.from_row(row | {"tool_definitions": None})
             found[key].steps.append(step.model_copy(update={"tool_definitions": parse(tools)}) if tools else step)
     return found
+
+
+def fetch_changed_turns(
+    reader: Reader,
+    numbers: Mapping[TurnKey, int],
+    whole_spans: Collection[SpanKey] | None,
+    known: Mapping[TurnKey, TurnRows],
+) -> dict[TurnKey, TurnRows]:
+    """As `fetch_turns`, but it reads the content only of turns that are new or differ from the known ones."""
+    held = {key: known[key] for key, number in numbers.items() if key in known and known[key].turn.turn_index == number}
+    versions: dict[TurnKey, set[tuple[object, ...]]] = defaultdict(set)
+    for view, columns in _VERSION_COLUMNS.items() if held else ():
+        for row in select_rows(reader, view, (*TurnKey._fields, *columns), in_turns(held), None):
+            if key := key_among(held, row):
+                versions[key].add(_version(view, row, whole_spans))
+    turns = {key: rows for key, rows in held.items() if rows.version == versions[key]}
+    turns |= fetch_turns(reader, {key: number for key, number in numbers.items() if key not in turns}, whole_spans)
+    return {key: turns[key] for key in numbers if key in turns}
+
+
+def _version(view: str, row: Row, whole_spans: Collection[SpanKey] | None) -> tuple[object, ...]:
+    is_whole = whole_spans is None or (row["trace_id"], row["span_id"]) in whole_spans
+    return view, is_whole, *(row[column] for column in _VERSION_COLUMNS[view])
 
 
 def _tool_preview(row: Row) -> tuple[Row, int]:

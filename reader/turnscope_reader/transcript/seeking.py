@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from turnscope_reader.queries.selection import regex
+from turnscope_reader.queries.selection import holds
 from turnscope_reader.queries.sql import Sql, either, joined, sql, values
 from turnscope_reader.queries.trimming import trimmed_calls
 from turnscope_reader.transcript import search
@@ -37,7 +37,9 @@ def hits(pattern: re.Pattern[str]) -> Target:
     return Target(lambda entry: search.has_hit(entry, pattern), partial(_turns_with_text, pattern))
 
 
-def seek(reader: Reader, known: Transcript, target: Target, step: int) -> tuple[Transcript, Entry] | None:
+def seek(
+    reader: Reader, known: Transcript, target: Target, step: int, pattern: re.Pattern[str] | None = None
+) -> tuple[Transcript, Entry] | None:
     """The first match outside the known window in that direction, going round at the end, and the window around it."""
     [lineage] = load_lineages(reader, [known.conversation.conversation_id])
     scope = sql("conversation_id IN ({ids})", ids=values({key.conversation_id for key in lineage.turns}))
@@ -47,7 +49,7 @@ def seek(reader: Reader, known: Transcript, target: Target, step: int) -> tuple[
     edge, count = lineage.places(Window(known.turns[-1 if step > 0 else 0])).start, len(lineage.turns)
     for place in ((edge + step * distance) % count for distance in range(1, count)):
         if (key := lineage.turns[place])[:2] in candidates and key not in searched:
-            window = load_at(reader, lineage, place, known)
+            window = load_at(reader, lineage, place, known, pattern)
             ahead = set(lineage.turns[place::step]).intersection(map(turn_key, window.turns))
             for entry in window.entries[::step]:
                 if turn_key(entry.turn) in ahead and target.matches(entry):
@@ -62,9 +64,6 @@ def _turns(source: Sql | str, scope: Sql, test: Sql | str = "1 = 1") -> Sql:
 
 
 def _turns_with_text(pattern: re.Pattern[str], scope: Sql) -> list[Sql]:
-    def holds_it(column: str) -> Sql:
-        return sql(f"regexp_matches(coalesce(concat({column}, ''), ''), {{it}})", it=regex(f"(?i){pattern.pattern}"))
-
     # Every call repeats its instructions, and a transcript shows them where they first appear.
     first_uses = sql(
         """(
@@ -73,11 +72,11 @@ def _turns_with_text(pattern: re.Pattern[str], scope: Sql) -> list[Sql]:
         ) first_uses""",
         first=either("arg_min", "argMin"),
         scope=scope,
-        test=holds_it("system_instructions"),
+        test=holds(pattern, "system_instructions"),
     )
     return [
         _turns(first_uses, scope),
-        *(_turns(view, scope, joined(" OR ", map(holds_it, columns))) for view, columns in _SEARCHED_COLUMNS.items()),
+        *(_turns(view, scope, holds(pattern, *columns)) for view, columns in _SEARCHED_COLUMNS.items()),
     ]
 
 
@@ -85,7 +84,7 @@ def _turns_in_trouble(scope: Sql) -> list[Sql]:
     return [
         _turns("turns", scope, "status = 'error' OR error_count > 0"),
         _turns("tool_calls", scope, "outcome = 'retry'"),
-        _turns("messages", scope, """role = 'retry' OR (role = 'tool' AND parts LIKE '%"outcome":"retry"%')"""),
+        _turns("messages", scope, """role = 'retry' OR (role = 'tool' AND parts_preview LIKE '%"outcome":"retry"%')"""),
     ]
 
 

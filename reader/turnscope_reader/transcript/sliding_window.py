@@ -1,7 +1,11 @@
 """The turns around the one that is being read, so that a conversation of any length costs about the same to browse."""
 
+import re
+
 from turnscope_reader.transcript.lineage import Lineage, Window, load_lineages, turn_key
 from turnscope_reader.transcript.load import Transcript, load_places
+from turnscope_reader.transcript.previews import spans_with_large_hits
+from turnscope_reader.transcript.rows import in_turns
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Turn
 
@@ -9,19 +13,31 @@ from turnscope_schemas.records import Turn
 _MOST_TURNS, _FEWEST_TURNS, _MOST_STEPS = 100, 12, 600
 
 
-def load_around(reader: Reader, conversation_id: str, middle: Window, known: Transcript | None = None) -> Transcript:
-    """Returns `known` itself if that is the same window and nothing in it has changed."""
+def load_around(
+    reader: Reader,
+    conversation_id: str,
+    middle: Window,
+    known: Transcript | None = None,
+    pattern: re.Pattern[str] | None = None,
+) -> Transcript:
+    """Large values are previews, but for those that hold a hit of the pattern.
+
+    Returns `known` itself if that is the same window and nothing in it has changed.
+    """
     [lineage] = load_lineages(reader, [conversation_id])
-    return load_at(reader, lineage, lineage.places(middle).start, known)
+    return load_at(reader, lineage, lineage.places(middle).start, known, pattern)
 
 
-def load_at(reader: Reader, lineage: Lineage, place: int, known: Transcript | None = None) -> Transcript:
+def load_at(
+    reader: Reader, lineage: Lineage, place: int, known: Transcript | None, pattern: re.Pattern[str] | None
+) -> Transcript:
     conversation, count = lineage.conversation, len(lineage.turns)
     steps_a_turn = (conversation.llm_call_count + conversation.tool_call_count) // max(1, conversation.turn_count)
     reach = max(_FEWEST_TURNS, min(_MOST_TURNS, _MOST_STEPS // max(1, steps_a_turn)))
     start = max(0, min(place - reach, count - 2 * reach - 1))
     places = range(start, min(count, start + 2 * reach + 1))
-    return load_places(reader, lineage, places, known, stands_alone=False)
+    whole = spans_with_large_hits(reader, in_turns(lineage.turns[start : places.stop]), pattern) if pattern else ()
+    return load_places(reader, lineage, places, known, whole_spans=whole, stands_alone=False)
 
 
 def is_near_edge(transcript: Transcript, turn: Turn) -> bool:

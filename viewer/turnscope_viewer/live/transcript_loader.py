@@ -1,5 +1,6 @@
 """Keeps the turns around the one on screen loaded, as the screen scrolls and as the data changes."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -29,6 +30,8 @@ class TranscriptLoader:
         """`place` gives the turn at the top of the screen."""
         self.conversation_id = conversation_id
         self.transcript: Transcript | None = None
+        self.pattern: re.Pattern[str] | None = None
+        """Large values that hold a hit of this are loaded whole."""
         self._owner, self._place, self._show = owner, place, show
         self._middle: Turn | None = None
         self._arrive: Arrival | None = None
@@ -41,9 +44,9 @@ class TranscriptLoader:
 
         def load(reader: Reader) -> _Jumped:
             try:
-                return load_around(reader, self.conversation_id, middle, self.transcript), None
+                return load_around(reader, self.conversation_id, middle, self.transcript, self.pattern), None
             except NotFoundError:
-                return load_around(reader, self.conversation_id, Window(1), self.transcript), None
+                return load_around(reader, self.conversation_id, Window(1), self.transcript, self.pattern), None
 
         self._start_jump(load, arrive)
 
@@ -53,7 +56,7 @@ class TranscriptLoader:
 
     def seek(self, target: Target, step: int, arrive: Arrival) -> None:
         if known := self.transcript:
-            self._start_jump(lambda reader: seek(reader, known, target, step) or (None, None), arrive)
+            self._start_jump(lambda reader: seek(reader, known, target, step, self.pattern) or (None, None), arrive)
 
     def adopt(self, transcript: Transcript) -> None:
         if transcript is not self.transcript:
@@ -77,7 +80,7 @@ class TranscriptLoader:
 
     def _load(self, reader: Reader) -> tuple[Turn | None, Transcript]:
         middle = self._middle
-        return middle, load_around(reader, self.conversation_id, Window(middle or 1), self.transcript)
+        return middle, load_around(reader, self.conversation_id, Window(middle or 1), self.transcript, self.pattern)
 
     def _reloaded(self, loaded: tuple[Turn | None, Transcript]) -> None:
         (middle, transcript), place = loaded, self._place()

@@ -27,7 +27,13 @@ _OUTCOMES = {
 
 
 def detail(entry: Entry, raised: Sequence[RaisedException] = ()) -> list[Block]:
-    failure = _failure(entry.error, raised)
+    title, *body = _blocks(entry, _failure(entry.error, raised))
+    if entry.omitted_bytes and not isinstance(entry, entries.Media):
+        body.insert(0, row(Text(f"Only the start: enter loads {formatting.size(entry.omitted_bytes)} more", "warning")))
+    return [title, *body]
+
+
+def _blocks(entry: Entry, failure: list[Block]) -> list[Block]:
     match entry:
         case entries.TurnStart():
             return _turn(entry.turn, _failure(entry.turn.error, ()))

@@ -90,7 +90,12 @@ class EntryRenderer:
         else:
             body = content.data(text) if said.role == "user" else content.plain(text, "muted")
         cut = [canvas.line(Text("  ✂ the sender cut this short", "warning"))] if said.is_cut else []
-        return [*self._speaker(canvas, said.role), *self._text(canvas, body, _FOLDED_LINES), *cut]
+        return [
+            *self._speaker(canvas, said.role),
+            *self._text(canvas, body, _FOLDED_LINES),
+            *self._omission(canvas),
+            *cut,
+        ]
 
     def _speaker(self, canvas: Canvas, role: str) -> list[Line]:
         entry, previous = self.entry, self.previous
@@ -112,7 +117,11 @@ class EntryRenderer:
         if not text:
             return [canvas.line(Text(f"· {name}", style))]
         if self.is_unfolded:
-            return [canvas.line(Text(f"▾ {name}", style)), *self._text(canvas, content.plain(text, "thought"), 0)]
+            return [
+                canvas.line(Text(f"▾ {name}", style)),
+                *self._text(canvas, content.plain(text, "thought"), 0),
+                *self._omission(canvas),
+            ]
         return [canvas.line(Text.assemble((f"▸ {name}  ", style), label(around_hit(text, self.pattern), "thought")))]
 
     def _tool(self, canvas: Canvas, use: entries.ToolUse) -> list[Line]:
@@ -124,7 +133,7 @@ class EntryRenderer:
             lines = [canvas.line(head, right)]
             lines += self._text(canvas, content.data(use.arguments), 0)
             lines += self._text(canvas, content.data(use.result), 0, margin=Text("→ ", "muted"))
-            return lines + self._text(canvas, content.plain(use.error or "", "error"), 0)
+            return lines + self._text(canvas, content.plain(use.error or "", "error"), 0) + self._omission(canvas)
         outcome = (use.result_text or use.error) if use.outcome == "retry" else (use.error or use.result_text)
         is_trouble = use.error or use.outcome in ("retry", "denied")
         arguments, style = label(_signature(use)), str(glyph.style) if is_trouble else "muted"
@@ -167,10 +176,17 @@ class EntryRenderer:
                 break
         if margin and lines:
             lines[0] = [*canvas.segments(margin), *lines[0][1:]]
-        if is_whole:
+        if is_whole or self.entry.omitted_bytes:
             return lines
         hint = "enter shows all" if self.is_unfolded else "l unfolds, enter shows all"
         return [*lines, canvas.line(Text(f"  … {len(self.entry.text):,} characters: {hint}", "muted"))]
+
+    def _omission(self, canvas: Canvas) -> list[Line]:
+        """The last line of an entry that holds only the start of a large value."""
+        if not (omitted := self.entry.omitted_bytes):
+            return []
+        size = formatting.size(len(self.entry.text.encode(errors="replace")) + omitted)
+        return [canvas.line(Text(f"  … {size}: enter shows all", "muted"))]
 
 
 def _turn_rule(canvas: Canvas, start: entries.TurnStart) -> Line:
