@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _CONVERSATIONS_AT_ONCE = 1_000
+_PREVIEWS = {"first_user_text": "first_user_preview", "last_assistant_text": "last_assistant_preview"}
 # A longer run of digits is the end of an id.
 _TURN_NUMBER = re.compile(r"-?[0-9]{1,6}")
 
@@ -113,10 +114,10 @@ def rows_where(
     return sql(query, ids=values(ids)).run(reader)
 
 
-def load_lineages(reader: Reader, conversation_ids: Iterable[str]) -> Iterator[Lineage]:
+def load_lineages(reader: Reader, conversation_ids: Iterable[str], *, are_whole: bool = True) -> Iterator[Lineage]:
     """Reads many at a time: a query costs much the same for one conversation as for a thousand."""
     for batch in in_batches(conversation_ids, _CONVERSATIONS_AT_ONCE):
-        family = _with_ancestors(reader, batch)
+        family = _with_ancestors(reader, batch, are_whole)
         if missing := [each for each in batch if each not in family]:
             raise NotFoundError(f"there is no conversation {missing[0]}")
         own: dict[str, list[TurnKey]] = defaultdict(list)
@@ -130,17 +131,19 @@ def load_lineages(reader: Reader, conversation_ids: Iterable[str]) -> Iterator[L
             yield Lineage(conversation, family.get(conversation.forked_from or ""), turns)
 
 
-def load_conversations(reader: Reader, conversation_ids: Collection[str]) -> list[Conversation]:
-    found = rows_where(
-        reader, "conversations", "conversation_id", conversation_ids, order="started_at, conversation_id"
-    )
-    return list(map(Conversation.from_row, found.to_pylist()))
+def load_conversations(
+    reader: Reader, conversation_ids: Collection[str], *, are_whole: bool = True
+) -> list[Conversation]:
+    sources = {name: name for name in Conversation.model_fields} | ({} if are_whole else _PREVIEWS)
+    columns, order = ", ".join(sources.values()), "started_at, conversation_id"
+    found = rows_where(reader, "conversations", "conversation_id", conversation_ids, columns, order)
+    return list(map(Conversation.from_row, found.rename_columns(list(sources)).to_pylist()))
 
 
 def load_forks(reader: Reader, conversation_ids: Collection[str]) -> list[Conversation]:
     """This has to sum up every conversation, which is ten times as fast when it asks for the id alone."""
     found = rows_where(reader, "conversations", "forked_from", conversation_ids, "conversation_id")[0].to_pylist()
-    return load_conversations(reader, found) if found else []
+    return load_conversations(reader, found, are_whole=False) if found else []
 
 
 def fork_point(reader: Reader, fork: Conversation, turns: Iterable[TurnKey]) -> TurnKey | None:
@@ -158,10 +161,10 @@ def _key(conversation_id: str, turn_id: str, trace_id: str, span_id: str) -> Tur
     return TurnKey(conversation_id, turn_id, trace_id if turn_id == span_id else "")
 
 
-def _with_ancestors(reader: Reader, conversation_ids: Collection[str]) -> dict[str, Conversation]:
+def _with_ancestors(reader: Reader, conversation_ids: Collection[str], are_whole: bool) -> dict[str, Conversation]:
     family: dict[str, Conversation] = {}
     while conversation_ids:
-        found = load_conversations(reader, conversation_ids)
+        found = load_conversations(reader, conversation_ids, are_whole=are_whole)
         family |= {each.conversation_id: each for each in found}
         conversation_ids = {each.forked_from for each in found if each.forked_from} - family.keys()
     return family

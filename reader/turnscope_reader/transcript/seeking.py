@@ -41,7 +41,7 @@ def seek(
     reader: Reader, known: Transcript, target: Target, step: int, pattern: re.Pattern[str] | None = None
 ) -> tuple[Transcript, Entry] | None:
     """The first match outside the known window in that direction, going round at the end, and the window around it."""
-    [lineage] = load_lineages(reader, [known.conversation.conversation_id])
+    [lineage] = load_lineages(reader, [known.conversation.conversation_id], are_whole=False)
     scope = sql("conversation_id IN ({ids})", ids=values({key.conversation_id for key in lineage.turns}))
     found = joined(" UNION ALL ", target.candidates(scope)).run(reader)
     candidates = set(zip(*(column.to_pylist() for column in found.columns), strict=True))

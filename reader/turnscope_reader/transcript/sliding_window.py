@@ -24,7 +24,7 @@ def load_around(
 
     Returns `known` itself if that is the same window and nothing in it has changed.
     """
-    [lineage] = load_lineages(reader, [conversation_id])
+    [lineage] = load_lineages(reader, [conversation_id], are_whole=False)
     return load_at(reader, lineage, lineage.places(middle).start, known, pattern)
 
 
