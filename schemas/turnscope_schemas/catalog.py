@@ -111,6 +111,9 @@ VIEWS = {
             **_TOTALS,
             "first_user_preview": "The first 1,000 characters of `first_user_text`.",
             "last_assistant_preview": "The first 1,000 characters of `last_assistant_text`.",
+            "user_id": Aggregate("first(user_id)", "The first user that a turn names."),
+            "environment": Aggregate("last(environment)", "The latest environment that a turn names."),
+            "version": Aggregate("last(version)", "The latest version that a turn names."),
         },
     ),
     "turns": View(
@@ -135,6 +138,10 @@ VIEWS = {
             **_TOTALS,
             "user_preview": "The first 1,000 characters of `user_text`.",
             "assistant_preview": "The first 1,000 characters of `assistant_text`.",
+            "user_id": Aggregate("first(user_id)", "Whom it served: `user.id`, or the like."),
+            "environment": Aggregate("first(environment)", "Where it ran: `deployment.environment.name`, or the like."),
+            "version": Aggregate("first(version)", "What ran: `gen_ai.agent.version`, `service.version`, or the like."),
+            "resource": Aggregate("first(resource)", _ORIGIN["resource"]),
         },
     ),
     "messages": View(

@@ -37,6 +37,12 @@ class _Totals(_Usage):
     error_count: int
 
 
+class _Labelled(Record):
+    user_id: str | None = None
+    environment: str | None = None
+    version: str | None = None
+
+
 class _InTurn(Record):
     conversation_id: str
     turn_id: str
@@ -56,7 +62,7 @@ class _Placed(Record):
     run_span_id: str | None
 
 
-class Conversation(_Totals):
+class Conversation(_Labelled, _Totals):
     conversation_id: str
     name: str | None
     agent_name: str | None
@@ -72,7 +78,7 @@ class Conversation(_Totals):
     forked_at_turn_id: str | None
 
 
-class Turn(_Totals, _Timed, _InTurn):
+class Turn(_Labelled, _Totals, _Timed, _InTurn):
     json_columns = ("attributes", "hints")
 
     turn_index: int

@@ -130,11 +130,11 @@ def turn(label, at, history, prompt, answer, conversation=None, tokens=(10, 5), 
     return trace.spans
 
 
-def spans_request(spans, scope="tests"):
+def spans_request(spans, scope="tests", resource=None):
     request = ExportTraceServiceRequest()
-    resource = request.resource_spans.add()
-    resource.resource.attributes.extend(pairs({"service.name": "tests"}))
-    resource.scope_spans.add(spans=spans).scope.name = scope
+    group = request.resource_spans.add()
+    group.resource.attributes.extend(pairs({"service.name": "tests", **(resource or {})}))
+    group.scope_spans.add(spans=spans).scope.name = scope
     return request.SerializeToString()
 
 

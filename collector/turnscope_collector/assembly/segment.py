@@ -51,6 +51,7 @@ class Segment(Struct, kw_only=True, gc=False):
     is_imported: bool
     hints: list[str]
     attributes: dict[str, Any]
+    resource: dict[str, Any]
     user_text: str | None
     assistant_text: str | None
     usage: Usage

@@ -51,6 +51,7 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
         is_imported=head.is_imported,
         hints=_hints(spans, dialogue, lacks_id=conversation_id is None and not tree.root.is_missing),
         attributes=tree.above.attributes,
+        resource=next((step.resource for step in spans if step.resource), {}),
         user_text=_prompt(said),
         assistant_text=_answer(said, last, is_finished=status == "ok"),
         usage=total(dialogue.usages),

@@ -46,6 +46,7 @@ def bare_step(span: Span, kind: Kind) -> Step:
         end_ns=span.end_ns,
         error=_error(span) if span.status_code == STATUS_ERROR or get(names.ERROR_TYPE) else None,
         service_name=text(span.origin.resource.get(names.SERVICE_NAME)),
+        resource=span.origin.resource,
         conversation_id=text(get(names.CONVERSATION_ID)),
         conversation_name=text(get(names.CONVERSATION_NAME)),
         session_id=text(get(names.SESSION_ID)),

@@ -51,6 +51,8 @@ class Step(Struct, kw_only=True, gc=False):
     is_imported: bool = False
     producer: str | None = None
     service_name: str | None = None
+    resource: dict[str, Any] | None = None
+    """The attributes of the process that sent it."""
     attributes: dict[str, Any] | None = None
     """The span's attributes without message content."""
     hints: tuple[str, ...] = ()

@@ -224,6 +224,10 @@ class SegmentRow(_Billed, kw_only=True):
     user_text: Text | None
     assistant_text: Text | None
     attributes: Json
+    resource: Json | None
+    user_id: str | None
+    environment: str | None
+    version: str | None
     llm_call_count: Count
     tool_call_count: Count
     error_count: Count

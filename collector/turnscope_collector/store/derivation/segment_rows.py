@@ -1,11 +1,13 @@
 """Lays an assembled segment out as rows."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from xxhash import xxh3_64_intdigest
 
 from turnscope_collector import jsontext
 from turnscope_collector.assembly.segment import PlacedStep, Segment
+from turnscope_collector.dialects.labels import Labels, read_labels
 from turnscope_collector.normalised.message import TOOL, TOOL_CALL, Message
 from turnscope_collector.normalised.step import Kind
 from turnscope_collector.store.content.long_values import is_short
@@ -59,6 +61,8 @@ def segment_row(trace_id: str, segment: Segment) -> SegmentRow:
         user_text=segment.user_text,
         assistant_text=segment.assistant_text,
         attributes=jsontext.encode(segment.attributes),
+        resource=jsontext.encode(segment.resource),
+        **_labels(segment)._asdict(),
         llm_call_count=kinds.count(Kind.LLM),
         tool_call_count=kinds.count(Kind.TOOL),
         error_count=segment.error_count,
@@ -70,6 +74,12 @@ def segment_row(trace_id: str, segment: Segment) -> SegmentRow:
         offers=segment.offers,
         seeks=segment.seeks,
     )
+
+
+def _labels(segment: Segment) -> Labels:
+    """Some producers label only the model calls, and a turn's own span may not have arrived."""
+    own = (placed.step.attributes for placed in segment.steps if placed.place.depth == 0)
+    return read_labels([segment.attributes, *islice(filter(None, own), 2), segment.resource])
 
 
 def message_rows(owner: SegmentRow, segment: Segment) -> Iterator[MessageRow]:

@@ -1,7 +1,8 @@
 SELECT
     * REPLACE (
         meta.whole(user_text) AS user_text, meta.whole(assistant_text) AS assistant_text, meta.whole(error) AS error,
-        meta.whole(attributes)::JSON AS attributes, meta.whole(hints)::JSON AS hints
+        meta.whole(attributes)::JSON AS attributes, meta.whole(hints)::JSON AS hints,
+        meta.whole(resource)::JSON AS resource
     ),
     meta.preview(user_text) AS user_preview,
     meta.preview(assistant_text) AS assistant_preview
