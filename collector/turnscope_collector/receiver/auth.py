@@ -1,5 +1,6 @@
 """Who may send and who may read, over either transport."""
 
+import base64
 import hmac
 import ipaddress
 import secrets
@@ -37,11 +38,13 @@ class Auth:
             )
 
     def check_sender(self, authorization: str) -> None:
-        if self._ingest_token and not (
-            _has_bearer_token(authorization, self._ingest_token) or _has_bearer_token(authorization, self.token)
+        if self._ingest_token and not any(
+            _has_bearer_token(authorization, token) or _has_password(authorization, token)
+            for token in (self._ingest_token, self.token)
         ):
             raise UnauthorizedError(
-                "this receiver needs its ingest token: set OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20TOKEN"
+                "this receiver needs its ingest token: set OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20TOKEN, "
+                "or give it as the password of Basic credentials"
             )
 
     def check_reader(self, authorization: str) -> None:
@@ -79,6 +82,16 @@ class Auth:
 def _has_bearer_token(authorization: str, token: str) -> bool:
     scheme, _, given = authorization.strip().partition(" ")
     return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
+
+
+def _has_password(authorization: str, token: str) -> bool:
+    """Basic credentials, with any user name. Langfuse's SDKs send their secret key as the password."""
+    scheme, _, given = authorization.strip().partition(" ")
+    try:
+        password = base64.b64decode(given).partition(b":")[2]
+    except ValueError:
+        return False
+    return scheme.lower() == "basic" and hmac.compare_digest(password, token.encode())
 
 
 def _checked_token(token: str | None, name: str) -> str | None:

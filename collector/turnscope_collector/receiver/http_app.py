@@ -67,8 +67,8 @@ class HttpApp:
         origin, path = request.headers.get("Origin"), scope["path"]
         try:
             auth.check_host(request.headers.get("Host"))
-            auth.check_origin(origin, is_export=path.startswith(otlp_http.PREFIX))
-            if path.startswith(_API):
+            auth.check_origin(origin, is_export=path.startswith(otlp_http.PREFIXES))
+            if _is_for_readers(path):
                 auth.check_reader(request.headers.get("Authorization", ""))
         except TurnscopeError as error:
             await self._refusal(request, error)(scope, receive, send)
@@ -107,9 +107,13 @@ class HttpApp:
             case asyncio.CancelledError():
                 error = UnavailableError("turnscope is shutting down")
         refusal = as_turnscope_error(error)
-        if request.method in ("POST", "OPTIONS") and not request.scope["path"].startswith(_API):
+        if request.method in ("POST", "OPTIONS") and not _is_for_readers(request.scope["path"]):
             self._service.refusals.note_request(refusal)
         return error_response(request, failure_of(refusal).http, str(refusal))
+
+
+def _is_for_readers(path: str) -> bool:
+    return path.startswith(_API) and not path.startswith(otlp_http.PREFIXES)
 
 
 async def _health(request: Request) -> Response:

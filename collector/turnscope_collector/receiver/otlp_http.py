@@ -21,7 +21,8 @@ from turnscope_collector.receiver.export_service import STALL_SECONDS, ExportSer
 from turnscope_collector.receiver.failures import StalledError, UnsupportedError
 from turnscope_schemas.errors import TooLargeError
 
-PREFIX = "/v1/"
+# Langfuse's SDKs take only a host, and add the second path themselves.
+PREFIXES = ("/v1/", "/api/public/otel/v1/")
 
 _HEADERS: dict[int, dict[str, str]] = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
@@ -33,7 +34,8 @@ _HEADERS: dict[int, dict[str, str]] = {
 def routes(service: ExportService, threads: Executor) -> list[Route]:
     """`threads` are for exports alone, so that nothing else can keep them waiting."""
     return [
-        Route(PREFIX + signal, partial(_export, service, threads, signal), methods=["POST"])
+        Route(prefix + signal, partial(_export, service, threads, signal), methods=["POST"])
+        for prefix in PREFIXES
         for signal in get_args(Signal)
     ]
 

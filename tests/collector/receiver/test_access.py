@@ -1,3 +1,4 @@
+import base64
 import json
 import os
 import shutil
@@ -12,7 +13,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from tests.support.database import Reading
-from tests.support.http import JSON, request
+from tests.support.http import JSON, PROTOBUF, request
 from tests.support.sending import call, one_turn, post
 from turnscope_collector.access.by_path import PathReader
 from turnscope_collector.access.ownership import Ownership
@@ -56,6 +57,20 @@ def test_the_ingest_token_sends_over_both_transports_and_cannot_read(start, monk
     assert "needs its ingest token" in caplog.text
     said = caplog.text + repr(Ownership(receiver.store.path).owner())
     assert not any(token in said for token in ("send-only", "a-guess", receiver.token))
+
+
+def test_langfuse_sends_to_its_own_path_with_the_token_as_its_secret_key(start):
+    receiver = start(ingest_token="send:only")
+
+    def status(credentials, path="/api/public/otel/v1/traces"):
+        headers = PROTOBUF | {"Authorization": f"Basic {credentials}"}
+        return request(receiver.endpoints.http_url + path, one_turn(), headers).status
+
+    wrong, right, full = (base64.b64encode(f"pk:{key}".encode()).decode() for key in ("x", "send:only", receiver.token))
+    assert [status(each) for each in (wrong, "not base64 é", "", right)] == [401, 401, 401, 200]
+    assert Reading(receiver.reader).value("SELECT count(*) FROM turns") == 1
+    assert status(full, "/api/sql") == 401
+    assert status(right, "/api/public/otel/v1/../../../sql") == 404
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0", "::", "192.0.2.1"])
