@@ -84,6 +84,8 @@ class _Grouping:
             self._place_strays()
 
     def _kind(self, step: Step) -> Kind:
+        if step.kind in (Kind.EMBEDDING, Kind.RETRIEVAL):
+            return Kind.OTHER
         children = self._children.get(step.span_id, ()) if step.may_hold_turns else ()
         return Kind.OTHER if children and any(child.kind is Kind.WRAPPER for child in children) else step.kind
 
@@ -121,7 +123,7 @@ class _Grouping:
             tree.inside.append(step)
             if step.kind is Kind.LLM and parent.step.kind is Kind.LLM:
                 parent.inner_calls.append(step)
-            elif step.kind is not Kind.OTHER and step.kind is not Kind.WRAPPER:
+            elif step.kind in (Kind.AGENT, Kind.LLM, Kind.TOOL):
                 parent.children.append(node := Node(step))
                 parent = node
                 if step.kind is Kind.AGENT:

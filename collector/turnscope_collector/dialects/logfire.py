@@ -8,6 +8,6 @@ DIALECT = Dialect(
     name="logfire",
     claims=lambda span: span.attributes.get("logfire.span_type") in ("log", "pending_span"),
     read=lambda span: standard.bare_step(span, Kind.OTHER),
-    advice=standard.DIALECT.advice,
+    advice=standard.ADVICE,
     content_keys=("logfire.json_schema", "logfire.scrubbed", "request_data", "response_data"),
 )

@@ -5,11 +5,11 @@ from typing import Any
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Attributes, Span
 from turnscope_collector.dialects import standard, values
-from turnscope_collector.dialects.common import flattened, langchain, limits, messages, providers
+from turnscope_collector.dialects.common import exchange, flattened, langchain, limits, messages, providers
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
 from turnscope_collector.normalised.message import ASSISTANT, SYSTEM
-from turnscope_collector.normalised.step import NO_USAGE, Kind, Step, Usage
+from turnscope_collector.normalised.step import Kind, Step
 
 _KIND = "openinference.span.kind"
 _INPUT, _OUTPUT = "input.value", "output.value"
@@ -26,6 +26,8 @@ def _read(span: Span) -> Step:
         _read_llm(span, step)
     elif step.kind is Kind.TOOL:
         _read_tool(span, step)
+    elif step.kind in (Kind.EMBEDDING, Kind.RETRIEVAL):
+        _read_lookup(span, step)
     elif step.kind is not Kind.OTHER:
         _read_run(span, step)
     return step
@@ -40,7 +42,7 @@ def _kind_of(span: Span, metadata: Attributes) -> Kind:
         is_handoff = _is_from(span, "openai_agents") and "tool.name" not in attributes
         return Kind.OTHER if is_handoff and span.name.startswith("handoff") else Kind.TOOL
     if kind not in ("AGENT", "CHAIN"):
-        return Kind.OTHER
+        return {"EMBEDDING": Kind.EMBEDDING, "RETRIEVER": Kind.RETRIEVAL}.get(kind, Kind.OTHER)
     if _is_from(span, "openai_agents"):
         if "agent.name" in attributes or "graph.node.id" in attributes:
             return Kind.AGENT
@@ -60,10 +62,20 @@ def _read_run(span: Span, step: Step) -> None:
     step.agent_name = text(span.attributes.get("agent.name")) or step.agent_name or span.name or None
     step.inputs = step.inputs or langchain.asked(_value(span, _INPUT))
     step.outputs = step.outputs or langchain.answered(_value(span, _OUTPUT))
-    step.usage = _usage(span.attributes, step.usage)
+    if not _is_from(span, "langchain"):
+        exchange.fill(step, _value(span, _INPUT), _value(span, _OUTPUT), _MESSAGES)
     step.is_generic = step.kind is Kind.WRAPPER
     # The SDK's trace can be opened round several runs, and each of them then has a span of its own beneath it.
     step.may_hold_turns = _is_from(span, "openai_agents") and span.attributes.get(_KIND) == "AGENT"
+
+
+def _read_lookup(span: Span, step: Step) -> None:
+    get = span.attributes.get
+    step.provider = text(get("llm.provider") or get("llm.system")) or step.provider
+    step.model = text(get("embedding.model_name") or get("llm.model_name")) or step.model
+    texts = [text(item.get("embedding.text")) for item in flattened.items(span.attributes, "embedding.embeddings.")]
+    step.query = "\n".join(each for each in texts if each and each != _HIDDEN) or None
+    exchange.fill(step, _value(span, _INPUT), flattened.items(span.attributes, "retrieval.documents.") or None)
 
 
 def _read_tool(span: Span, step: Step) -> None:
@@ -86,7 +98,6 @@ def _read_llm(span: Span, step: Step) -> None:
     step.finish_reason = text(get("llm.finish_reason")) or step.finish_reason
     step.response_id = text(response.get("id")) or step.response_id
     step.previous_response_id = text(response.get("previous_response_id")) or step.previous_response_id
-    step.usage = _usage(attributes, step.usage)
     if tools := [
         jsontext.structured(tool.get("tool.json_schema")) for tool in flattened.items(attributes, "llm.tools.")
     ]:
@@ -98,6 +109,8 @@ def _read_llm(span: Span, step: Step) -> None:
     ]
     replies = flat or _replies(span, response)
     step.outputs = messages.one_reply(_MESSAGES.value(replies, ASSISTANT)) or step.outputs
+    if response and not (step.outputs and step.response_id and step.usage.output_tokens is not None):
+        exchange.fill(step, None, response, _MESSAGES)
 
 
 def _context(span: Span, response: Attributes) -> list[Any]:
@@ -108,7 +121,8 @@ def _context(span: Span, response: Attributes) -> list[Any]:
     request = _value(span, _INPUT)
     if type(request) is dict:
         request = request.get("messages") or request.get("input") or request.get("contents") or request.get("prompt")
-    given = listed(request) or listed(span.attributes.get("llm.prompts"))
+    prompts = [item.get("prompt.text") for item in flattened.items(span.attributes, "llm.prompts.")]
+    given = listed(request) or prompts or listed(span.attributes.get("llm.prompts"))
     if given and type(given[0]) is list:
         given = [langchain.chat_message(raw) for raw in given[0]]
     instructions = response.get("instructions")
@@ -126,6 +140,8 @@ def _replies(span: Span, response: Attributes) -> list[Any]:
         return [mapping(choice).get("message") or mapping(choice).get("text") for choice in listed(response["choices"])]
     if "output" in response:
         return listed(response["output"])
+    if choices := flattened.items(span.attributes, "llm.choices."):
+        return [choice.get("completion.text") for choice in choices]
     output = _value(span, _OUTPUT)
     return listed(output) if (type(output) is str and not limits.is_cut(output)) or "role" in response else []
 
@@ -136,11 +152,24 @@ def _flat_messages(attributes: Attributes, prefix: str) -> list[Attributes]:
             "role": item.get("message.role"),
             "name": item.get("message.name"),
             "tool_call_id": item.get("message.tool_call_id"),
-            "content": [*map(_flat_part, flattened.items(item, "message.contents."))] or item.get("message.content"),
-            "tool_calls": [*map(_flat_tool_call, flattened.items(item, "message.tool_calls."))],
+            "content": _flat_parts(item) or item.get("message.content"),
+            "tool_calls": _flat_tool_calls(item),
         }
         for item in flattened.items(attributes, prefix)
     ]
+
+
+def _flat_parts(message: Attributes) -> list[Attributes]:
+    """Anthropic's tool calls are among the contents as well as among the tool calls."""
+    parts = flattened.items(message, "message.contents.")
+    return [_flat_part(part) for part in parts if part.get("message_content.type") != "tool_use"]
+
+
+def _flat_tool_calls(message: Attributes) -> list[Attributes]:
+    if name := message.get("message.function_call_name"):
+        return [providers.tool_call(None, name, message.get("message.function_call_arguments_json"))]
+    calls = flattened.items(message, "message.tool_calls.") or flattened.items(message, "message.contents.")
+    return [_flat_tool_call(call) for call in calls if any(key.startswith("tool_call.") for key in call)]
 
 
 def _flat_part(item: Attributes) -> Attributes:
@@ -152,21 +181,6 @@ def _flat_part(item: Attributes) -> Attributes:
 def _flat_tool_call(item: Attributes) -> Attributes:
     get = item.get
     return providers.tool_call(get("tool_call.id"), get("tool_call.function.name"), get("tool_call.function.arguments"))
-
-
-def _usage(attributes: Attributes, otherwise: Usage) -> Usage:
-    fields = (
-        "prompt",
-        "completion",
-        "prompt_details.cache_read",
-        "prompt_details.cache_write",
-        "completion_details.reasoning",
-    )
-    given, produced, read, written, reasoned = (
-        values.count(attributes.get(f"llm.token_count.{field}")) for field in fields
-    )
-    usage = Usage(given, produced, read, written, reasoned, values.amount(attributes.get("llm.cost.total")))
-    return otherwise if usage == NO_USAGE else usage
 
 
 def _requested_model(span: Span) -> str | None:

@@ -5,15 +5,16 @@ from typing import Any
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Attributes, Span
 from turnscope_collector.dialects import standard, values
-from turnscope_collector.dialects.common import flattened, langchain, messages
+from turnscope_collector.dialects.common import exchange, flattened, langchain, messages, usage
 from turnscope_collector.dialects.dialect import Dialect, advice
-from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
+from turnscope_collector.dialects.values import json_mapping, mapping, text
 from turnscope_collector.normalised.message import ASSISTANT
 from turnscope_collector.normalised.step import Kind, Step
 from turnscope_schemas import attributes as names
 
 _KIND = "traceloop.span.kind"
 _REQUEST_TYPE = "llm.request.type"
+_REQUEST_KINDS: dict[str | None, Kind] = {"chat": Kind.LLM, "completion": Kind.LLM, "embedding": Kind.EMBEDDING}
 _NAME, _INPUT, _OUTPUT = "traceloop.entity.name", "traceloop.entity.input", "traceloop.entity.output"
 _PROPERTY = "traceloop.association.properties."
 _PROMPT, _COMPLETION, _FUNCTIONS = "gen_ai.prompt.", "gen_ai.completion.", "llm.request.functions."
@@ -21,7 +22,13 @@ _PROMPT, _COMPLETION, _FUNCTIONS = "gen_ai.prompt.", "gen_ai.completion.", "llm.
 _MARKERS = (_KIND, _REQUEST_TYPE, "traceloop.workflow.name", f"{_PROMPT}0.content", f"{_COMPLETION}0.role")
 _SESSION_KEYS = tuple(_PROPERTY + name for name in values.SESSION_NAMES)
 _LANGCHAIN_SCOPE = "opentelemetry.instrumentation.langchain"
-_SCOPES = (_LANGCHAIN_SCOPE, "opentelemetry.instrumentation.openai.v1", "opentelemetry.instrumentation.anthropic")
+_BEDROCK_SCOPE = "opentelemetry.instrumentation.bedrock"
+_SCOPES = (
+    _LANGCHAIN_SCOPE,
+    _BEDROCK_SCOPE,
+    "opentelemetry.instrumentation.openai.v1",
+    "opentelemetry.instrumentation.anthropic",
+)
 _MESSAGES = messages.MessageReader()
 
 
@@ -35,9 +42,15 @@ def _read(span: Span) -> Step:
     step = standard.read_as(span, _kind_of(span), _MESSAGES)
     if step.kind is Kind.LLM:
         _read_llm(attributes, step)
+        if span.origin.scope_name == _BEDROCK_SCOPE:
+            step.usage = usage.from_attributes(attributes, step.model, cache_is_apart=True)
     elif step.kind is Kind.TOOL:
         _read_tool(attributes, step)
-    elif step.kind is not Kind.OTHER:
+    elif step.kind is Kind.EMBEDDING:
+        step.query = (
+            "\n".join(text(item.get("content")) or "" for item in flattened.items(attributes, _PROMPT)) or step.query
+        )
+    elif step.kind in (Kind.AGENT, Kind.WRAPPER):
         _read_run(span, step)
     return step
 
@@ -50,7 +63,7 @@ def _kind_of(span: Span) -> Kind:
     if kind in ("workflow", "agent", "tool"):
         return Kind.WRAPPER if kind == "workflow" else Kind(kind)
     if _REQUEST_TYPE in attributes:
-        return Kind.LLM if attributes[_REQUEST_TYPE] in ("chat", "completion") else Kind.OTHER
+        return _REQUEST_KINDS.get(text(attributes[_REQUEST_TYPE])) or standard.kind_of(span)
     conventional = standard.kind_of(span)
     if conventional is Kind.AGENT and f"{_PROPERTY}langgraph_step" in attributes:
         return Kind.OTHER  # It only announces a graph inside another. The work is under the task beside it.
@@ -91,18 +104,12 @@ def _arguments(given: Any) -> Any:
     envelope = mapping(given)
     if "input_str" in envelope:
         return envelope["input_str"] if envelope.get("inputs") is None else envelope["inputs"]
-    if envelope.keys() != {"args", "kwargs"}:
-        return given
-    # Positional arguments have no names here. Assembly takes them from the model's request.
-    positional = [*listed(envelope["args"]), *mapping(envelope["kwargs"]).values()]
-    return envelope["kwargs"] if not envelope["args"] else positional[0] if len(positional) == 1 else positional
+    return exchange.arguments(given)
 
 
 def _read_llm(attributes: Attributes, step: Step) -> None:
     step.provider = step.provider and step.provider.lower()
     step.agent_name = text(attributes.get(f"{_PROPERTY}lc_agent_name")) or step.agent_name
-    if step.usage.reasoning_tokens is None:
-        step.usage = step.usage._replace(reasoning_tokens=values.count(attributes.get("llm.usage.reasoning_tokens")))
     if step.inputs is None:
         step.inputs = _MESSAGES.value(_flat_messages(attributes, _PROMPT)) or None
     if not step.outputs:

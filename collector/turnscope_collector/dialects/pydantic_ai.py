@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Attributes, Span
 from turnscope_collector.dialects import standard, values
-from turnscope_collector.dialects.common import events, messages
+from turnscope_collector.dialects.common import events, messages, usage
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.normalised.message import RETRY, TEXT, TOOL_CALL, TOOL_RESULT, USER, Part
 from turnscope_collector.normalised.step import NO_USAGE, Kind, Step
@@ -65,9 +65,6 @@ def _read_usage(span: Span, step: Step) -> None:
     get = span.attributes.get
     if (cost := values.amount(get(own.COST))) is not None:
         step.usage = step.usage._replace(cost_usd=cost)
-    for field in ("cache_read_tokens", "cache_write_tokens", "reasoning_tokens"):
-        if (detail := get(f"gen_ai.usage.details.{field}")) is not None and getattr(step.usage, field) is None:
-            step.usage = step.usage._replace(**{field: values.count(detail)})
 
 
 def _read_tool(span: Span, step: Step) -> None:
@@ -87,7 +84,7 @@ def _read_agent(span: Span, step: Step) -> None:
     step.agent_name = step.agent_name or values.text(get("agent_name"))
     step.model = step.model or values.text(get("model_name"))
     if step.usage == NO_USAGE and "gen_ai.aggregated_usage.input_tokens" in span.attributes:
-        step.usage = standard.read_usage(
+        step.usage = usage.from_attributes(
             {key.replace(".aggregated_usage.", ".usage."): value for key, value in span.attributes.items()}
         )
     if (items := _MESSAGES.attribute_items(span, own.ALL_MESSAGES)) is not None:

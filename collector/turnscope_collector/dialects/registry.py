@@ -6,6 +6,7 @@ from functools import lru_cache
 from turnscope_collector.decode.records import Attributes, Log, Span
 from turnscope_collector.dialects import (
     agent_framework,
+    general,
     google_adk,
     logfire,
     openinference,
@@ -34,7 +35,7 @@ DIALECTS = (
     google_adk.DIALECT,
     openinference.DIALECT,
     openllmetry.DIALECT,
-    standard.DIALECT,
+    general.DIALECT,
 )
 """The first that claims a span reads it. Frameworks come before the instrumentations that may add to their spans."""
 
@@ -69,7 +70,8 @@ def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str 
     if step.kind is not Kind.OTHER:
         step.hints = limits.hints(span, step)
     if step.kind is not Kind.TOOL:
-        step.attributes = {key: value for key, value in span.attributes.items() if not is_content(key)}
+        attributes = span.attributes if step.attributes is None else step.attributes
+        step.attributes = {key: value for key, value in attributes.items() if not is_content(key)}
     if conversation_attribute:
         own = text(span.attributes.get(conversation_attribute))
         step.chosen_conversation_id = own or text(span.origin.resource.get(conversation_attribute))

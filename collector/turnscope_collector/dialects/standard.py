@@ -1,12 +1,15 @@
 """The OpenTelemetry GenAI conventions, in their current and older spellings. Most other dialects start from here."""
 
-from turnscope_collector.decode.records import STATUS_ERROR, Attributes, Span
+import re
+from typing import Any
+
+from turnscope_collector.decode.records import STATUS_ERROR, Span
 from turnscope_collector.dialects import values
-from turnscope_collector.dialects.common import events, messages
-from turnscope_collector.dialects.dialect import Dialect, advice
-from turnscope_collector.dialects.values import first_count, text
+from turnscope_collector.dialects.common import events, exchange, messages, spellings, usage
+from turnscope_collector.dialects.dialect import advice
+from turnscope_collector.dialects.values import text
 from turnscope_collector.normalised.message import ASSISTANT
-from turnscope_collector.normalised.step import Kind, Step, Usage
+from turnscope_collector.normalised.step import Kind, Step
 from turnscope_schemas import attributes as names
 
 _KINDS = {
@@ -17,22 +20,16 @@ _KINDS = {
     "invoke_agent": Kind.AGENT,
     "invoke_workflow": Kind.WRAPPER,
     "turn": Kind.WRAPPER,
+    "embeddings": Kind.EMBEDDING,
+    "retrieval": Kind.RETRIEVAL,
 }
-_INPUT_TOKENS = (names.INPUT_TOKENS, "gen_ai.usage.prompt_tokens")
-_OUTPUT_TOKENS = (names.OUTPUT_TOKENS, "gen_ai.usage.completion_tokens")
-_CACHE_READ_TOKENS = (names.CACHE_READ_TOKENS, "gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.cache_read_tokens")
-_CACHE_WRITE_TOKENS = (
-    names.CACHE_WRITE_TOKENS,
-    "gen_ai.usage.cache_creation.input_tokens",
-    "gen_ai.usage.cache_creation_input_tokens",
-    "gen_ai.usage.cache_write_input_tokens",
-    "gen_ai.usage.cache_write_tokens",
-)
-_REASONING_TOKENS = (names.REASONING_TOKENS, "gen_ai.usage.reasoning_tokens")
+# Operations that may name a model and count tokens without being a call that replies.
+_NO_MODEL_CALL = re.compile("agent|workflow|chain|embed|rerank|cycle|swarm|graph|fetch_response")
+_MCP_METHOD, _MCP_TOOL_CALL = "mcp.method.name", "tools/call"
+_QUERY, _DOCUMENTS = "gen_ai.retrieval.query.text", "gen_ai.retrieval.documents"
+_LIST_OPENINGS = ('[{"role"', '[{"parts"', "[]")
 # Where messages were before version 1.28.
 _PROMPT, _COMPLETION = "gen_ai.prompt", "gen_ai.completion"
-
-_MESSAGES = messages.MessageReader()
 
 
 def bare_step(span: Span, kind: Kind) -> Step:
@@ -45,6 +42,7 @@ def bare_step(span: Span, kind: Kind) -> Step:
         start_ns=span.start_ns,
         end_ns=span.end_ns,
         error=_error(span) if span.status_code == STATUS_ERROR or get(names.ERROR_TYPE) else None,
+        instrumentor=span.origin.scope_name,
         service_name=text(span.origin.resource.get(names.SERVICE_NAME)),
         resource=span.origin.resource,
         conversation_id=text(get(names.CONVERSATION_ID)),
@@ -59,19 +57,26 @@ def kind_of(span: Span) -> Kind:
     attributes = span.attributes
     operation = text(attributes.get(names.OPERATION))
     if operation in _KINDS:
-        return _KINDS[operation]
+        return Kind.OTHER if operation == "invoke_workflow" and is_session(span.name) else _KINDS[operation]
     if span.name == "turn":
         return Kind.WRAPPER
+    if attributes.get(_MCP_METHOD) == _MCP_TOOL_CALL and names.TOOL_NAME in attributes:
+        return Kind.TOOL
     if operation is None:
         # Older instrumentations name the operation only in the span's name.
         named = _KINDS.get(span.name.partition(" ")[0], Kind.OTHER)
-        if named is not Kind.WRAPPER and any(key.startswith("gen_ai.") for key in attributes):
-            answered = names.REQUEST_MODEL in attributes and first_count(attributes, _OUTPUT_TOKENS) is not None
-            return Kind.LLM if named is Kind.OTHER and answered else named
-    return Kind.OTHER
+        if named not in (Kind.WRAPPER, Kind.OTHER) and any(key.startswith("gen_ai.") for key in attributes):
+            return named
+    answered = names.REQUEST_MODEL in attributes and usage.from_attributes(attributes).output_tokens is not None
+    return Kind.LLM if answered and not _NO_MODEL_CALL.search(operation or "") else Kind.OTHER
 
 
-def read_as(span: Span, kind: Kind, reader: messages.MessageReader = _MESSAGES) -> Step:
+def is_session(span_name: str) -> bool:
+    """A span round a whole session holds turns, and is none itself."""
+    return spellings.words(span_name).endswith(("session", "conversation"))
+
+
+def read_as(span: Span, kind: Kind, reader: messages.MessageReader = exchange.MESSAGES) -> Step:
     step = bare_step(span, kind)
     if kind is Kind.TOOL:
         _read_tool(span, step)
@@ -80,34 +85,53 @@ def read_as(span: Span, kind: Kind, reader: messages.MessageReader = _MESSAGES) 
         step.provider = text(get(names.PROVIDER) or get("gen_ai.system"))
         step.model = text(get(names.RESPONSE_MODEL) or get(names.REQUEST_MODEL))
         step.previous_response_id = text(get(names.PREVIOUS_RESPONSE_ID))
-        step.usage = read_usage(span.attributes)
-        step.inputs = reader.attribute(span, names.INPUT_MESSAGES)
-        step.outputs = reader.attribute(span, names.OUTPUT_MESSAGES, ASSISTANT) or ()
-        if step.inputs is None and not step.outputs:
-            step.inputs = reader.attribute(span, _PROMPT)
-            step.outputs = reader.attribute(span, _COMPLETION, ASSISTANT) or ()
-        (_read_llm if kind is Kind.LLM else _read_agent)(span, step)
+        step.usage = usage.from_attributes(span.attributes, step.model)
+        if kind in (Kind.EMBEDDING, Kind.RETRIEVAL):
+            _read_lookup(span, step)
+        else:
+            (_read_llm if kind is Kind.LLM else _read_agent)(span, step)
+            _read_messages(span, step, reader)
     return step
-
-
-def read_usage(attributes: Attributes) -> Usage:
-    return Usage(
-        first_count(attributes, _INPUT_TOKENS),
-        first_count(attributes, _OUTPUT_TOKENS),
-        first_count(attributes, _CACHE_READ_TOKENS),
-        first_count(attributes, _CACHE_WRITE_TOKENS),
-        first_count(attributes, _REASONING_TOKENS),
-        values.amount(attributes.get("gen_ai.usage.cost")),
-    )
 
 
 def read(span: Span) -> Step:
     return read_as(span, kind_of(span))
 
 
+def _read_messages(span: Span, step: Step, reader: messages.MessageReader) -> None:
+    get = span.attributes.get
+    is_current = names.INPUT_MESSAGES in span.attributes or names.OUTPUT_MESSAGES in span.attributes
+    given, produced = (names.INPUT_MESSAGES, names.OUTPUT_MESSAGES) if is_current else (_PROMPT, _COMPLETION)
+    other_shapes = [None, None]
+    if _is_conventional(get(given)):
+        step.inputs = reader.attribute(span, given)
+    else:
+        other_shapes[0] = get(given)
+    if _is_conventional(get(produced)):
+        outputs = reader.attribute(span, produced, ASSISTANT) or ()
+        step.outputs = messages.one_reply(outputs) if step.kind is Kind.LLM else outputs
+    else:
+        other_shapes[1] = get(produced)
+    if other_shapes != [None, None]:
+        exchange.fill(step, *other_shapes, reader)
+
+
+def _is_conventional(value: Any) -> bool:
+    """Whether this opens as a list of messages does. Those are read without parsing the ones seen before."""
+    if type(value) is list:
+        return not value or "role" in values.mapping(value[0])
+    return type(value) is str and value.startswith(_LIST_OPENINGS)
+
+
+def _read_lookup(span: Span, step: Step) -> None:
+    get = span.attributes.get
+    step.data_source = text(get("gen_ai.data_source.id"))
+    step.query = text(get(_QUERY))
+    exchange.fill(step, get(names.INPUT_MESSAGES), get(_DOCUMENTS))
+
+
 def _read_llm(span: Span, step: Step) -> None:
     get = span.attributes.get
-    step.outputs = messages.one_reply(step.outputs)
     step.instructions = messages.instructions(get(names.SYSTEM_INSTRUCTIONS))
     step.tool_definitions = messages.tool_definitions(get(names.TOOL_DEFINITIONS))
     step.response_id = text(get(names.RESPONSE_ID))
@@ -130,6 +154,7 @@ def _read_agent(span: Span, step: Step) -> None:
 def _read_tool(span: Span, step: Step) -> None:
     get = span.attributes.get
     step.tool_name = text(get(names.TOOL_NAME)) or _subject(span, "execute_tool ")
+    step.is_relay = _MCP_METHOD in span.attributes
     step.tool_call_id = text(get(names.TOOL_CALL_ID))
     step.arguments = values.decoded(get(names.TOOL_ARGUMENTS))
     step.result = values.decoded(get(names.TOOL_RESULT))
@@ -150,25 +175,20 @@ def _error(span: Span) -> str:
     return text(span.attributes.get(names.ERROR_TYPE)) or span.status_message or "failed"
 
 
-DIALECT = Dialect(
-    name="genai",
-    claims=lambda span: True,
-    read=read,
-    advice=advice(
-        "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, or your instrumentation's own switch"
-    ),
-    content_keys=(
-        names.INPUT_MESSAGES,
-        names.OUTPUT_MESSAGES,
-        names.SYSTEM_INSTRUCTIONS,
-        names.TOOL_DEFINITIONS,
-        names.TOOL_ARGUMENTS,
-        names.TOOL_RESULT,
-        _PROMPT,
-        _COMPLETION,
-        "gen_ai.retrieval.query",
-        "gen_ai.retrieval.documents",
-        "gen_ai.evaluation.explanation",
-        *events.CONTENT_KEYS,
-    ),
+ADVICE = advice(
+    "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, or your instrumentation's own switch"
+)
+CONTENT_KEYS = (
+    names.INPUT_MESSAGES,
+    names.OUTPUT_MESSAGES,
+    names.SYSTEM_INSTRUCTIONS,
+    names.TOOL_DEFINITIONS,
+    names.TOOL_ARGUMENTS,
+    names.TOOL_RESULT,
+    _PROMPT,
+    _COMPLETION,
+    "gen_ai.retrieval.query",
+    _DOCUMENTS,
+    "gen_ai.evaluation.explanation",
+    *events.CONTENT_KEYS,
 )

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from turnscope_collector import jsontext
+from turnscope_collector.dialects import reprs
 
 _MAX_COUNT = 2**40
 _MAX_AMOUNT = 1e12
@@ -51,6 +52,11 @@ def decoded(value: Any) -> Any:
         except ValueError:
             return value
     return jsontext.structured(value)
+
+
+def structure(value: Any) -> Any:
+    """The list or dict that a string spells, as JSON or as a Python repr, else the value as it is."""
+    return reprs.structured(value) if type(value := jsontext.structured(value)) is str else value
 
 
 def mapping(value: Any) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Linkable(Struct, gc=False):
     seeks: list[int]
 
 
-class Link(NamedTuple):
+class Linkage(NamedTuple):
     """The columns that linking decides."""
 
     conversation_id: str
@@ -63,24 +63,24 @@ def order_of(started_us: int, history_length: int, turn_digest: int) -> Order:
     return started_us, history_length, turn_digest >> 32
 
 
-def link(segments: Iterable[Linkable], settled: Iterable[Offer] = ()) -> dict[int, Link]:
+def link(segments: Iterable[Linkable], settled: Iterable[Offer] = ()) -> dict[int, Linkage]:
     """Link these segments, given what the turns outside them offer. A turn's segments must all be among them."""
     by_turn: dict[int, list[Linkable]] = defaultdict(list)
     for segment in segments:
         by_turn[segment.turn_digest].append(segment)
     waiting = sorted(settled)
     market = _Market()
-    links: dict[int, Link] = {}
+    links: dict[int, Linkage] = {}
     for order, shares in sorted([_turn(shares) for shares in by_turn.values()], key=lambda turn: turn[0]):
         while waiting and waiting[0].order < order:
             market.add(heappop(waiting))
         decided = _decide(shares, market)
         lead = next((share for share in shares if share.status != "incomplete"), shares[0])
         for segment in by_turn[lead.turn_digest]:
-            links[segment.segment_key] = Link(decided[0], None, None, None, True, False, 0, 0)
+            links[segment.segment_key] = Linkage(decided[0], None, None, None, True, False, 0, 0)
         messages = steps = 0
         for share in shares:
-            links[share.segment_key] = Link(*decided, False, share is lead, messages, steps)
+            links[share.segment_key] = Linkage(*decided, False, share is lead, messages, steps)
             messages, steps = messages + share.message_count, steps + share.step_count
             for key in share.offers:
                 heappush(waiting, Offer(_order(share), key, lead.turn_digest, lead.turn_id, decided[0]))

@@ -14,6 +14,8 @@ class Kind(StrEnum):
     """Holds agents without being one: the turn when it is outermost, and otherwise nothing."""
     LLM = "llm"
     TOOL = "tool"
+    EMBEDDING = "embedding"
+    RETRIEVAL = "retrieval"
     OTHER = "other"
 
 
@@ -26,6 +28,10 @@ class Usage(NamedTuple):
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
     cost_usd: float | None = None
+
+    @property
+    def cached_tokens(self) -> int:
+        return (self.cache_read_tokens or 0) + (self.cache_write_tokens or 0)
 
 
 NO_USAGE = Usage()
@@ -50,6 +56,8 @@ class Step(Struct, kw_only=True, gc=False):
     """Why the span could not be read."""
     is_imported: bool = False
     producer: str | None = None
+    instrumentor: str = ""
+    """The library that made the span. One library does not record one event twice, side by side."""
     service_name: str | None = None
     resource: dict[str, Any] | None = None
     """The attributes of the process that sent it."""
@@ -60,7 +68,7 @@ class Step(Struct, kw_only=True, gc=False):
     advice: Advice | None = None
 
     is_generic: bool = False
-    """A wrapper that is also put round work with no model in it. It is a turn only if it holds a step."""
+    """A span of a kind that is also put round work with no model in it. Such steps alone make no turn."""
     may_hold_turns: bool = False
     """A wrapper that is no turn if it has wrappers for children, since each of those is one."""
 
@@ -105,7 +113,15 @@ class Step(Struct, kw_only=True, gc=False):
     arguments: Any = None
     result: Any = None
     outcome: str | None = None
+    is_relay: bool = False
+    """A protocol's span for passing a tool call on, as MCP's client and server make."""
     hands_off_to: str | None = None
     """The agent that takes over from the one that called this tool, even if its span is nested in the caller's."""
     decisions: dict[str, str] | None = None
     """`approved` or `denied`, by tool call id."""
+
+    query: str | None = None
+    """What was embedded, or searched for."""
+    documents: list[dict[str, Any]] | None = None
+    """What a retrieval found, each with what it has of `id`, `score`, `content` and `metadata`."""
+    data_source: str | None = None

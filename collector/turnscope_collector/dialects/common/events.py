@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from turnscope_collector.decode.records import Attributes, Log, Span
+from turnscope_collector.decode.records import Attributes, Event, Log, Span
 from turnscope_collector.dialects.values import json_mapping, text
 from turnscope_collector.normalised.message import ASSISTANT
 from turnscope_schemas import attributes as names
@@ -32,6 +32,8 @@ def with_content(span: Span, logs: Sequence[Log]) -> Span:
         elif name in _ROLES or name == CHOICE:
             bodies.append((name, json_mapping(body or attributes.get(_JSON_BODY)) or _loose_body(attributes, body)))
     added = message_attributes(bodies) | added
+    if others := [_as_event(log) for log in logs if _name(log) and not _name(log).startswith("gen_ai.")]:
+        span = replace(span, events=span.events + others)
     return replace(span, attributes=added | span.attributes) if added else span
 
 
@@ -51,6 +53,10 @@ def message_attributes(events: Iterable[tuple[str | None, dict[str, Any]]]) -> A
 
 def _name(log: Log) -> str:
     return text(log.attributes.get(EVENT_NAME)) or log.event_name
+
+
+def _as_event(log: Log) -> Event:
+    return Event(_name(log), log.order[0], json_mapping(log.body) | log.attributes)
 
 
 def _loose_body(attributes: Attributes, body: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 _MAX_DIGITS = 9
+_MAX_DEPTH = 10
 
 
 def items(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
@@ -15,3 +16,20 @@ def items(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
             if number.isdecimal() and len(number) <= _MAX_DIGITS:
                 found[int(number)][rest] = value
     return [found[number] for number in sorted(found)]
+
+
+def nested(attributes: dict[str, Any], prefix: str) -> list[Any]:
+    """The list as it was before it was flattened."""
+    return [_unflattened(item, 0) for item in items(attributes, prefix)]
+
+
+def _unflattened(fields: dict[str, Any], depth: int) -> Any:
+    if "" in fields or depth == _MAX_DEPTH:
+        return fields.get("", fields)
+    members: dict[str, dict[str, Any]] = defaultdict(dict)
+    for key, value in fields.items():
+        name, _, rest = key.partition(".")
+        members[name][rest] = value
+    if all(name.isdecimal() for name in members):
+        return [_unflattened(item, depth + 1) for item in items(fields, "")]
+    return {name: _unflattened(member, depth + 1) for name, member in members.items()}

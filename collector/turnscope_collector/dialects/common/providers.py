@@ -17,8 +17,9 @@ def conventional_message(raw: Raw) -> Raw:
     content = raw.get("content")
     if type(content) is dict and "parts" in content and "role" in content:
         return {**raw, **content}
-    if "role" not in raw and "type" in raw and (item := _responses_item(raw)):
-        return item
+    if "role" not in raw and is_responses_item(raw):
+        kind = raw["type"]
+        return {"role": TOOL if kind.endswith("_output") else ASSISTANT, "parts": [_responses_part(kind, raw)]}
     if not raw.keys() & {"role", "content", "tool_calls"}:
         return {"parts": [jsontext.dumps(raw)]}
     call_id = raw.get("tool_call_id") or raw.get("id")
@@ -36,6 +37,8 @@ def conventional_message(raw: Raw) -> Raw:
 
 def conventional_part(raw: Raw) -> Raw:
     """A part of a kind that no API here defines comes back as it is."""
+    if raw.keys() == {"message_content"}:
+        raw = mapping(raw["message_content"])
     if kind := text(raw.get("type")):
         return _BY_TYPE[kind](raw) if kind in _BY_TYPE else raw
     for key, respell in _BY_ONLY_KEY.items():
@@ -44,6 +47,18 @@ def conventional_part(raw: Raw) -> Raw:
     if raw.get("text") is not None:
         return {"type": REASONING if raw.get("thought") else TEXT, "content": raw["text"]}
     return raw
+
+
+def is_responses_item(raw: Raw) -> bool:
+    kind = raw.get("type")
+    return type(kind) is str and (kind in _RESPONSES_ITEMS or kind.endswith(("_call", "_call_output")))
+
+
+def is_block(raw: Raw) -> bool:
+    """Whether this is a part of a message's content, in any API here."""
+    if "type" in raw:
+        return raw["type"] in (TEXT, *PART_TYPES)
+    return raw.keys() == {"text"} or not raw.keys().isdisjoint(_BY_ONLY_KEY)
 
 
 def tool_call(call_id: Any, name: Any, arguments: Any) -> Raw:
@@ -90,16 +105,10 @@ def _holds_results(content: Any) -> bool:
 
 
 def _chat_tool_call(raw: Any) -> Raw:
-    call = mapping(raw)
-    function = mapping(call.get("function")) or call
-    return tool_call(call.get("id"), function.get("name"), function.get("arguments", function.get("args")))
-
-
-def _responses_item(raw: Raw) -> Raw | None:
-    kind = text(raw["type"]) or ""
-    if kind in _RESPONSES_ITEMS or kind.endswith(("_call", "_call_output")):
-        return {"role": TOOL if kind.endswith("_output") else ASSISTANT, "parts": [_responses_part(kind, raw)]}
-    return None
+    call = mapping(mapping(raw).get("tool_call", raw))
+    get = (mapping(call.get("function")) or call).get
+    arguments = get("arguments", get("args", get("input")))
+    return tool_call(call.get("id") or get("toolCallId"), get("name") or get("toolName") or get("tool_name"), arguments)
 
 
 def _responses_part(kind: str, raw: Raw) -> Raw:
@@ -149,6 +158,8 @@ _BY_ONLY_KEY: dict[str, Callable[[Raw], Raw]] = {
     **dict.fromkeys(("function_call", "functionCall"), _gemini_call),
     **dict.fromkeys(("function_response", "functionResponse"), _gemini_result),
     "inline_data": lambda blob: media(blob.get("data"), blob.get("mime_type")),
+    "inlineData": lambda blob: media(blob.get("data"), blob.get("mimeType")),
+    "fileData": lambda file: media(file.get("fileUri"), file.get("mimeType")),
     "file_data": lambda file: media(file.get("file_uri"), file.get("mime_type")),
     "toolUse": lambda use: tool_call(use.get("toolUseId"), use.get("name"), use.get("input")),
     "toolResult": lambda result: tool_result(result.get("toolUseId"), None, plain_result(result.get("content"))),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from turnscope_collector.linking.link import Link, Linkable, Offer, link, order_of
+from turnscope_collector.linking.link import Linkable, Linkage, Offer, link, order_of
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.rows import LinkRow
@@ -20,13 +20,13 @@ _LINKABLE = ", ".join(_FIELDS).replace("started_us", "epoch_us(started_at)").rep
 
 class LinkedSegment(NamedTuple):
     segment: Linkable
-    link: Link
+    link: Linkage
 
 
 def stored_segments(tables: Tables, condition: str) -> list[LinkedSegment]:
-    rows = tables.select(f"SELECT {_LINKABLE}, {', '.join(Link._fields)} FROM derived.segments WHERE {condition}")
+    rows = tables.select(f"SELECT {_LINKABLE}, {', '.join(Linkage._fields)} FROM derived.segments WHERE {condition}")
     cut = len(_FIELDS)
-    return [LinkedSegment(Linkable(*row[:cut]), Link(*row[cut:])) for row in rows]
+    return [LinkedSegment(Linkable(*row[:cut]), Linkage(*row[cut:])) for row in rows]
 
 
 def relink(tables: Tables, new: pa.Table, removed: Sequence[LinkedSegment]) -> pa.Table:
@@ -43,7 +43,7 @@ def relink(tables: Tables, new: pa.Table, removed: Sequence[LinkedSegment]) -> p
     return _linked(new, links)
 
 
-def _linked(segments: pa.Table, links: Mapping[int, Link]) -> pa.Table:
+def _linked(segments: pa.Table, links: Mapping[int, Linkage]) -> pa.Table:
     rows = as_table(LinkRow, [LinkRow(*links[key]) for key in segments["segment_key"].to_pylist()])
     return pa.table([*segments.columns, *rows.columns], [*segments.column_names, *rows.column_names])
 

@@ -1,0 +1,164 @@
+"""Finds the messages in a value by its shape, whichever attribute held it.
+
+Each function gives raw messages for a `MessageReader`, and none for a value that holds no message. A bare string is
+no message here: only the caller knows whether it is a prompt.
+"""
+
+from typing import Any, NamedTuple
+
+from turnscope_collector.dialects.common import chunks, providers
+from turnscope_collector.dialects.reprs import CLASS
+from turnscope_collector.dialects.values import listed, mapping, structure, text
+
+Raw = dict[str, Any]
+
+_MAX_ENVELOPES = 5
+_ROLES = ("system", "developer", "user", "human", "assistant", "ai", "model", "tool", "function")
+_BODIES = frozenset(("content", "parts", "blocks", "contents", "text", "tool_calls", "function_call"))
+_REQUEST_KEYS = ("messages", "contents", "input", "inputs", "items", "prompt", "kwargs", "args", "request", "body")
+_RESPONSE_KEYS = ("message", "messages", "replies", "output", "outputs", "response", "result", "content", "body")
+_PROMPT_KEYS = ("input", "question", "query", "prompt", "user_input", "user_message", "message", "task", "query_str")
+_ANSWER_KEYS = ("output", "answer", "final_output", "response", "result", "raw", "reply", "content", "text")
+_COMPLETION_KEYS = ("text", "content", "completion", "response", "output", "output_text", "generated_text")
+_COMPLETION_MARKS = ("usage", "model", "finish_reason", "finishReason", "stop_reason", "tool_calls", "raw")
+
+
+class Found(NamedTuple):
+    messages: list[Any]
+    envelope: Raw
+    """The fields round the messages, such as a request's tools or a response's usage. Inner ones win."""
+
+
+def parsed(value: Any) -> Any:
+    """The structure that a value spells, as JSON, as a Python repr or as server-sent events."""
+    if type(value) is str and value.startswith(("data:", "event:")):
+        return chunks.joined(chunks.from_event_stream(value)) or value
+    return structure(value)
+
+
+def request(value: Any, depth: int = 0) -> Found:
+    """A list of messages, or a request or a function's arguments round one."""
+    value = parsed(value)
+    if found := _messages(value):
+        return Found(found, {})
+    if depth < _MAX_ENVELOPES:
+        fields = mapping(value)
+        inside = value[:3] if type(value) is list else [fields[key] for key in _REQUEST_KEYS if key in fields]
+        for each in inside:
+            if (inner := request(each, depth + 1)).messages:
+                return Found(inner.messages, mapping(fields.get("kwargs")) | fields | inner.envelope)
+    return Found([], mapping(value))
+
+
+def response(value: Any, depth: int = 0) -> Found:
+    """Messages, a whole completion or its chunks, or an envelope round any of them."""
+    value = parsed(value)
+    if type(value) is list:
+        value = chunks.joined([*map(structure, value)]) or value
+    fields = mapping(value)
+    if choices := listed(fields.get("choices") or fields.get("candidates") or fields.get("generations")):
+        return _choices(choices[0] if type(choices[0]) is list else choices, fields)
+    if found := _messages(value):
+        return Found(found, _details(found[-1]))
+    if _are_blocks(value):
+        return Found([{"role": "assistant", "content": value}], {})
+    if depth < _MAX_ENVELOPES:
+        inside = value[:1] if type(value) is list else [fields[key] for key in _RESPONSE_KEYS if key in fields]
+        for each in inside:
+            if (inner := response(each, depth + 1)).messages:
+                return Found(inner.messages, inner.envelope | fields)
+    return Found([], fields)
+
+
+def prompt(value: Any, depth: int = 0) -> str | None:
+    """The words among a function's arguments, or in a request with no messages."""
+    if type(value := parsed(value)) is str or depth == _MAX_ENVELOPES:
+        return text(value) if type(value) is str else None
+    if type(value) is list:
+        return max(filter(None, [prompt(each, depth + 1) for each in value]), key=len, default=None)
+    fields = {key: each for key, each in mapping(value).items() if each and key != CLASS}
+    keys = [key for key in (*_PROMPT_KEYS, "inputs", "kwargs", "args") if key in fields]
+    only = [key for key in fields if len(fields) == 1 and not key.lower().endswith("id")]
+    return next(filter(None, (prompt(fields[key], depth + 1) for key in keys or only)), None)
+
+
+def answer(value: Any, depth: int = 0) -> str | None:
+    """The words in what a function returned."""
+    if type(structured := parsed(value)) is str:
+        return structured or None
+    fields = mapping(structured) if depth < _MAX_ENVELOPES else {}
+    keys = [key for key in (*_ANSWER_KEYS, "outputs") if key in fields]
+    # A string inside an envelope is the answer even if it spells JSON.
+    found = (fields[key] if type(fields[key]) is str else answer(fields[key], depth + 1) for key in keys)
+    return next(filter(None, found), None)
+
+
+def completion(fields: Raw) -> Raw | None:
+    """The reply in a completion that has no role. An object with other fields is the model's structured output."""
+    if len(fields) == 1 or any(key in fields for key in _COMPLETION_MARKS):
+        words = next((fields[key] for key in _COMPLETION_KEYS if type(fields.get(key)) is str), "")
+        if words or fields.get("tool_calls"):
+            return {"role": "assistant", "content": words, "tool_calls": fields.get("tool_calls")}
+    return None
+
+
+def _choices(choices: list[Any], fields: Raw) -> Found:
+    replies, details = [], {}
+    for choice in map(mapping, choices):
+        said = _message(choice.get("message") or choice.get("delta") or choice.get("content"), "assistant")
+        details = _details(said or {}) | mapping(choice.get("generation_info")) | choice
+        reason = details.get("finish_reason") or details.get("finishReason")
+        if said or "text" in choice:
+            replies.append({"finish_reason": reason, **(said or {"role": "assistant", "content": choice["text"]})})
+    return Found(replies, mapping(fields.get("llm_output")) | details | fields)
+
+
+def _details(message: Raw) -> Raw:
+    """LangChain and Haystack keep a response's fields on its message, and Anthropic's response is a message."""
+    return message | mapping(message.get("response_metadata") or message.get("meta"))
+
+
+def _messages(value: Any) -> list[Any]:
+    items = listed(value)
+    if single := _pair(items):
+        return [single]
+    found = [_message(item) for item in items]
+    if not any(found):
+        return []
+    return [message or item for message, item in zip(found, items, strict=True) if item is not None]
+
+
+def _message(raw: Any, role: str | None = None) -> Raw | None:
+    if type(raw := structure(raw)) is not dict:
+        return _pair(raw)
+    if "role" in raw and not raw.keys().isdisjoint(("content", "parts")):
+        return raw
+    # LangChain serialises a message as {"lc": 1, "id": [..., class], "kwargs": ...} or {"type": ..., "data": ...}.
+    fields = mapping(raw.get("kwargs" if "lc" in raw else "data")) or raw
+    class_name = listed(raw.get("id"))[-1:] if "lc" in raw else [raw.get(CLASS)]
+    named = [fields.get("role"), fields.get("type"), raw.get("type"), *class_name, fields.get("author"), role]
+    role = next(filter(None, map(_role, named)), None)
+    if role and not fields.keys().isdisjoint(_BODIES):
+        body = next((fields[key] for key in ("content", "blocks", "contents", "text") if key in fields), None)
+        return {**fields, "role": role, "content": body}
+    if "role" in raw or providers.is_responses_item(raw):
+        return raw
+    if len(raw) == 1:
+        [(key, body)] = raw.items()
+        return _message(body) if key == "message" else _pair([key, body])
+    return None
+
+
+def _role(name: Any) -> str | None:
+    role = name.lower().removesuffix("chunk").removesuffix("message") if type(name) is str else None
+    return role if role in _ROLES else None
+
+
+def _pair(raw: Any) -> Raw | None:
+    is_pair = type(raw) is list and len(raw) == 2 and raw[0] in _ROLES and type(raw[1]) is str
+    # {"model": name} is far more often a request's setting than Gemini's reply.
+    return {"role": raw[0], "content": raw[1]} if is_pair and raw[0] not in ("model", "tool", "function") else None
+
+
+def _are_blocks(value: Any) -> bool:
+    return type(value) is list and bool(value) and all(providers.is_block(mapping(each)) for each in value)

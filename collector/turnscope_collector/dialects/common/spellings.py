@@ -1,0 +1,116 @@
+"""Tells what an attribute holds from the words of its name, so `llm.usage.promptTokens` needs no dialect."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_LONGEST_KEY = 200
+_FLATTENED = re.compile(r"(.+?\.)\d+\.")
+
+_COUNT = r"tokens?( count)?"
+_COUNTS = r"(tokens?|token counts?|usage( details)?)"
+_BODY = r"( (value|text|data|body|content|messages?|json))?"
+# For each field, how its key ends. A key has the first field that fits it, and a field's earlier spellings win.
+_ENDINGS = {
+    "usage": (r"usage( (details|metadata|object))?|token counts?",),
+    "cost_usd": (r"(usage|total|response|llm|ai|operation) cost( usd)?|cost (total|usd)", r"^cost"),
+    "input_cost": (r"(input|prompt) cost|cost (input|prompt)",),
+    "output_cost": (r"(output|completion) cost|cost (output|completion)",),
+    "cache_write_tokens": (rf"cached? (creation|write)( input)?( {_COUNT})?",),
+    "cache_read_tokens": (rf"cached? (read|hit)( input)?( {_COUNT})?", rf"cached( input| content)?( {_COUNT})?"),
+    "reasoning_tokens": (rf"(reasoning|thoughts?|thinking)( output)? {_COUNT}|({_COUNTS}|details|output) reasoning",),
+    "input_tokens": (rf"(input|prompt) {_COUNT}", rf"{_COUNTS} (input|prompt|in)|prompt eval count"),
+    "output_tokens": (
+        rf"(output|completion|candidates|generated|response) {_COUNT}",
+        rf"{_COUNTS} (output|completion|out)|usage eval count",
+    ),
+    "total_tokens": (rf"total {_COUNT}|{_COUNTS} total",),
+    "kind": (r"(span|observation|run|step) (kind|type)|subtype", r"operation (name|id)|llm request type"),
+    "model": (r"response model( name| id)?", r"model( name| id)?"),
+    "provider": (r"(ai|llm|model|ls) (provider|vendor)( name)?|^provider( name)?", r"(ai|llm) system"),
+    "response_id": (r"(?<!previous )(response|completion) id",),
+    "finish_reason": (r"(finish|stop|done) reasons?",),
+    "session_id": (r"conversation id", r"(?<!mcp )(?<!trace )session id", r"(?<=. )(thread|chat) id|^chat id"),
+    "agent_name": (r"agent name",),
+    "tool_name": (r"tool( call| definition)? name",),
+    "tool_call_id": (r"tool (call|use) id",),
+    "instructions": (r"system (prompt|instructions?|message)",),
+    "tools": (r"tools|tool definitions",),
+    "input": (
+        r"(input|prompt|request) messages|chat (history|ctx|context)",
+        rf"(inputs?|prompts?|request){_BODY}|(?<!output )(?<!response )messages",
+        r"user (message|query)|question|query( text)?|arguments|args|tool parameters",
+    ),
+    "output": (
+        r"(output|completion|response) messages?",
+        rf"(outputs?|completions?|response){_BODY}",
+        r"choices|generations|answer|reply|results?",
+    ),
+    "documents": (r"documents",),
+    "tool_calls": (r"(response|output) tool calls",),
+}
+_PATTERNS = [
+    (field, rank, re.compile(rf"\b(?:{ending})$"))
+    for field, endings in _ENDINGS.items()
+    for rank, ending in enumerate(endings)
+]
+_FIGURES = frozenset(field for field in _ENDINGS if field.endswith(("tokens", "cost", "usd", "usage")))
+# Limits, rates, running totals and shares of a count are no count of the call's own.
+_NO_COUNT = re.compile(
+    r"\b(max|limit|remaining|budget|per|aggregated|cumulative|audio|image|video|text|ephemeral|uncached|non|tool)\b"
+    r"|(tokens?|prompt|completion) details (input|output|prompt|completion|total)"
+)
+_PLUMBING = ("http.", "db.", "url.", "rpc.", "messaging.", "graphql.", "net.", "network.")
+_ABOUT_THE_PROCESS = ("code.", "thread.", "process.", "device.", "host.", "user_agent.", "exception.")
+
+PLUMBING = "plumbing"
+"""The field of every attribute that describes an HTTP request, a database query or the like."""
+CONTENT_FIELDS = ("input", "output", "instructions", "tools", "documents", "tool_calls")
+
+
+class Spelling(NamedTuple):
+    rank: tuple[int, ...]
+    field: str
+    key: str
+    """Ends in a dot if it is the prefix of a flattened list."""
+
+
+Fields = dict[str, list[str]]
+"""The keys that may hold each field, likeliest first."""
+
+
+def fields(attributes: Mapping[str, Any]) -> Fields:
+    found: Fields = {}
+    for _, field, key in sorted(set(filter(None, map(spelling, attributes)))):
+        found.setdefault(field, []).append(key)
+    return found
+
+
+def words(name: str) -> str:
+    """Makes `tool.name`, `tool_name` and `toolName` alike."""
+    return " ".join(_WORD.findall(name[-_LONGEST_KEY:])).lower()
+
+
+@lru_cache(8192)
+def spelling(key: str) -> Spelling | None:
+    if key.startswith(_PLUMBING):
+        return Spelling((), PLUMBING, "")
+    if key.startswith(_ABOUT_THE_PROCESS):
+        return None
+    prefix = item[1] if (item := _FLATTENED.match(key)) else None
+    said = words(prefix or key)
+    for field, rank, pattern in _PATTERNS:
+        if pattern.search(said):
+            if not _can_hold(field, said, is_list=bool(prefix)):
+                return None
+            # The conventions' own names come before any other, and a figure before the details of one.
+            return Spelling((rank, not key.startswith("gen_ai."), len(said)), field, prefix or key)
+    return None
+
+
+def _can_hold(field: str, said: str, is_list: bool) -> bool:
+    if is_list or field not in _FIGURES:
+        return not is_list or field in CONTENT_FIELDS
+    return not _NO_COUNT.search(said) and any(word in said for word in ("token", "usage", "cost"))

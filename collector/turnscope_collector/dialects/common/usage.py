@@ -1,0 +1,102 @@
+"""Reads token counts and cost in any usual spelling, and makes them add up as the conventions want.
+
+Input must include cached tokens, and output reasoning. Providers and producers disagree on both, so the total decides
+where there is one, then the shape of the provider's own usage object, and last which figure is the larger.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from turnscope_collector.dialects import values
+from turnscope_collector.dialects.common import spellings
+from turnscope_collector.normalised.step import NO_USAGE, Usage
+
+_Number = TypeVar("_Number", int, float)
+_ANTHROPIC_CACHE = ("cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+def from_attributes(attributes: Mapping[str, Any], model: str | None = None, *, cache_is_apart: bool = False) -> Usage:
+    """`cache_is_apart` is for a producer that is known to leave cached tokens out of its input count."""
+    found = spellings.fields(attributes)
+    usage = _read(attributes, found, model, cache_is_apart)
+    for key in found.get("usage", ()):
+        usage = completed(usage, from_object(attributes[key], model))
+    return usage
+
+
+def from_object(value: Any, model: str | None = None) -> Usage:
+    """A provider's or a framework's usage object, or the text of one."""
+    if not (fields := values.mapping(values.structure(value))):
+        return NO_USAGE
+    flat = dict(_flattened(fields, "usage"))
+    found = spellings.fields(flat)
+    is_anthropics = "input_tokens" in fields and any(key in fields for key in _ANTHROPIC_CACHE)
+    return _read(flat, found, model, cache_is_apart=is_anthropics and "total_tokens" not in found)
+
+
+def completed(usage: Usage, other: Usage) -> Usage:
+    """`usage`, with the figures that only another account of the same call has."""
+    if other == NO_USAGE:
+        return usage
+    if _adds_parts(other, usage):
+        usage = usage._replace(input_tokens=other.input_tokens, output_tokens=other.output_tokens)
+    return Usage._make(theirs if ours is None else ours for ours, theirs in zip(usage, other, strict=True))
+
+
+def _adds_parts(whole: Usage, usage: Usage) -> bool:
+    """Whether `usage` is `whole` with the cached or the reasoning tokens left out."""
+    given, produced = whole.input_tokens or 0, whole.output_tokens or 0
+    return usage.input_tokens in (given, given - whole.cached_tokens) and usage.output_tokens in (
+        produced,
+        produced - (whole.reasoning_tokens or 0),
+    )
+
+
+def _read(attributes: Mapping[str, Any], found: spellings.Fields, model: str | None, cache_is_apart: bool) -> Usage:
+    def first(field: str, read: Callable[[Any], _Number | None]) -> _Number | None:
+        for key in found.get(field, ()):
+            if (figure := read(attributes[key])) is not None:
+                return figure
+        return None
+
+    cost = first("cost_usd", values.amount)
+    if cost is None and (input_cost := first("input_cost", values.amount)) is not None:
+        cost = input_cost + (first("output_cost", values.amount) or 0)
+    usage = Usage(
+        first("input_tokens", values.count),
+        first("output_tokens", values.count),
+        first("cache_read_tokens", values.count),
+        first("cache_write_tokens", values.count),
+        first("reasoning_tokens", values.count),
+        cost,
+    )
+    return _added_up(usage, first("total_tokens", values.count), model, cache_is_apart)
+
+
+def _added_up(usage: Usage, total: int | None, model: str | None, cache_is_apart: bool) -> Usage:
+    given, produced = usage.input_tokens, usage.output_tokens
+    if given is None or produced is None:
+        return usage
+    cached, reasoned = usage.cached_tokens, usage.reasoning_tokens or 0
+    unexplained = max((total or 0) - given - produced, 0)
+    if not (cached or reasoned or unexplained):
+        return usage
+    if cache_is_apart or cached > given or unexplained in (cached, cached + reasoned):
+        given += cached
+    if reasoned > produced or unexplained in (reasoned, cached + reasoned):
+        produced += reasoned
+    if (unexplained := (total or 0) - given - produced) > 0:
+        # Claude counts thinking as output, and its cache apart. Gemini and Grok count thinking apart.
+        if reasoned or any(name in (model or "") for name in ("claude", "nova")):
+            given += unexplained
+        else:
+            usage, produced = usage._replace(reasoning_tokens=unexplained), produced + unexplained
+    return usage._replace(input_tokens=given, output_tokens=produced)
+
+
+def _flattened(fields: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in fields.items():
+        if type(value) is dict:
+            yield from _flattened(value, f"{prefix}.{key}")
+        elif value is not None:
+            yield f"{prefix}.{key}", value
