@@ -30,7 +30,7 @@ def import_(
     redact_secrets: options.RedactSecrets = False,
     no_content: options.NoContent = False,
 ) -> None:
-    """Add OTLP files or Pydantic AI histories to the database.
+    """Add files of traces or of chat messages to the database.
 
     What is there already is not added twice. The exit code is 1 if anything could not be read.
     """

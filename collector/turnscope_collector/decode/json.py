@@ -12,7 +12,7 @@ import msgspec
 
 from turnscope_collector import jsontext
 from turnscope_collector.decode import json_messages, walk
-from turnscope_collector.decode.json_outline import outline
+from turnscope_collector.decode.json_outline import UNREAD, outline
 from turnscope_collector.decode.records import Attributes, Batch
 from turnscope_schemas.errors import InvalidInputError
 
@@ -22,7 +22,14 @@ MAX_VALUE_DEPTH = 64
 """Maps and arrays within one attribute. protobuf's parser stops at about half of this."""
 
 _LARGE_BYTES = 2**20
-_OLD_NAMES = {
+_OTHER_NAMES = {
+    # OTLP forbids protobuf's own spelling, but it is what `MessageToJson` can be told to write.
+    **{
+        field.name: field.encode_name
+        for kind in json_messages.KINDS
+        for field in msgspec.structs.fields(kind)
+        if field.encode_name != UNREAD
+    },
     "batches": "resourceSpans",
     "instrumentationLibrarySpans": "scopeSpans",
     "instrumentationLibraryLogs": "scopeLogs",
@@ -77,13 +84,13 @@ def _messages(node: Any, kind: type[Messages]) -> Messages:
 
 
 def _standardised(node: Any) -> Any:
-    """A null field is an absent one, and a few fields have had other names."""
+    """A null field is an absent one, and fields go by other names too."""
     if type(node) is list:
         return [_standardised(item) for item in node]
     if type(node) is not dict:
         return node
     return {
-        _OLD_NAMES.get(key, key): value if key in _NOT_MESSAGES else _standardised(value)
+        _OTHER_NAMES.get(key, key): value if key in _NOT_MESSAGES else _standardised(value)
         for key, value in node.items()
         if value is not None
     }
@@ -110,19 +117,19 @@ def _value(value: Any, depth: int = 0) -> Any:
         if content is None:
             continue
         match kind:
-            case "stringValue":
+            case "stringValue" | "string_value":
                 return _checked(content, str)
-            case "boolValue":
+            case "boolValue" | "bool_value":
                 return _checked(content, bool)
-            case "intValue":
+            case "intValue" | "int_value":
                 return _whole(content)
-            case "doubleValue":
+            case "doubleValue" | "double_value":
                 return walk.double_value(float(content))
-            case "bytesValue":
+            case "bytesValue" | "bytes_value":
                 return walk.bytes_value(base64.b64decode(_checked(content, str) + "==", b"-_"))
-            case "arrayValue":
+            case "arrayValue" | "array_value":
                 return [_value(item, depth + 1) for item in _checked(_values(content), list)]
-            case "kvlistValue":
+            case "kvlistValue" | "kvlist_value":
                 return _attributes(_values(content), depth + 1)
     return None
 

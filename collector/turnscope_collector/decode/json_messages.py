@@ -133,3 +133,7 @@ class ResourceRecords(_Message):
 class Request(_Message):
     resource_spans: list[ResourceRecords] = _zero(list)
     resource_logs: list[ResourceRecords] = _zero(list)
+
+
+KINDS = (Request, ResourceRecords, ScopeRecords, Span, Event, LogRecord)
+"""Between them, they have every field whose name is more than one word."""

@@ -10,7 +10,9 @@ import msgspec
 from turnscope_collector.importing.entries import MAX_ENTRY_BYTES, TOO_LARGE, Entry, Place, Problem
 from turnscope_collector.importing.window import VIEW_BYTES, Window
 
-REQUEST = re.compile(rb'\{\s*+(?:"(?:trace|result)"\s*+:\s*+\{\s*+)?"(?:resource(?:Spans|Logs|Metrics)|batches)"\s*+:')
+REQUEST = re.compile(
+    rb'\{\s*+(?:"(?:trace|result)"\s*+:\s*+\{\s*+)?"(?:resource(?:Spans|Logs|Metrics|_spans|_logs|_metrics)|batches)"\s*+:'
+)
 # A byte order mark is in mid-file when files were joined.
 GAP = re.compile(rb"(?:\s++|\xef\xbb\xbf)*+")
 OPENING = re.compile(rb'\{\s*+["}]|\[\s*+[{\]]')

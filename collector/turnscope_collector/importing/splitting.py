@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from turnscope_collector.importing.entries import MAX_ENTRY_BYTES, TOO_LARGE, Entry, Place, Problem
+from turnscope_collector.importing.formats import chat, console
 from turnscope_collector.importing.formats.registry import OTHER_KIND
 from turnscope_collector.importing.json_values import GAP, OPENING, REQUEST, json_values
 from turnscope_collector.importing.window import Window
@@ -26,8 +27,10 @@ def entries(stream: io.BufferedReader) -> Iterator[Entry | Problem]:
         return
     if _FRAMES.match(head):
         yield from _frames(window)
+    elif console.PRINTED.search(head) and b"\0" not in head:
+        yield from console.without_other_output(json_values(window))
     elif _JSON.match(head) or (REQUEST.search(head) and b"\0" not in head):
-        yield from json_values(window)
+        yield from chat.gathered(json_values(window))
     else:
         yield Problem(Place(), OTHER_KIND)
     if window.damage:

@@ -1,4 +1,4 @@
-"""The gRPC port. Handlers take the raw bytes, so that a bad request is as_turnscope_error just as it is over HTTP."""
+"""The gRPC port. Handlers take the raw bytes, so that a bad request is refused just as it is over HTTP."""
 
 import threading
 import time
@@ -26,6 +26,8 @@ _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
     # On by default, and then a second receiver would silently share the port.
     ("grpc.so_reuseport", 0),
+    # By default a sender whose keepalives come more often than every five minutes is cut off, as "too_many_pings".
+    ("grpc.http2.max_ping_strikes", 0),
 ]
 _THREADS = 48
 _MAX_READS = 32

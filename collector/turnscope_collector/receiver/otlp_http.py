@@ -14,7 +14,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from turnscope_collector.decode.body import COMPRESSIONS, JSON, MAX_REQUEST_BYTES, PROTOBUF, TOO_LARGE, inflated
+from turnscope_collector.decode.body import JSON, MAX_REQUEST_BYTES, PROTOBUF, TOO_LARGE
+from turnscope_collector.decode.compression import COMPRESSIONS, inflated
 from turnscope_collector.decode.records import Signal
 from turnscope_collector.receiver.backlog import Reserve
 from turnscope_collector.receiver.export_service import STALL_SECONDS, ExportService
@@ -68,8 +69,8 @@ async def _export(service: ExportService, threads: Executor, signal: Signal, req
     compression = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
     if media_type not in (PROTOBUF, JSON):
         raise UnsupportedError(f"Content-Type must be {PROTOBUF} or {JSON}")
-    if compression not in COMPRESSIONS:
-        raise UnsupportedError("Content-Encoding must be gzip or deflate, or absent")
+    if compression != "identity" and compression not in COMPRESSIONS:
+        raise UnsupportedError(f"Content-Encoding must be one of {', '.join(COMPRESSIONS)}, or absent")
     with service.backlog.reservation() as reserve:
         body = await read_body(request, reserve)
         reply = await asyncio.get_running_loop().run_in_executor(

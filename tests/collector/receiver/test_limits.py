@@ -13,7 +13,8 @@ from tests.support.http import JSON, request
 from tests.support.otlp import Trace, spans_request
 from tests.support.sending import begin_post, call, field, one_turn, post
 from turnscope_collector.access.remote import RemoteReader
-from turnscope_collector.decode.body import MAX_REQUEST_BYTES, PROTOBUF, decode_body, inflated
+from turnscope_collector.decode.body import MAX_REQUEST_BYTES, PROTOBUF, decode_body
+from turnscope_collector.decode.compression import inflated
 from turnscope_schemas.errors import InvalidInputError, QueryError, TooLargeError
 
 GZIP = {"Content-Encoding": "gzip"}

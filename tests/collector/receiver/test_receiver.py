@@ -5,6 +5,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import grpc
+import pyarrow as pa
 import pytest
 from google.rpc.status_pb2 import Status
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter as GrpcExporter
@@ -54,9 +55,10 @@ def test_the_sdks_exporters_are_understood(receiver, transport):
         (BODY, {}),
         (gzip.compress(BODY), {"Content-Encoding": "gzip"}),
         (zlib.compress(BODY), {"Content-Encoding": "Deflate"}),
+        (pa.compress(BODY, "zstd", asbytes=True), {"Content-Encoding": "zstd"}),
         ([BODY[:9], BODY[9:]], {}),
     ],
-    ids=["plain", "gzip", "deflate", "chunked"],
+    ids=["plain", "gzip", "deflate", "zstd", "chunked"],
 )
 def test_a_protobuf_request_gets_an_empty_protobuf_reply(receiver, body, headers):
     reply = post(receiver, "/v1/traces", body, PROTOBUF | headers)
@@ -157,3 +159,18 @@ def test_the_root_says_what_this_is_and_an_export_sent_there_is_told_the_right_p
     reply = post(receiver, "/", BODY, PROTOBUF)
     assert reply.status == 404
     assert b"/v1/traces" in reply.body
+
+
+def test_frequent_keepalives_do_not_end_a_grpc_connection(receiver):
+    def frame(kind, payload=b""):
+        return len(payload).to_bytes(3) + bytes([kind, 0]) + bytes(4) + payload
+
+    settings, ping, go_away = 4, 6, 7
+    port = int(receiver.endpoints.grpc_url.rpartition(":")[2])
+    with socket.create_connection(("localhost", port), 60) as connection, connection.makefile("rb") as replies:
+        connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(settings))
+        for number in range(8):
+            connection.sendall(frame(ping, sent := (number + 100).to_bytes(8)))
+            while (header := replies.read(9)) and replies.read(int.from_bytes(header[:3])) != sent:
+                assert header[3] != go_away
+            assert header[3:5] == bytes([ping, 1])

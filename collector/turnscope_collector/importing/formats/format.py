@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 from turnscope_collector.decode.records import Batch
 
+MOST_REPLAYED_BYTES = 32 << 20
+"""Spans repeat the history, which is quadratic. Past this, only those that linking needs repeat earlier turns."""
+
 
 class Format(NamedTuple):
     description: str

@@ -6,6 +6,7 @@ from turnscope_collector.decode.json import decode_document
 from turnscope_collector.importing.formats.format import Format
 
 _KEYS = {"resourceSpans", "resourceLogs", "resourceMetrics", "batches"}
+_KEYS |= {"resource_spans", "resource_logs", "resource_metrics"}
 _ENVELOPES = ("trace", "result")
 
 

@@ -5,7 +5,6 @@ Ids come from the data, so importing a history again, or a longer one that start
 
 import time
 from collections import Counter
-from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 from typing import Any
 
@@ -17,17 +16,14 @@ from xxhash import xxh3_64_digest, xxh3_128_digest
 from turnscope_collector import jsontext
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.dialects import values
-from turnscope_collector.importing.formats.format import Format
+from turnscope_collector.importing.formats.format import MOST_REPLAYED_BYTES, Format
+from turnscope_collector.importing.formats.otlp_json import nanoseconds
 from turnscope_collector.importing.formats.pydantic_ai.history import History, Message, Part, Run, read_history
 from turnscope_collector.importing.formats.pydantic_ai.parts import as_telemetry, result_of
 from turnscope_schemas import attributes as names
 from turnscope_schemas import pydantic_ai as own
 from turnscope_schemas.errors import InvalidInputError
 
-MOST_REPLAYED_BYTES = 32 << 20
-"""Spans repeat the history, which is quadratic. Past this, only those that linking needs repeat earlier turns."""
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK_NS = 1_000
 _USAGE = {
     names.INPUT_TOKENS: ("input_tokens", "request_tokens"),
@@ -112,9 +108,9 @@ class _Recorder:
         request = self._messages[index - 1] if index else reply
         self._calls |= {part.tool_call_id: part for part in reply.parts if part.part_kind == "tool-call"}
         output = self._replay(index, index + 1)
-        start = self._advance(_nanoseconds(reply.request_timestamp))
+        start = self._advance(nanoseconds(reply.request_timestamp))
         span = self._span(run, "chat", reply.model_name, output, start, agent)
-        span.end_time_unix_nano = self._advance(_nanoseconds(reply.timestamp))
+        span.end_time_unix_nano = self._advance(nanoseconds(reply.timestamp))
         # The previous reply is enough to tell which messages are new.
         first = 0 if is_needed or self._replayed_bytes < MOST_REPLAYED_BYTES else max(run.start, index - 3)
         usage = reply.usage or {}
@@ -141,7 +137,7 @@ class _Recorder:
         if never_ran or part.tool_kind == "output" or part.content == own.OUTPUT_ACCEPTED:
             return
         span = self._span(run, "execute_tool", part.tool_name, part.tool_call_id, self._advance(None), agent)
-        span.end_time_unix_nano = max(self._now_ns, _nanoseconds(part.timestamp) or 0)
+        span.end_time_unix_nano = max(self._now_ns, nanoseconds(part.timestamp) or 0)
         call, result = self._calls.get(part.tool_call_id), jsontext.as_text(result_of(part))
         facts = {
             names.TOOL_NAME: part.tool_name,
@@ -196,10 +192,4 @@ def _describe(span: Span, facts: dict[str, Any], error: str | None = None) -> No
 
 def _time_of(message: Message) -> int | None:
     stamps = [message.timestamp, *(part.timestamp for part in message.parts)]
-    return max(filter(None, map(_nanoseconds, stamps)), default=None)
-
-
-def _nanoseconds(moment: datetime | None) -> int | None:
-    if moment is None:
-        return None
-    return max(0, (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1_000)
+    return max(filter(None, map(nanoseconds, stamps)), default=None)
