@@ -82,6 +82,13 @@ _CONTENT_PREVIEWS = {
     "parts_preview": "`parts`, but in a message of over 64 kB each long field is cut and its part has `omitted_bytes`.",
     "parts_bytes": "The size of `parts`.",
 }
+_PURPOSE = {
+    "purpose": Aggregate(
+        "first(purpose)", "NULL for the application's own work; `evaluation` for a judge; or `background`."
+    ),
+    "experiment_id": Aggregate("first(experiment_id)", "The experiment that it ran in."),
+    "case_name": Aggregate("first(case_name)", "The case that it ran for."),
+}
 _SHORT_ATTRIBUTES = "`attributes` with null in place of messages and other long values. Much faster to filter on."
 _SERVICE = "The `service.name` of the process that sent it."
 _ATTRIBUTES = "All attributes, as they arrived."
@@ -114,6 +121,7 @@ VIEWS = {
             "user_id": Aggregate("first(user_id)", "The first user that a turn names."),
             "environment": Aggregate("last(environment)", "The latest environment that a turn names."),
             "version": Aggregate("last(version)", "The latest version that a turn names."),
+            **_PURPOSE,
         },
     ),
     "turns": View(
@@ -142,6 +150,7 @@ VIEWS = {
             "environment": Aggregate("first(environment)", "Where it ran: `deployment.environment.name`, or the like."),
             "version": Aggregate("first(version)", "What ran: `gen_ai.agent.version`, `service.version`, or the like."),
             "resource": Aggregate("first(resource)", _ORIGIN["resource"]),
+            **_PURPOSE,
         },
     ),
     "messages": View(
@@ -209,6 +218,61 @@ VIEWS = {
             "position": "Order within the context, from 1.",
             **_CONTENT,
             **_CONTENT_PREVIEWS,
+        },
+    ),
+    "scores": View(
+        "One row for each judgement of a turn or a conversation: by an evaluator, a user or a reviewer.",
+        {
+            "conversation_id": "The conversation that it is about; NULL until that arrives.",
+            "turn_id": "The turn that it is about; NULL until that arrives, or if it is about a whole conversation.",
+            "span_id": "The span that it was aimed at.",
+            "experiment_id": "The experiment that it was given in.",
+            "case_name": "The case that it was given for.",
+            "name": "What it measures.",
+            "value": "The result as a number; true is 1 and false is 0.",
+            "label": "The result as a word.",
+            "passed": "NULL unless it is a pass or a fail.",
+            "comment": "The reason that was given.",
+            "error": "Why the evaluator gave no result.",
+            "source": "`telemetry`, or `mark` for one made in turnscope.",
+            "scored_at": "When it was given.",
+            "trace_id": "The trace that it was aimed at.",
+            "trial": "Which run of the case it was given for, from 1.",
+            "judge_turn_id": "The turn of the judge that gave it.",
+        },
+    ),
+    "experiments": View(
+        "One row for each run of a data set.",
+        {
+            "experiment_id": "The sender's id, else one derived from its span.",
+            "name": "Its name. Until a run of pydantic-evals ends, the name of its task.",
+            "dataset": "The data set's name.",
+            "started_at": "When its first case started.",
+            "case_count": "Its cases; one that is repeated counts once for each trial.",
+            "passed_count": "The trials that passed.",
+            "failed_count": "The trials that failed or raised.",
+            "metadata": "What the sender said about it, usually as JSON.",
+        },
+    ),
+    "experiment_cases": View(
+        "One row for each trial of each case of an experiment.",
+        {
+            "experiment_id": "The experiment.",
+            "experiment_name": "The experiment's name.",
+            "case_name": "The case's name, which is the same in every trial.",
+            "trial": "Which run of the case it is, from 1.",
+            "input": "What the task was given: plain text, or JSON.",
+            "expected_output": "What it should have given.",
+            "output": "What it gave.",
+            "error": "What it raised.",
+            "turn_ids": "The turns that the task ran, in order, without the judges'.",
+            "passed": "False if it raised or an assertion failed; NULL if nothing was checked.",
+            "started_at": "When it started.",
+            "duration_ms": "Milliseconds that the task took, without its evaluators.",
+            **_TRACE,
+            "span_id": "The case's span.",
+            "replayed_turn_id": "In a replay, the recorded turn that it ran again.",
+            "outcome": "In a replay, how it compares with the recording.",
         },
     ),
     "spans": View(

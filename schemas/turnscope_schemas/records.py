@@ -35,6 +35,9 @@ class _Totals(_Usage):
     llm_call_count: int
     tool_call_count: int
     error_count: int
+    purpose: str | None = None
+    experiment_id: str | None = None
+    case_name: str | None = None
 
 
 class _Labelled(Record):
@@ -144,3 +147,22 @@ class ToolCall(Step):
     arguments: JsonValue
     result: str | None
     outcome: Outcome | None
+
+
+class Score(Record):
+    conversation_id: str | None
+    turn_id: str | None
+    trace_id: str | None
+    span_id: str | None
+    experiment_id: str | None
+    case_name: str | None
+    trial: int | None
+    name: str
+    value: float | None
+    label: str | None
+    passed: bool | None
+    comment: str | None
+    error: str | None
+    source: Literal["telemetry", "mark"]
+    scored_at: datetime
+    judge_turn_id: str | None

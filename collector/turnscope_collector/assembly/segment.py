@@ -63,3 +63,7 @@ class Segment(Struct, kw_only=True, gc=False):
     """Keys by which a later turn can recognise this one as the turn it continues."""
     seeks: list[int]
     """Keys of the turns that this one might continue, best first."""
+    purpose: str | None = None
+    """`evaluation` or `background`, if it is not the application's own work."""
+    experiment_id: str | None = None
+    case_name: str | None = None

@@ -19,6 +19,7 @@ from turnscope_collector.dialects import (
     weave,
 )
 from turnscope_collector.dialects.common import events, limits
+from turnscope_collector.dialects.evaluation.registry import read_evaluation
 from turnscope_collector.dialects.values import text
 from turnscope_collector.normalised.step import Kind, Step
 from turnscope_schemas.attributes import CONVERSATION_ID, SESSION_ID
@@ -63,6 +64,7 @@ def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str 
                 break
         step = dialect.read(events.with_content(span, logs) if logs or span.events else span)
         step.session_id = step.session_id or dialect.session_id(span.attributes)
+        step.evaluation = read_evaluation(span, step.kind)
     except Exception as error:
         step = standard.bare_step(span, Kind.OTHER)
         step.problem = f"the {dialect.name} dialect could not read it: {type(error).__name__}: {error}"

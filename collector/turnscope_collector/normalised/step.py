@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from turnscope_collector.normalised.evaluation import Evaluation
 from turnscope_collector.normalised.message import Message
 
 
@@ -66,6 +67,7 @@ class Step(Struct, kw_only=True, gc=False):
     hints: tuple[str, ...] = ()
     """What the producer left out, and the setting that brings it back."""
     advice: Advice | None = None
+    evaluation: Evaluation | None = None
 
     is_generic: bool = False
     """A span of a kind that is also put round work with no model in it. Such steps alone make no turn."""

@@ -57,7 +57,7 @@ class Traces:
     def _stored(self, condition: str) -> list[Trace]:
         rows = self._tables.select(f"SELECT trace_key, digest, trace_id FROM facts.traces WHERE {condition}")
         traces = {row[0]: Trace(*row) for row in rows}
-        logged = f"SELECT DISTINCT trace_key FROM facts.logs WHERE trace_key {among(traces)} AND span_id IS NOT NULL"
+        logged = f"SELECT DISTINCT trace_key FROM facts.logs WHERE trace_key {among(traces)}"
         for (key,) in self._tables.select(logged) if traces else ():
             traces[key].has_logs = True
         return list(traces.values())

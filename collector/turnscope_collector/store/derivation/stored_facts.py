@@ -9,6 +9,7 @@ import msgspec
 
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Event, Log, Origin, Span
+from turnscope_collector.dialects.evaluation.registry import read_score_record
 from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.columns import columns_of
@@ -35,10 +36,12 @@ class StoredFacts:
         """Each trace's steps, by trace id and span id."""
         trace_ids = {trace.key: trace.trace_id for trace in self.traces}
         logs: dict[tuple[int, str | None], list[Log]] = defaultdict(list)
+        steps: dict[str, dict[str, Step]] = {trace_id: {} for trace_id in trace_ids.values()}
         # Sorted, so that records with equal times keep one order however they arrived.
         for row in sorted(self._logs, key=lambda row: row.digest):
-            logs[row.trace_key, row.span_id].append(log_of(row, trace_ids[row.trace_key], self._contents))
-        steps: dict[str, dict[str, Step]] = {trace_id: {} for trace_id in trace_ids.values()}
+            logs[row.trace_key, row.span_id].append(log := log_of(row, trace_ids[row.trace_key], self._contents))
+            if feedback := read_score_record(log, f"log {row.digest}"):
+                steps[log.trace_id][feedback.span_id] = feedback
         for row in self._spans:
             span = span_of(row, trace_ids[row.trace_key], self._contents)
             its_logs = sorted(logs.get((row.trace_key, row.span_id), ()), key=lambda log: log.order)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from turnscope_collector.assembly.turns import assemble
+from turnscope_collector.assembly.evaluation.trace import assemble_trace
 from turnscope_collector.normalised.message import Message
 from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.content.keys import of_traces
 from turnscope_collector.store.derivation import segment_rows
+from turnscope_collector.store.derivation.evaluation_rows import evaluation_rows
 from turnscope_collector.store.rows import (
     OWNED_ROWS,
     BodyRow,
@@ -35,7 +36,10 @@ class DerivedRows(NamedTuple):
             rows[ProblemRow] += [
                 ProblemRow(trace_digest(trace_id), step.span_id, step.problem) for step in read.values() if step.problem
             ]
-            for segment in assemble(trace_id, read):
+            trace = assemble_trace(trace_id, read)
+            for each in evaluation_rows(trace_id, trace):
+                rows[type(each)].append(each)
+            for segment in trace.segments:
                 rows[SegmentRow].append(row := segment_rows.segment_row(trace_id, segment))
                 rows[MessageRow] += segment_rows.message_rows(row, segment)
                 rows[StepRow] += segment_rows.step_rows(row, segment)

@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from turnscope_collector import error_log, jsontext
 from turnscope_collector.decode.records import Batch, Log, Span
+from turnscope_collector.dialects.evaluation.standard import is_result
 from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.columns import as_table
@@ -33,6 +34,8 @@ class PreparedBatch(Struct, eq=False):
     derived_rows: DerivedRows | None
     """The turns, which are used for each trace that has no other spans or logs."""
     rejected_spans: int
+    scored_traces: set[int]
+    """The digests of the traces with scores among their log records, which count even if their spans never come."""
 
     @property
     def size(self) -> int:
@@ -48,6 +51,7 @@ class PreparedBatch(Struct, eq=False):
         logged_trace_ids: list[str] = []
         log_counts: Counter[int] = Counter()
         rejected_spans = 0
+        scored_traces: set[int] = set()
         for piece in map(rules.scrub, pieces) if rules.scrub else pieces:
             for span in piece.spans:
                 if span.span_id not in (trace_steps := steps[span.trace_id]):
@@ -56,6 +60,8 @@ class PreparedBatch(Struct, eq=False):
             for log in piece.logs:
                 logs.append(_log(log, contents, log_counts))
                 logged_trace_ids.append(log.trace_id)
+                if log.trace_id and is_result(log):
+                    scored_traces.add(logs[-1].trace_key)
             rejected_spans += piece.rejected_spans
         try:
             derived_rows = DerivedRows.of(steps) if len(spans) >= _FEWEST_SPANS_TO_DERIVE else None
@@ -70,6 +76,7 @@ class PreparedBatch(Struct, eq=False):
             as_table(ContentRow, list(map(ContentRow, contents, contents.values()))),
             derived_rows,
             rejected_spans,
+            scored_traces,
         )
 
 

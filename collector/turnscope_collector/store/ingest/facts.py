@@ -69,9 +69,10 @@ def _new_logs(batch: PreparedBatch, traces: Mapping[int, Trace], changed: Change
     for trace_digest, span_id, digest in zip(*columns.values(), strict=True):
         is_new.append(digest not in known)
         known.add(digest)
-        if is_new[-1] and span_id:
+        is_scored = trace_digest in batch.scored_traces
+        if is_new[-1] and (span_id or is_scored):
             trace = traces[trace_digest]
             trace.has_logs = True
-            if span_id in trace.span_ids:
+            if is_scored or span_id in trace.span_ids:
                 changed[trace] = None
     return batch.logs if all(is_new) else batch.logs.filter(is_new)
