@@ -18,6 +18,7 @@ from turnscope_reader.exports.lines import load_lines
 from turnscope_reader.ids import find
 from turnscope_reader.listings import listed
 from turnscope_reader.queries.filters import ATTRIBUTE, KEYS, parse_filter
+from turnscope_reader.queries.lookups import why_empty
 from turnscope_reader.transcript.lineage import Window
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.cells import json_rows
@@ -71,7 +72,7 @@ class _Tools:
         return self._listed(filter, False, limit, offset)
 
     def search(self, text: FilterText, limit: Limit = 20, offset: Offset = 0) -> str:
-        """Find the turns whose messages, tool calls or errors hold some words, with the text around each hit."""
+        """Find the turns whose messages, tool calls, errors, instructions or marks hold some words, with each hit."""
         return self._listed(text, True, limit, offset)
 
     def read_conversation(
@@ -128,12 +129,11 @@ class _Tools:
             timer.cancel()
 
     def _listed(self, text: str, by_turn: bool, limit: int, offset: int) -> str:
-        return _page(
-            listed(self._reader, parse_filter(text), by_turn, limit=offset + limit + 1)[offset:], limit, offset
-        )
+        found = listed(self._reader, filter := parse_filter(text), by_turn, limit=offset + limit + 1)
+        return _page(found[offset:], limit, offset, None if len(found) else why_empty(self._reader, filter))
 
 
-def _page(table: pa.Table, limit: int, offset: int) -> str:
+def _page(table: pa.Table, limit: int, offset: int, note: str | None = None) -> str:
     """`table` starts at `offset`, and has more than `limit` rows if there is more to come."""
     if table.num_columns > _MOST_COLUMNS:
         raise QueryError(f"select at most {_MOST_COLUMNS} columns")
@@ -147,7 +147,7 @@ def _page(table: pa.Table, limit: int, offset: int) -> str:
             break
         rows.append(cells)
     following = offset + len(rows) if len(rows) < len(table) else None
-    return _compact({"columns": columns, "rows": rows, "next_offset": following})
+    return _compact({"columns": columns, "rows": rows, "next_offset": following} | ({"note": note} if note else {}))
 
 
 def _cut(value: Any, longest: int) -> Any:

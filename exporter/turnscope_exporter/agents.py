@@ -141,6 +141,11 @@ class Turn(AgentRun):
     continue_parent_trace: bool = False
     started_at: datetime | None = Field(default_factory=now)
 
+    @property
+    def turn_id(self) -> str:
+        """Its id in turnscope, which `log_feedback` takes. Blank until it has started."""
+        return self._state.agent_attributes.get(names.AGENT_CALL_ID, "")
+
     def user(self, content: str) -> Self:
         """Add a user message."""
         self.messages.append(Message.user(content))

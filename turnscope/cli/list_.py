@@ -67,6 +67,7 @@ def write_list(reader: Reader, words: list[str], turns: bool, sort: Sort, limit:
     """Returns the number of rows."""
     from turnscope_reader.listings import as_table, listed
     from turnscope_reader.queries.filters import parse_filter
+    from turnscope_reader.queries.lookups import why_empty
 
     with exit_codes():
         filter = parse_filter(" ".join(words))
@@ -78,6 +79,8 @@ def write_list(reader: Reader, words: list[str], turns: bool, sort: Sort, limit:
         emit(tabular.formatted(shown, tabular.Format(format)))
     elif len(shown):
         print_lines(as_table(shown, filter, width))
+    if not len(found) and (reason := why_empty(reader, filter)):
+        tell(reason)
     if len(shown) < len(found) and limit is None:
         tell(f"These are the first {most}; --limit 0 lists them all.")
     return len(shown)

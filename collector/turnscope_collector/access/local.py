@@ -28,7 +28,7 @@ class StoreReader:
     engine: Engine = "duckdb"
 
     def __init__(self, store: Store, endpoints: Endpoints | None = None) -> None:
-        self._store = store
+        self.store = store
         self._endpoints = endpoints
 
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
@@ -42,16 +42,16 @@ class StoreReader:
             yield result.to_arrow_reader(_ROWS_AT_ONCE)
 
     def revision(self, known: str | None = None) -> str:
-        return self._store.revision()
+        return self.store.revision()
 
     def endpoints(self) -> Endpoints | None:
-        if self._endpoints and (problem := self._store.file.problem()):
+        if self._endpoints and (problem := self.store.file.problem()):
             return self._endpoints._replace(warnings=(*self._endpoints.warnings, problem))
         return self._endpoints
 
     def _connect(self, query: str, cancel: threading.Event | None) -> Connection:
         """With a full disk nothing can be derived. An error is then better than a total that is too low."""
-        return self._store.connect(needs_turns=bool(_DERIVED_VIEW.search(query)), cancel=cancel)
+        return self.store.connect(needs_turns=bool(_DERIVED_VIEW.search(query)), cancel=cancel)
 
 
 def query_once(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:

@@ -7,15 +7,13 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-import msgspec
-
 from turnscope_collector.access.by_path import run_on_database
-from turnscope_collector.access.remote import RemoteReader, UnreachableError
+from turnscope_collector.access.remote import RemoteReader
 from turnscope_collector.importing.bundles import Bundle, Outcome, store_bundle
 from turnscope_collector.importing.entries import Entry, Problem
 from turnscope_collector.importing.sources import Source
+from turnscope_collector.importing.writing import post_bundle
 from turnscope_collector.privacy.options import Privacy
-from turnscope_schemas.errors import UnavailableError
 
 Entries = list[tuple[Source, Entry]]
 Deliver = Callable[[Bundle], Outcome]
@@ -44,7 +42,7 @@ class Import:
         # With nothing to store, no database is created.
         if first := next(self._unread, None):
             self._unsettled.append(first)
-            run_on_database(self._database, self._as_owner, lambda remote: self._deliver_all(partial(_post, remote)))
+            run_on_database(self._database, self._as_owner, self._through_owner)
 
     def _as_owner(self, path: Path) -> None:
         # Loading DuckDB takes longer than a small import through a receiver.
@@ -56,6 +54,9 @@ class Import:
                 self.warnings.append(warning)
             self._deliver_all(partial(store_bundle, store))
             store.catch_up()
+
+    def _through_owner(self, remote: RemoteReader) -> None:
+        self._deliver_all(partial(post_bundle, remote))
 
     def _deliver_all(self, deliver: Deliver) -> None:
         with ThreadPoolExecutor(_IN_FLIGHT, "turnscope-import") as pool:
@@ -96,13 +97,3 @@ class Import:
             else:
                 source.sound_entries += 1
         self._on_progress(self)
-
-
-def _post(remote: RemoteReader, bundle: Bundle) -> Outcome:
-    body = msgspec.msgpack.encode(bundle)
-    try:
-        reply = remote.request("POST", "/api/import", body, {"Content-Type": "application/msgpack"})
-    except UnavailableError as error:
-        # It is busy or stopping. `run_on_database` retries for a while, with whoever owns the database by then.
-        raise UnreachableError(str(error)) from None
-    return msgspec.json.decode(reply, type=Outcome)

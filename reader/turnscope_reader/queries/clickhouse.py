@@ -1,7 +1,5 @@
 """The larger pieces of the queries, as ClickHouse spells them. They keep to what old and new servers both accept."""
 
-from turnscope_reader.queries.sql import Sql
-
 NO_HITS = """(
     SELECT *, CAST(NULL AS Nullable(String)) AS snippet, CAST(NULL AS Nullable(String)) AS hit_turn_id
     FROM {view} WHERE {where}
@@ -48,19 +46,19 @@ SEARCHABLE = f"""
     FROM llm_calls WHERE error IS NOT NULL
     UNION ALL
     SELECT conversation_id, turn_id, 2 AS tier, message_position AS spot, {_words("agent_name", "error")} AS words
-    FROM agent_runs"""
+    FROM agent_runs
+    UNION ALL
+    SELECT
+        conversation_id, turn_id, 2 AS tier, toInt64(0) AS spot, {_words("user_id", "environment", "version")} AS words
+    FROM turns
+    UNION ALL
+    SELECT conversation_id, turn_id, 3 AS tier, message_position AS spot, ifNull(system_instructions, '') AS words
+    FROM llm_calls"""
 NAMES = """
     UNION ALL
     SELECT conversation_id, '' AS turn_id, 2 AS tier, toInt64(0) AS spot, ifNull(name, '') AS words
     FROM conversations WHERE name IS NOT NULL"""
 
-
-ATTRIBUTE_NAMES = r"""arrayJoin(extractAll(ifNull(attributes, ''), '[{,]"([^"\\\\]+)":'))"""
-
-
-def attribute(name: str) -> Sql:
-    """Its value as text, without the quotes of a string."""
-    raw = "visitParamExtractRaw(attributes, ?)"
-    return Sql(
-        f"""if(startsWith({raw}, '"'), visitParamExtractString(attributes, ?), nullIf({raw}, ''))""", (name,) * 3
-    )
+ATTRIBUTE_NAMES = r"""arrayJoin(
+    extractAll(concat(ifNull(attributes, ''), ifNull(resource, '')), '[{,]"([^"\\\\]+)":')
+)"""

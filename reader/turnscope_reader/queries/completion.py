@@ -36,6 +36,6 @@ def _opening(key: str) -> str:
 
 
 def _values(key: str, vocabulary: Vocabulary) -> Sequence[str]:
-    if key in ("agent", "model", "tool", "service", *_SAME_VALUES):
+    if key in ("agent", "model", "tool", "service", "user", "env", "version", "tag", *_SAME_VALUES):
         return vocabulary.get(_SAME_VALUES.get(key, key), ())
     return KEYS[key].examples if key in KEYS else ()

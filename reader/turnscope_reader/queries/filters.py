@@ -122,8 +122,11 @@ KEYS = {
     "failed": Key(_name, "a tool's name", ("lookup_order",), "a call of this tool failed"),
     "repeated": Key(_name, "a tool's name", ("*",), "a turn called it twice with the same arguments"),
     "service": Key(_name, "a name", ("checkout",), "the service that sent it"),
+    "user": Key(_name, "a user's id", ("42",), "the user that it served"),
+    "env": Key(_name, "a name", ("production",), "the environment that it ran in"),
+    "version": Key(_name, "a version", ("1.4.*",), "the version of the agent or service"),
     "is": Key(partial(_choice, _KINDS), "a kind", _KINDS, "it is a fork; is:trimmed, an LLM call lost history"),
-    ATTRIBUTE: Key(_name, "a value", ("42",), "an attribute of the turn, such as attr.user.id:42"),
+    ATTRIBUTE: Key(_name, "a value", ("42",), "an attribute of the turn or its resource, as in attr.metadata.plan:pro"),
 }
 
 
@@ -156,9 +159,7 @@ def _known(key: str) -> str | None:
 
 def _read(key: str, value: str, now: datetime) -> Value:
     if not (known := _known(key)):
-        close = get_close_matches(key.lower(), KEYS, 1)
-        advice = f"Did you mean {close[0]}{'' if close[0] == ATTRIBUTE else ':'}?" if close else ""
-        raise FilterError(f"There is no filter {key}: {advice or 'To search for this text, put it in double quotes.'}")
+        raise FilterError(_unknown(key))
     if known == ATTRIBUTE:
         raise FilterError("attr. needs an attribute's name, as in attr.user.id:42")
     kind = KEYS.get(known, KEYS[ATTRIBUTE])
@@ -171,3 +172,11 @@ def _read(key: str, value: str, now: datetime) -> Value:
         pass
     examples = " or ".join(f"{known}:{example}" for example in kind.examples)
     raise FilterError(f"{known}: takes {kind.takes}, as in {examples}")
+
+
+def _unknown(key: str) -> str:
+    spelled = {name: name if name.endswith(".") else f"{name}:" for name in sorted(KEYS)}
+    # A longer form, such as `environment` or `user_id`, is not close by its letters.
+    close = get_close_matches(key.lower(), KEYS, 1) or [name for name in KEYS if key.lower().startswith(name)]
+    advice = f"Did you mean {spelled[close[0]]}?" if close else "To search for this text, put it in double quotes."
+    return f"There is no filter {key}: {advice} The filters are {' '.join(spelled.values())}"

@@ -1,12 +1,12 @@
 """Sums and percentiles over the turns that pass a filter."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
 
 from turnscope_reader.queries.filters import Filter
-from turnscope_reader.queries.selection import REPEATED_CALLS, TOKENS, TURNS, selected
+from turnscope_reader.queries.selection import LABELS, REPEATED_CALLS, TOKENS, TURNS, selected
 from turnscope_reader.queries.sql import Sql, either, joined, sql, start_of, whole_sum
 from turnscope_schemas.reader import Reader
 
@@ -37,7 +37,7 @@ class Period(NamedTuple):
 
 
 class Group(NamedTuple):
-    """An agent's turns, or the calls of a model or tool."""
+    """The turns of an agent or with a label, or the calls of a model or tool."""
 
     name: str | None
     total: int
@@ -71,6 +71,8 @@ class Insights:
     models: list[Group]
     tools: list[Group]
     repeats: list[Repeat]
+    labels: dict[str, list[Group]] = field(default_factory=dict)
+    """Turns by each of `LABELS`, the dearest first. There are no groups where no turn has the label."""
 
 
 _FAILED = either("count(CASE WHEN status = 'error' THEN 1 END)", "countIf(status = 'error')")
@@ -89,10 +91,14 @@ def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights
     turns = selected(TURNS, filter)
     chosen = sql("({key}) IN (SELECT {key} FROM {turns})", key=TURNS.key, turns=turns) if filter else Sql("1 = 1")
 
-    def groups(name: str, measures: Sequence[Sql | str], source: Sql) -> list[Group]:
-        query = "SELECT {name}, {measures} FROM {source} GROUP BY {name} ORDER BY total DESC, {name} LIMIT {most}"
-        pieces = sql(query, name=name, measures=joined(", ", measures), source=source, most=str(_MOST_ROWS))
-        return _rows(reader, pieces, Group)
+    def groups(name: str, measures: Sequence[Sql | str], source: Sql, order: str = "total") -> list[Group]:
+        rest = f"GROUP BY {name} ORDER BY {order} DESC, {name} LIMIT {_MOST_ROWS}"
+        query = joined(" ", [f"SELECT {name},", joined(", ", measures), "FROM", source, rest])
+        return _rows(reader, query, Group)
+
+    def by_label(column: str) -> list[Group]:
+        found = groups(column, [*_TIMING, *_USAGE], turns, "coalesce(sum(cost_usd), 0) DESC, total")
+        return found if any(group.name for group in found) else []
 
     [totals] = _rows(reader, sql("SELECT {totals} FROM {turns}", totals=joined(", ", _TOTALS), turns=turns), Totals)
     if not (totals.turns and totals.first_at and totals.last_at):
@@ -111,6 +117,7 @@ def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights
         models=groups("model", [*_TIMING, *_USAGE], sql("llm_calls WHERE {chosen}", chosen=chosen)),
         tools=groups("tool_name", _TIMING, sql("tool_calls WHERE {chosen}", chosen=chosen)),
         repeats=_rows(reader, sql(repeats, chosen=chosen, given=start_of("given", 200)), Repeat),
+        labels={key: by_label(column) for key, column in LABELS.items()},
     )
 
 

@@ -1,13 +1,16 @@
 """Small questions about the database as a whole."""
 
 from collections import defaultdict
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from turnscope_reader.queries import clickhouse
+from turnscope_reader.queries.attributes import attribute
 from turnscope_reader.queries.completion import Vocabulary
-from turnscope_reader.queries.filters import ATTRIBUTE
+from turnscope_reader.queries.filters import ATTRIBUTE, Filter
 from turnscope_reader.queries.sql import either, sql, value, whole_sum
 from turnscope_schemas.reader import Reader
+from turnscope_schemas.text import one_line
 
 
 class Counts(NamedTuple):
@@ -37,6 +40,17 @@ def problems(reader: Reader, limit: int = 1000) -> list[Problem]:
     return [Problem(**row) for row in found.to_pylist()]
 
 
+def why_empty(reader: Reader, filter: Filter) -> str | None:
+    """For a filter that nothing passes: says so if no turn has an attribute that it names."""
+    keys = [condition.key for condition in filter.conditions if not condition.is_negated]
+    for name in [key.removeprefix(ATTRIBUTE) for key in keys if key.startswith(ATTRIBUTE)]:
+        if not len(sql("SELECT 1 FROM turns WHERE {found} IS NOT NULL LIMIT 1", found=attribute(name)).run(reader)):
+            close = get_close_matches(name, vocabulary(reader).get(ATTRIBUTE, ()), 1)
+            advice = "".join(f" Did you mean {ATTRIBUTE}{one_line(each)}?" for each in close)
+            return f"No turn has the attribute {name}.{advice}"
+    return None
+
+
 def vocabulary(reader: Reader) -> Vocabulary:
     names = sql(
         """
@@ -45,8 +59,11 @@ def vocabulary(reader: Reader) -> Vocabulary:
             UNION ALL SELECT 'model' AS kind, model AS name FROM llm_calls
             UNION ALL SELECT 'tool' AS kind, tool_name AS name FROM tool_calls
             UNION ALL SELECT 'service' AS kind, service_name AS name FROM (SELECT service_name FROM conversations) sent
+            UNION ALL SELECT 'user' AS kind, user_id AS name FROM (SELECT user_id FROM conversations) served
+            UNION ALL SELECT 'env' AS kind, environment AS name FROM (SELECT environment FROM conversations) ran
+            UNION ALL SELECT 'version' AS kind, version AS name FROM (SELECT version FROM conversations) released
             UNION ALL SELECT {attribute} AS kind, {attribute_names} AS name FROM (
-                SELECT attributes FROM turns
+                SELECT attributes, resource FROM turns
                 WHERE conversation_id IN (SELECT conversation_id FROM conversations ORDER BY ended_at DESC LIMIT 100)
             ) latest
         ) names
@@ -55,7 +72,7 @@ def vocabulary(reader: Reader) -> Vocabulary:
         ORDER BY count(*) DESC, name
         LIMIT 5000""",
         attribute=value(ATTRIBUTE),
-        attribute_names=either("unnest(json_keys(attributes))", clickhouse.ATTRIBUTE_NAMES),
+        attribute_names=either("unnest(json_keys(attributes) || json_keys(resource))", clickhouse.ATTRIBUTE_NAMES),
     ).run(reader)
     found = defaultdict(list)
     for row in names.to_pylist():

@@ -5,11 +5,15 @@ from datetime import datetime
 from typing import NamedTuple
 
 from turnscope_reader.queries import clickhouse
+from turnscope_reader.queries.attributes import attribute, or_in_a_list
 from turnscope_reader.queries.filters import ATTRIBUTE, Comparison, Condition, Filter
 from turnscope_reader.queries.sql import Sql, either, joined, sql, value
 from turnscope_reader.queries.trimming import trimmed_calls
 
 TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
+
+LABELS = {"user": "user_id", "env": "environment", "version": "version"}
+"""Each filter's column in `turns`."""
 
 REPEATED_CALLS = """
     SELECT conversation_id, turn_id, tool_name, concat(arguments, '') AS given, count(*) AS calls
@@ -39,7 +43,11 @@ _SEARCHABLE = """
     UNION ALL
     SELECT conversation_id, turn_id, 1, message_position, error FROM llm_calls WHERE error IS NOT NULL
     UNION ALL
-    SELECT conversation_id, turn_id, 2, message_position, concat_ws(' ', agent_name, error) FROM agent_runs"""
+    SELECT conversation_id, turn_id, 2, message_position, concat_ws(' ', agent_name, error) FROM agent_runs
+    UNION ALL
+    SELECT conversation_id, turn_id, 2, 0, concat_ws(' ', user_id, environment, version) FROM turns
+    UNION ALL
+    SELECT conversation_id, turn_id, 3, message_position, system_instructions FROM llm_calls"""
 _NAMES = "UNION ALL SELECT conversation_id, NULL, 2, 0, name FROM conversations WHERE name IS NOT NULL"
 # Providers answer with a dated name, such as gpt-5-2025-08-07.
 _RELEASE = r"([-@]\d{4}[-\d]*)?"
@@ -126,11 +134,15 @@ def _status(level: Level, status: str) -> Sql:
 def _named(level: Level, key: str, name: str) -> Sql:
     """A name matches whole, in any case, and `*` stands for anything."""
     pattern = ".*".join(map(re.escape, name.split("*"))) + (_RELEASE if key == "model" else "")
-    whole_name = _pattern(f"(?is)^{pattern}$")
+    whole_name = _pattern(f"(?is)^{or_in_a_list(pattern, name) if key.startswith(ATTRIBUTE) else pattern}$")
 
     def among(source: str, column: Sql | str, also: str = "") -> Sql:
         test = sql("regexp_matches({column}, {name}) {also}", column=column, name=whole_name, also=also)
         return _anywhere(level, source, test)
+
+    def of_turn(column: Sql | str) -> Sql:
+        test = sql("regexp_matches({column}, {name})", column=column, name=whole_name)
+        return test if level is TURNS else _anywhere(level, "turns", test)
 
     match key:
         case "agent":
@@ -144,12 +156,8 @@ def _named(level: Level, key: str, name: str) -> Sql:
         case "repeated":
             return among(f"({REPEATED_CALLS}) repeated", "tool_name")
         case "service":
-            return among("turns", "service_name")
-    attribute = key.removeprefix(ATTRIBUTE)
-    pointer = "/" + attribute.replace("/", "~1")
-    return among(
-        "turns", either(Sql("json_extract_string(attributes, ?)", (pointer,)), clickhouse.attribute(attribute))
-    )
+            return of_turn("service_name")
+    return of_turn(LABELS.get(key) or attribute(key.removeprefix(ATTRIBUTE)))
 
 
 def _anywhere(level: Level, source: Sql | str, test: Sql) -> Sql:

@@ -29,6 +29,7 @@ _PLOTS: dict[str, tuple[Callable[[Period], float | None], Callable[[float | None
     "Tokens": (lambda period: period.tokens, count, "tool"),
     "Cost": (lambda period: period.cost_usd, formatting.cost, "fork"),
 }
+_LABELS = {"user": "user", "env": "environment", "version": "version"}
 _PERIOD_UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second"))
 # A plot's border and axis.
 _PLOT_FRAME = 12
@@ -40,7 +41,7 @@ def _figure(title: str, cell: Callable[[Group], Cell], width: int = 6, hide_belo
 
 def _groups(kind: str, counted: str, *more: Column[Group]) -> Grid[Group]:
     columns = [
-        Column[Group](kind.capitalize(), lambda group: group.name or UNKNOWN, 8, grows=1),
+        Column[Group](_LABELS.get(kind, kind).capitalize(), lambda group: group.name or UNKNOWN, 8, grows=1),
         _figure(counted, lambda group: count(group.total), 5),
         _figure("Failed", lambda group: Text(share(group.failed, group.total), "error" if group.failed else "muted")),
         _figure("p50", lambda group: duration(group.p50_ms)),
@@ -61,6 +62,7 @@ class InsightsTab(Tab):
         self._summary = Caption(id="summary")
         self._plots = {name: Caption() for name in _PLOTS}
         self._agents = _groups("agent", "Turns", cost)
+        self._labels = {key: _groups(key, "Turns", cost) for key in _LABELS}
         self._models = _groups("model", "Calls", cached)
         self._tools = _groups("tool", "Calls", _figure("In all", lambda group: duration(group.total_ms), 7))
         self._repeats = Grid[Repeat](
@@ -77,12 +79,15 @@ class InsightsTab(Tab):
     def compose(self) -> ComposeResult:
         tables: list[tuple[Grid[Any], str, str]] = [
             (self._agents, "Turns by agent", "No turns."),
+            *((self._labels[key], f"Turns by {noun}, the dearest first", "") for key, noun in _LABELS.items()),
             (self._models, "LLM calls by model", "No LLM calls."),
             (self._tools, "Calls by tool", "No tool calls."),
             (self._repeats, "Repeated tool calls", "No turn repeated a call with the same arguments."),
         ]
         for grid, title, placeholder in tables:
             grid.border_title, grid.placeholder = title, Text(placeholder, "muted")
+        for grid in self._labels.values():
+            grid.display = False
         yield self._summary
         with VerticalScroll(can_focus=False):
             yield Horizontal(*self._plots.values(), id="plots")
@@ -128,7 +133,11 @@ class InsightsTab(Tab):
         for name, plot in self._plots.items():
             plot.border_title = f"{name} per {period}"
             plot.draw(partial(_plot, found.periods, name))
-        for grid, groups in ((self._agents, found.agents), (self._models, found.models), (self._tools, found.tools)):
+        tables = {self._agents: found.agents, self._models: found.models, self._tools: found.tools}
+        for key, grid in self._labels.items():
+            tables[grid] = found.labels.get(key, [])
+            grid.display = bool(tables[grid])
+        for grid, groups in tables.items():
             names, current = [group.name for group in groups], grid.current
             grid.show(groups, names.index(current.name) if current and current.name in names else None)
         self._repeats.show(found.repeats, self._repeats.cursor)

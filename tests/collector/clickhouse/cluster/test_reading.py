@@ -10,10 +10,12 @@ from typer.testing import CliRunner
 
 import turnscope
 from tests.collector.clickhouse.cluster.comparing import assert_same_views, comparable, reading
+from tests.support.labelled import MATCHES, labelled_requests
 from tests.viewer.driver import viewing
 from turnscope.cli.main import app
 from turnscope_collector.clickhouse.reader import ClickHouseReader
 from turnscope_collector.clickhouse.shipping import ship_whole
+from turnscope_collector.importing.writing import write_otlp
 from turnscope_reader.ids import locate
 from turnscope_reader.queries import lookups
 from turnscope_reader.queries.filters import parse_filter
@@ -62,6 +64,16 @@ def test_a_filter_lists_the_same(readers, text):
 def test_insights_are_the_same(readers, text):
     found, wanted = (comparable(dataclasses.astuple(insights(reader, parse_filter(text)))) for reader in readers)
     assert found == wanted
+
+
+def test_labels_and_attributes_filter_the_same(url, db):
+    write_otlp(db.reader, *labelled_requests())
+    ship_whole(db.store, url)
+    reader = ClickHouseReader(url)
+    for text, expected in MATCHES.items():
+        assert sorted(row.conversation_id for row in list_turns(reader, parse_filter(text))) == expected, text
+    assert insights(reader, parse_filter("")).labels == insights(db.reader, parse_filter("")).labels
+    assert lookups.why_empty(reader, parse_filter("attr.metadata.xyzzy:1"))
 
 
 def test_look_ups_are_the_same(readers, one_machine, fork):
