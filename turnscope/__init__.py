@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         start_turn,
     )
     from turnscope_exporter.configuration import configure, flush
+    from turnscope_exporter.feedback import log_feedback
     from turnscope_schemas.errors import TurnscopeError
 
 __all__ = [
@@ -59,6 +60,7 @@ __all__ = [
     "get_current_llm",
     "get_current_turn",
     "log_conversation",
+    "log_feedback",
     "log_turn",
     "start_conversation",
     "start_llm",
@@ -73,6 +75,7 @@ _MODULES = {
     "configure": "turnscope_exporter.configuration",
     "connect": "turnscope.client",
     "flush": "turnscope_exporter.configuration",
+    "log_feedback": "turnscope_exporter.feedback",
 }
 
 _NEEDS_FULL_PACKAGE = (

@@ -86,3 +86,7 @@ def short_id(identifier: str) -> str:
 
 def dotted(*facts: str | None) -> str:
     return " · ".join(one_line(fact) for fact in facts if fact and fact != UNKNOWN)
+
+
+def labels(user_id: str | None, environment: str | None, version: str | None) -> str:
+    return dotted(user_id and f"user {user_id}", environment, version and f"version {version}")

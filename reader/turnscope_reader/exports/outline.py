@@ -87,6 +87,7 @@ def _turn(start: entries.TurnStart) -> Passage:
         formatting.duration(turn.duration_ms),
         formatting.usage(turn.input_tokens, turn.output_tokens),
         formatting.cost(turn.cost_usd),
+        formatting.labels(turn.user_id, turn.environment, turn.version),
         formatting.short_id(turn.turn_id),
     )
     return Passage("turn", "heading", f"Turn {turn.turn_index}", remark)

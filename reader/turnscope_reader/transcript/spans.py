@@ -10,6 +10,8 @@ from turnscope_schemas.reader import Reader
 
 Json = dict[str, Any]
 
+_MOST_ANCESTORS = 32
+
 
 class TimedSpan(NamedTuple):
     trace_id: str
@@ -61,6 +63,20 @@ def spans_beneath(reader: Reader, heads: Collection[tuple[str, str]]) -> list[Ti
 def raw_span(reader: Reader, trace_id: str, span_id: str) -> Json | None:
     rows = _rows(reader, "spans", "*", trace_id, span_id, ("attributes", "events", "resource", "scope", "details"))
     return rows[0] if rows else None
+
+
+def inherited_attributes(reader: Reader, span: Json) -> list[tuple[str, Json]]:
+    """The name of each span above this one, nearest first, and the short attributes that it adds."""
+    trace_id, span_id, seen = span["trace_id"], span["parent_span_id"], dict(span["attributes"])
+    inherited: dict[str, tuple[str, Json]] = {}
+    while span_id and span_id not in inherited and len(inherited) < _MOST_ANCESTORS:
+        rows = _rows(reader, "spans", "name, parent_span_id, short_attributes", trace_id, span_id, ["short_attributes"])
+        if not rows:
+            break
+        added = {key: each for key, each in rows[0]["short_attributes"].items() if each not in (None, seen.get(key))}
+        inherited[span_id], span_id = (rows[0]["name"], added), rows[0]["parent_span_id"]
+        seen |= added
+    return list(inherited.values())
 
 
 def raw_logs(reader: Reader, trace_id: str, span_id: str) -> list[Json]:

@@ -85,6 +85,9 @@ def _turn(turn: Turn, failure: list[Block]) -> list[Block]:
         "Errors": str(turn.error_count) if turn.error_count else None,
         **_usage(turn),
         **_timing(turn),
+        "User": turn.user_id,
+        "Environment": turn.environment,
+        "Version": turn.version,
         "Service": turn.service_name,
         "Read as": turn.producer,
     }

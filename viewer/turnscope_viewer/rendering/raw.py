@@ -14,7 +14,7 @@ from turnscope_viewer.rendering import content
 _LONGEST_INLINE = 60
 
 
-def raw_blocks(span: Json | None, logs: Sequence[Json]) -> list[Block]:
+def raw_blocks(span: Json | None, logs: Sequence[Json], inherited: Sequence[tuple[str, Json]]) -> list[Block]:
     if span is None:
         return [row(Text("This span has not arrived yet.", "warning")), *_logs(logs)]
     about = {
@@ -31,6 +31,8 @@ def raw_blocks(span: Json | None, logs: Sequence[Json]) -> list[Block]:
         after = formatting.duration(max(0, event["time_ns"] - span["start_ns"]) / 1e6)
         blocks += [*heading(f"Event {event['name']}", f"after {after}"), *_attributes(event.get("attributes") or {})]
     blocks += _logs(logs)
+    for name, attributes in inherited:
+        blocks += _section(f"Inherited from {name}", attributes)
     for title, column in (("Resource", "resource"), ("Scope", "scope"), ("Other fields", "details")):
         blocks += _section(title, span[column])
     return blocks

@@ -196,6 +196,7 @@ def _turn_rule(canvas: Canvas, start: entries.TurnStart) -> Line:
         "waiting for its agent span" if turn.status == "incomplete" else None,
         formatting.usage(turn.input_tokens, turn.output_tokens),
         formatting.cost(turn.cost_usd),
+        formatting.labels(turn.user_id, turn.environment, turn.version),
     )
     glyph = glyphs.status(turn.status, turn.error_count)
     left = Text.assemble((f"Turn {turn.turn_index} ", "heading"), glyph, (f" {summary}".rstrip(), "muted"))

@@ -23,13 +23,12 @@ def example(endpoints: Endpoints) -> str:
     return _EXAMPLE.format(url=endpoints.http_url)
 
 
-def nothing_here(
-    noun: str, is_filtered: bool, counts: Counts | None, endpoints: Endpoints | None, console: Console
-) -> Text:
+def nothing_here(mismatch: str | None, counts: Counts | None, endpoints: Endpoints | None, console: Console) -> Text:
+    """`mismatch` says that nothing passes the filter, if there is one."""
     if counts is None:
         return Text()
-    if is_filtered and counts.conversations:
-        return Text.assemble((f"No {noun} matches.\n\n", "heading"), ("esc", "key"), " clears the filter")
+    if mismatch and counts.conversations:
+        return Text.assemble(label(mismatch, "heading"), "\n\n", ("esc", "key"), " clears the filter")
     samples = Text.assemble(("o", "key"), " opens sample conversations")
     if counts.spans:
         return Text.assemble(

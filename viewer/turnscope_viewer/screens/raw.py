@@ -6,7 +6,7 @@ from pydantic_core import to_json
 from textual.binding import Binding, BindingType
 
 from turnscope_reader.terminal.canvas import Block
-from turnscope_reader.transcript.spans import raw_logs, raw_span
+from turnscope_reader.transcript.spans import inherited_attributes, raw_logs, raw_span
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.messages import CopyText
@@ -21,7 +21,7 @@ class RawScreen(InnerScreen):
     def __init__(self, trace_id: str, span_id: str) -> None:
         super().__init__()
         self._ids = trace_id, span_id
-        self._json = ""
+        self._json, self._block_count = "", 0
         self._fetch = Fetch(self, self._show)
 
     def on_mount(self) -> None:
@@ -36,10 +36,13 @@ class RawScreen(InnerScreen):
 
     def _load(self, reader: Reader) -> tuple[str, list[Block]]:
         span, logs = raw_span(reader, *self._ids), raw_logs(reader, *self._ids)
-        return to_json({"span": span, "logs": logs}, indent=2).decode(), raw_blocks(span, logs)
+        inherited = inherited_attributes(reader, span) if span else []
+        return to_json({"span": span, "logs": logs}, indent=2).decode(), raw_blocks(span, logs, inherited)
 
     def _show(self, loaded: tuple[str, list[Block]]) -> None:
-        if loaded[0] != self._json:
-            self._json, blocks = loaded
+        json, blocks = loaded
+        # The spans above this one arrive after it.
+        if (json, len(blocks)) != (self._json, self._block_count):
+            self._json, self._block_count = json, len(blocks)
             document = self.query_one(Document)
             document.show(blocks, document.top)

@@ -13,7 +13,7 @@ from turnscope_reader import formatting
 from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter
 from turnscope_reader.queries.listing import ConversationRow, Listing, Order, StepSummary, TurnRow, step_summaries
-from turnscope_reader.queries.lookups import Counts
+from turnscope_reader.queries.lookups import Counts, why_empty
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import around_hit, label
 from turnscope_schemas.reader import Reader
@@ -64,6 +64,8 @@ class ListTab(Tab, Generic[Row]):
         self._opens_when_loaded = False
         self._fetch = Fetch(self, self._show)
         self._fetch_steps = Fetch(self, self._show_steps)
+        self._reason: str | None = None
+        self._fetch_reason = Fetch(self, self._show_reason)
 
     def load(self, reader: Reader, filter: Filter, order: Order) -> Listing[Row]:
         raise NotImplementedError
@@ -174,7 +176,9 @@ class ListTab(Tab, Generic[Row]):
             self.refresh_bindings()
         self._steps_loaded_for.clear()
         self._load_steps()
-        self._update_placeholder()
+        self._show_reason(None)
+        if not len(listing):
+            self._fetch_reason.start(lambda reader: why_empty(reader, filter))
         self.post_message(self.Loaded())
         if self._opens_when_loaded:
             self._open()
@@ -183,10 +187,15 @@ class ListTab(Tab, Generic[Row]):
         if self.app.is_following and self._shown:
             self.grid.move_to(self._shown[2].newest())
 
+    def _show_reason(self, reason: str | None) -> None:
+        self._reason = reason
+        self._update_placeholder()
+
     def _update_placeholder(self) -> None:
         if self._shown and not len(self.grid.rows):
             endpoints, console = self.app.connection.endpoints, self.grid.canvas.console
-            placeholder = welcome.nothing_here(self.NOUN, bool(self._shown[0]), self._counts, endpoints, console)
+            mismatch = (self._reason or f"No {self.NOUN} matches.") if self._shown[0] else None
+            placeholder = welcome.nothing_here(mismatch, self._counts, endpoints, console)
             if placeholder != self.grid.placeholder:
                 self.grid.placeholder = placeholder
                 self.grid.redraw()
