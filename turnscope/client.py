@@ -12,14 +12,15 @@ from turnscope.locations import reader_for
 from turnscope_collector.access.remote import RemoteReader
 from turnscope_reader.exports.pydantic_ai.history import NEW_ID, export_history
 from turnscope_reader.ids import find
+from turnscope_reader.plain_numbers import with_plain_numbers
 from turnscope_reader.queries.filters import parse_filter
 from turnscope_reader.queries.selection import CONVERSATIONS, selected
 from turnscope_reader.queries.sql import sql
 from turnscope_reader.transcript.lineage import Window, load_lineages
-from turnscope_reader.transcript.rows import load_rows
+from turnscope_reader.transcript.rows import TurnRows, load_in_batches, load_rows
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
-from turnscope_schemas.records import Conversation, Message, Turn
+from turnscope_schemas.records import Conversation, LlmCall, Message, ToolCall, Turn
 from turnscope_schemas.text import one_line
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class Client:
         """Run one read-only statement on the views, with a value in `params` for each `?`."""
         if isinstance(params, str | bytes | Mapping):
             raise InvalidInputError("`params` is a list, with one value for each ? in the query")
-        return self._reader.sql(query, params)
+        return with_plain_numbers(self._reader.sql(query, params))
 
     def conversations(self, filter: str = "", *, limit: int | None = None) -> list[Conversation]:
         """Those that pass a filter, such as `refund status:error since:2h`, most recently active first."""
@@ -89,17 +90,26 @@ class Client:
         [lineage] = load_lineages(self._reader, [self._whole(conversation_id)])
         return lineage.conversation
 
-    def turns(self, conversation_id: str) -> list[Turn]:
-        """Its own turns, in order."""
+    def turns(self, conversation_id: str | None = None) -> list[Turn]:
+        """Its own turns, in order. With no id, this and the next three methods read every conversation."""
+        if conversation_id is None:
+            return [rows.turn for rows in self._turn_rows(None, None)]
         query = "SELECT * FROM turns WHERE conversation_id = ? ORDER BY turn_index"
         return list(map(Turn.from_row, self._reader.sql(query, [self._whole(conversation_id)]).to_pylist()))
 
-    def messages(self, conversation_id: str, turn: int | str | None = None) -> list[Message]:
+    def messages(self, conversation_id: str | None = None, turn: int | str | None = None) -> list[Message]:
         """What was said in its own turns, or in one of them, with sub-agents' messages at a `depth` above 0."""
-        whole = self._whole(conversation_id)
-        turns = load_rows(self._reader, whole, None if turn is None else Window(turn)).turns
-        own = [rows for rows in turns if turn is not None or rows.turn.conversation_id == whole]
-        return [message for rows in own for message in rows.messages]
+        return [message for rows in self._turn_rows(conversation_id, turn) for message in rows.messages]
+
+    def tool_calls(self, conversation_id: str | None = None, turn: int | str | None = None) -> list[ToolCall]:
+        """In the order that they were made, sub-agents' included."""
+        turns = self._turn_rows(conversation_id, turn)
+        return [step for rows in turns for step in rows.steps if isinstance(step, ToolCall)]
+
+    def llm_calls(self, conversation_id: str | None = None, turn: int | str | None = None) -> list[LlmCall]:
+        """In the order that they were made, sub-agents' included."""
+        turns = self._turn_rows(conversation_id, turn)
+        return [step for rows in turns for step in rows.steps if isinstance(step, LlmCall)]
 
     def all_messages(
         self, conversation_id: str, *, until: int | str = -1, fork: bool | str = False
@@ -124,6 +134,17 @@ class Client:
         for note in notes:
             _LOG.warning("%s", one_line(note))
         return ModelMessagesTypeAdapter.validate_json(content)
+
+    def _turn_rows(self, conversation_id: str | None, turn: int | str | None) -> list[TurnRows]:
+        if conversation_id is not None:
+            whole = self._whole(conversation_id)
+            turns = load_rows(self._reader, whole, None if turn is None else Window(turn)).turns
+            return [rows for rows in turns if turn is not None or rows.turn.conversation_id == whole]
+        if turn is not None:
+            raise InvalidInputError("`turn` needs a conversation's id")
+        ids = self._reader.sql("SELECT conversation_id FROM conversations")[0].to_pylist()
+        found = {key: rows for _, batch in load_in_batches(self._reader, ids) for key, rows in batch.items()}
+        return sorted(found.values(), key=lambda rows: (rows.turn.started_at, rows.turn.turn_index))
 
     def _whole(self, identifier: str) -> str:
         return find(self._reader, identifier).conversation_id

@@ -1,5 +1,6 @@
-"""Pydantic AI's own names and phrases, for its dialect and for the import and export of its histories."""
+"""Pydantic AI's own names and phrases, for its dialect, the import and export of its histories, and replay."""
 
+import re
 from typing import Any
 
 SCOPE = "pydantic-ai"
@@ -9,12 +10,27 @@ NEW_MESSAGE_INDEX = "pydantic_ai.new_message_index"
 FINAL_RESULT = "final_result"
 COST = "operation.cost"
 RETRY_PREFIX = "pydantic_ai.tool.retry."
+REQUEST_PARAMETERS = "model_request_parameters"
+DEFERRAL = "pydantic_ai.tool.deferral.name"
+FAILURE_STAGE = "pydantic_ai.tool.failure_stage"
 APPROVAL_EVENT = "pydantic_ai.approval.decision"
 
 # Telemetry has only the words that the model was given, so a part's kind is told from these.
 OUTPUT_ACCEPTED = "Final result processed."
 FEEDBACK_OPENING = "Your previous response failed the application's validation"
 FEEDBACK_ENDING = "Fix the errors and try again."
+FEEDBACK = re.compile(r"Your previous response failed [^\n]*\n<pyai:(\w+)>\n(.*)\n</pyai:\1>", re.DOTALL)
+OLD_FEEDBACK = re.compile(
+    r"(?:Validation feedback:\n)?(?:\d+ validation errors?:\n```json\n(.*)\n```|(.*))\n\n" + re.escape(FEEDBACK_ENDING),
+    re.DOTALL,
+)
+NO_OUTPUT = re.compile(
+    r"Please ((return text|return an image|call a tool|include your response in a tool call)( or |\.$))+"
+)
+SKIPPED = ("Output tool not used - ", "Tool not executed - ")
+UNKNOWN_TOOL = "Unknown tool name: "
+SCRUBBED = "[Scrubbed due to"
+"""What Logfire leaves in place of a value that it takes for a secret."""
 
 
 def standard_part(part: dict[str, Any]) -> dict[str, Any]:

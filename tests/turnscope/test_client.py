@@ -42,6 +42,21 @@ def test_messages_are_typed_and_histories_can_be_cut(default_samples, caplog):
     assert "ReinjectSystemPrompt" in caplog.text
 
 
+def test_calls_come_in_order_for_a_turn_a_conversation_or_everything(default_samples):
+    client = turnscope.connect()
+    for method, view in ((client.tool_calls, "tool_calls"), (client.llm_calls, "llm_calls")):
+        query = f"SELECT span_id FROM {view} WHERE conversation_id = 'incident-77' ORDER BY started_at"
+        assert [call.span_id for call in method("77")] == client.sql(query)[0].to_pylist() != []
+        assert method("77", 1) + method("77", 2) == method("77")
+        assert len(method()) == client.sql(f"FROM {view}").num_rows
+
+
+def test_sums_are_ordinary_numbers(default_samples):
+    query = "SELECT sum(input_tokens), 1.5, [sum(1)], {'n': sum(1)}, sum(9e18::BIGINT) FROM turns"
+    types = [str(column.type) for column in turnscope.connect().sql(query).columns]
+    assert types == ["int64", "double", "list<l: int64>", "struct<n: int64>", "double"]
+
+
 def test_mistakes_raise_the_public_error_at_once(default_samples):
     with pytest.raises(turnscope.TurnscopeError, match="no database"):
         turnscope.connect("missing.duckdb")

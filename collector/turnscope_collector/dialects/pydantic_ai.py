@@ -18,7 +18,6 @@ from turnscope_schemas import pydantic_ai as own
 # Format 1 has lists of events in place of lists of messages.
 _CALL_EVENTS, _HISTORY_EVENTS = "events", "all_messages_events"
 _ATTEMPT = "pydantic_ai.model_request.attempt"
-_SCRUBBED = "[Scrubbed due to"
 _FEEDBACK_OPENINGS = (
     own.FEEDBACK_OPENING,
     "Validation feedback:",
@@ -72,7 +71,7 @@ def _read_tool(span: Span, step: Step) -> None:
     if "tool_arguments" in attributes:
         step.arguments = values.decoded(attributes["tool_arguments"])
         step.result = values.decoded(attributes.get("tool_response"))
-    if "pydantic_ai.tool.deferral.name" in attributes:
+    if own.DEFERRAL in attributes:
         # Formats 2 to 4 mark the pause as an error.
         step.outcome, step.error = "deferred", None
     elif f"{own.RETRY_PREFIX}cause" in attributes:
@@ -95,7 +94,7 @@ def _read_agent(span: Span, step: Step) -> None:
     elif _HISTORY_EVENTS in span.attributes:
         step.history = _MESSAGES.value(_from_events(get(_HISTORY_EVENTS)).get(names.INPUT_MESSAGES, [])) or None
     result = values.text(get(own.FINAL_RESULT))
-    if result and not result.startswith(_SCRUBBED) and not _is_a_pause(result):
+    if result and not result.startswith(own.SCRUBBED) and not _is_a_pause(result):
         step.structured_output = result
 
 
@@ -152,6 +151,6 @@ DIALECT = Dialect(
         own.FINAL_RESULT,
         "tool_arguments",
         "tool_response",
-        "model_request_parameters",
+        own.REQUEST_PARAMETERS,
     ),
 )

@@ -42,7 +42,8 @@ class Receipt(NamedTuple):
 class Store:
     """Safe to use from several threads. The caller must hold the ownership lock."""
 
-    def __init__(self, path: Path, rules: Rules = NO_RULES) -> None:
+    def __init__(self, path: Path, rules: Rules = NO_RULES, *, is_folder_private: bool = False) -> None:
+        """In a folder that is closed to other users, it can leave the process's umask alone."""
         self.path = path
         self.refusal: str | None = None
         """If set, every request is refused with this message."""
@@ -50,7 +51,8 @@ class Store:
         self._reopening = threading.Lock()
         self._is_detached = False
         with ExitStack() as stack:
-            stack.enter_context(private_umask())
+            if not is_folder_private:
+                stack.enter_context(private_umask())
             path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(error_log.writing_to(Path(f"{path}.log")))
             upgrade_for_writing(path)

@@ -8,7 +8,8 @@ from turnscope_reader.exports import Export
 from turnscope_reader.exports.dialogue import Utterance, dialogue_of, own_calls, require_content, said_in
 from turnscope_reader.exports.pydantic_ai.messages import MessageWriter
 from turnscope_reader.exports.pydantic_ai.releases import drop_later_values
-from turnscope_reader.exports.pydantic_ai.reported_history import reported_history
+from turnscope_reader.exports.pydantic_ai.reported_history import is_pydantic_ai, reported_history
+from turnscope_reader.exports.raw_rows import SpanAttributes
 from turnscope_reader.exports.repair import repaired
 from turnscope_reader.formatting import plural
 from turnscope_reader.tabular import safe_json
@@ -36,7 +37,8 @@ def export_history(
     turns = load_rows(reader, conversation_id, Window(until, before=None)).turns
     last, opening = turns[-1].turn, _opening_context(reader, turns[0])
     notes: list[str] = []
-    utterances = reported_history(reader, turns)
+    attributes_of = SpanAttributes(reader)
+    utterances = reported_history(attributes_of, turns)
     if only_new:
         utterances = [each for each in utterances if each.turn is last] if utterances else dialogue_of(turns[-1:])
     elif utterances:
@@ -46,7 +48,7 @@ def export_history(
     require_content(utterances, last)
 
     system_prompts = {_system_prompt(opening), _system_prompt(utterances)}
-    messages = MessageWriter(reader, turns, system_prompts, notes).messages(repaired(utterances, notes))
+    messages = MessageWriter(attributes_of, turns, system_prompts, notes).messages(repaired(utterances, notes))
     drop_later_values(reader, last, messages)
     if fork is not None:
         new_id = _fork_id(reader, fork)
@@ -68,7 +70,7 @@ def _preamble(context: Sequence[ContextMessage], turns: Sequence[TurnRows]) -> l
     system = [Utterance("system", message.parts) for message in context if message.role == "system" and message.text]
     instructions = next((call.system_instructions for call in own_calls(first) if call.system_instructions), None)
     # Pydantic AI keeps instructions out of the history. For other producers they are its system prompt.
-    if instructions and not system and not (first.turn.producer or "").startswith("pydantic-ai"):
+    if instructions and not system and not is_pydantic_ai(first.turn):
         system = [Utterance("system", [TextPart(content=instructions)])]
     given = [message for message in context if message.role != "system"]
     end = max((index + 1 for index, message in enumerate(given) if message.role == "assistant"), default=0)

@@ -3,36 +3,35 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from pydantic_core import from_json
-
 from turnscope_reader.exports.dialogue import Utterance, own_calls
 from turnscope_reader.exports.pydantic_ai import parts
 from turnscope_reader.exports.pydantic_ai.parts import Json, ToolRun
-from turnscope_reader.exports.raw_rows import one_by_one
+from turnscope_reader.exports.raw_rows import SpanAttributes
 from turnscope_reader.transcript.lineage import TurnKey, turn_key
-from turnscope_reader.transcript.rows import TurnRows, span_key
+from turnscope_reader.transcript.rows import TurnRows
 from turnscope_schemas.parts import ToolResultPart
-from turnscope_schemas.reader import Reader
+from turnscope_schemas.pydantic_ai import OUTPUT_ACCEPTED, RETRY_PREFIX
 from turnscope_schemas.records import LlmCall, ToolCall, Turn
 
-_RETRY = "pydantic_ai.tool.retry."
 _FINISH_REASONS = {reason: reason for reason in ("stop", "length", "content_filter", "tool_call", "error")}
 _FINISH_REASONS |= {"end_turn": "stop", "max_tokens": "length", "tool_calls": "tool_call", "tool_use": "tool_call"}
 
 
 class MessageWriter:
-    def __init__(self, reader: Reader, turns: Sequence[TurnRows], system_prompts: set[str], notes: list[str]) -> None:
+    def __init__(
+        self, attributes_of: SpanAttributes, turns: Sequence[TurnRows], system_prompts: set[str], notes: list[str]
+    ) -> None:
         """The views show a system prompt as a call's instructions; `system_prompts` says which texts were prompts."""
         self._notes = notes
         self._system_prompts = system_prompts
         self._start = turns[0].turn.started_at
         self._last_calls = {turn_key(rows.turn): calls[-1] for rows in turns if (calls := own_calls(rows))}
-        self._tool_runs = _tool_runs(reader, turns)
+        self._tool_runs = _tool_runs(attributes_of, turns)
         self._output_tools: set[str | None] = set()
 
     def messages(self, utterances: Sequence[Utterance]) -> list[Json]:
         results = [part for utterance in utterances for part in utterance.parts if isinstance(part, ToolResultPart)]
-        self._output_tools = {part.name for part in results if part.response == parts.OUTPUT_ACCEPTED}
+        self._output_tools = {part.name for part in results if part.response == OUTPUT_ACCEPTED}
         groups: list[list[Utterance]] = []
         for utterance in utterances:
             if not groups or utterance.starts_request or "assistant" in (utterance.role, groups[-1][0].role):
@@ -76,7 +75,7 @@ class MessageWriter:
     def _response(self, reply: Utterance) -> Json:
         written = list(map(self._with_tool_kind, parts.reply_parts(reply.parts, self._notes)))
         moment = reply.call.ended_at if reply.call else reply.turn.ended_at if reply.turn else self._start
-        facts = _facts(reply.call) if reply.call else {}
+        facts = reply_facts(reply.call) if reply.call else {}
         return {"parts": written, **facts, "timestamp": _time(moment), "kind": "response", **_ids(reply.turn)}
 
     def _with_tool_kind(self, part: Json) -> Json:
@@ -96,7 +95,7 @@ def _time(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
-def _facts(call: LlmCall) -> Json:
+def reply_facts(call: LlmCall) -> Json:
     usage = call.model_dump(include={"input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"})
     usage["output_reasoning_tokens"] = call.reasoning_tokens
     return {
@@ -108,18 +107,17 @@ def _facts(call: LlmCall) -> Json:
     }
 
 
-def _tool_runs(reader: Reader, turns: Sequence[TurnRows]) -> dict[tuple[TurnKey | None, str | None], ToolRun]:
+def tool_run(attributes_of: SpanAttributes, call: ToolCall) -> ToolRun:
+    attributes = attributes_of(call).items() if call.outcome == "retry" else ()
+    retry = {key.removeprefix(RETRY_PREFIX): value for key, value in attributes if key.startswith(RETRY_PREFIX)}
+    return ToolRun(bool(call.error), retry)
+
+
+def _tool_runs(
+    attributes_of: SpanAttributes, turns: Sequence[TurnRows]
+) -> dict[tuple[TurnKey | None, str | None], ToolRun]:
     failed = [(rows.turn, step) for rows in turns for step in rows.steps if isinstance(step, ToolCall) and step.error]
-    retries: dict[tuple[str, str], Json] = {}
-    query = "SELECT trace_id, span_id, attributes FROM spans WHERE trace_id = ? AND span_id = ?"
-    for span in one_by_one(
-        reader, query, [(call.trace_id, call.span_id) for _, call in failed if call.outcome == "retry"]
-    ):
-        attributes = from_json(span["attributes"]).items()
-        retry = {key.removeprefix(_RETRY): value for key, value in attributes if key.startswith(_RETRY)}
-        retries[span["trace_id"], span["span_id"]] = retry
+    attributes_of.load(call for _, call in failed if call.outcome == "retry")
     return {
-        (turn_key(turn), call.tool_call_id): ToolRun(True, retries.get(span_key(call)))
-        for turn, call in failed
-        if not call.depth
+        (turn_key(turn), call.tool_call_id): tool_run(attributes_of, call) for turn, call in failed if not call.depth
     }

@@ -8,26 +8,12 @@ from typing import Any, NamedTuple
 
 from pydantic import JsonValue, ValidationError
 
-from turnscope_reader.exports.pydantic_ai.reported_history import standard_part
 from turnscope_reader.exports.repair import NO_RESULT
 from turnscope_reader.transcript.values import as_text, structure
+from turnscope_schemas import pydantic_ai as own
 from turnscope_schemas.parts import MediaPart, OtherPart, Part, ReasoningPart, TextPart, ToolCallPart, ToolResultPart
 
 Json = dict[str, Any]
-
-# Telemetry has only the words that the model was given, so a part's kind is told from Pydantic AI's own phrases.
-_FEEDBACK = re.compile(r"Your previous response failed [^\n]*\n<pyai:(\w+)>\n(.*)\n</pyai:\1>", re.DOTALL)
-_OLD_FEEDBACK = re.compile(
-    r"(?:Validation feedback:\n)?(?:\d+ validation errors?:\n```json\n(.*)\n```|(.*))"
-    r"\n\nFix the errors and try again\.",
-    re.DOTALL,
-)
-_NO_OUTPUT = re.compile(
-    r"Please ((return text|return an image|call a tool|include your response in a tool call)( or |\.$))+"
-)
-_SKIPPED = ("Output tool not used - ", "Tool not executed - ")
-_UNKNOWN_TOOL = "Unknown tool name: "
-OUTPUT_ACCEPTED = "Final result processed."
 
 
 class ToolRun(NamedTuple):
@@ -77,15 +63,15 @@ def prompt_parts(role: str, parts: Sequence[Part], follows_reply: bool, notes: l
 def result_part(part: ToolResultPart, run: ToolRun, is_output: bool) -> Json:
     ids = {"tool_name": part.name, "tool_call_id": part.id}
     text = part.response if isinstance(part.response, str) else ""
-    if old := _OLD_FEEDBACK.fullmatch(text):
+    if old := own.OLD_FEEDBACK.fullmatch(text):
         return ids | _old_retry(old)
     result = ids | {"content": _with_files(part.response), "part_kind": "tool-return"}
-    if text.startswith(_SKIPPED):
+    if text.startswith(own.SKIPPED):
         return result | {"outcome": "skipped"}
     if text == NO_RESULT:
         return result | {"outcome": "failed"}
-    if part.outcome == "retry" or text.startswith(_UNKNOWN_TOOL) or (is_output and text != OUTPUT_ACCEPTED):
-        cause = "unknown_tool" if text.startswith(_UNKNOWN_TOOL) else "model_retry" if text else "validation_error"
+    if part.outcome == "retry" or text.startswith(own.UNKNOWN_TOOL) or (is_output and text != own.OUTPUT_ACCEPTED):
+        cause = "unknown_tool" if text.startswith(own.UNKNOWN_TOOL) else "model_retry" if text else "validation_error"
         return result | {"outcome": "retried", "retry": run.retry or {"cause": cause}}
     return result | {"outcome": "denied" if part.outcome == "denied" else "failed" if run.has_failed else "success"}
 
@@ -104,17 +90,17 @@ def _built_in(fields: Json) -> Json:
 
 
 def _feedback(text: str, role: str, follows_reply: bool) -> Json | None:
-    if found := _FEEDBACK.fullmatch(text):
+    if found := own.FEEDBACK.fullmatch(text):
         is_validation = found[1] == "validation_errors"
         content = (is_validation and _errors(found[2])) or found[2]
         retry = {"cause": "validation_error" if is_validation else "model_retry"}
         return {"content": content, "retry": retry, "part_kind": "retry-feedback"}
     unframed = text.removeprefix("<system>").removesuffix("</system>")
-    if (follows_reply or role == "retry") and _NO_OUTPUT.fullmatch(unframed):
+    if (follows_reply or role == "retry") and own.NO_OUTPUT.fullmatch(unframed):
         return {"content": unframed, "retry": {"cause": "no_output"}, "part_kind": "retry-feedback"}
     if role != "retry":
         return None
-    old = _OLD_FEEDBACK.fullmatch(text)
+    old = own.OLD_FEEDBACK.fullmatch(text)
     return _old_retry(old) if old else {"content": text, "part_kind": "retry-prompt"}
 
 
@@ -158,7 +144,7 @@ def _with_files(result: JsonValue) -> JsonValue:
         return list(map(_with_files, result))
     if not isinstance(result, dict):
         return result
-    spelled = standard_part(result)
+    spelled = own.standard_part(result)
     if spelled.get("type") in ("blob", "uri") and result.keys() <= {*MediaPart.model_fields, "media_type", "url"}:
         with suppress(ValidationError):
             return _media(MediaPart.model_validate(spelled)) or result

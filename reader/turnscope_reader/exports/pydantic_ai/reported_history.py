@@ -12,18 +12,21 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, Field, Json, ValidationError, field_validator
 
 from turnscope_reader.exports.dialogue import Utterance, own_calls, said_in
+from turnscope_reader.exports.raw_rows import SpanAttributes
 from turnscope_reader.transcript.lineage import turn_key
 from turnscope_reader.transcript.rows import TurnRows, span_key
 from turnscope_schemas import attributes as names
+from turnscope_schemas import pydantic_ai as own
 from turnscope_schemas.parts import MediaPart, Part, ToolCallPart, ToolResultPart
-from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import AgentRun, LlmCall, Turn
 
 # How many earlier occurrences of the same words are tried, when a run was resumed from the middle of a conversation.
 _MOST_CANDIDATES = 20
 
 
-class _Message(BaseModel):
+class ReportedMessage(BaseModel):
+    """A message in Pydantic AI's telemetry, with its parts as the views spell them."""
+
     role: str
     parts: list[Part]
 
@@ -32,12 +35,12 @@ class _Message(BaseModel):
     def _standardised(cls, parts: Any) -> Any:
         if not (isinstance(parts, list) and all(isinstance(part, dict) for part in parts)):
             raise ValueError("these are not parts")
-        return list(map(standard_part, parts))
+        return list(map(_as_in_views, parts))
 
 
 class _Attributes(BaseModel):
-    messages: Json[list[_Message]] | list[_Message] = Field(alias="pydantic_ai.all_messages")
-    first_new: int = Field(0, alias="pydantic_ai.new_message_index")
+    messages: Json[list[ReportedMessage]] | list[ReportedMessage] = Field(alias=own.ALL_MESSAGES)
+    first_new: int = Field(0, alias=own.NEW_MESSAGE_INDEX)
     run_id: str | None = Field(None, alias=names.AGENT_CALL_ID)
     is_imported: bool = Field(False, alias=names.IMPORTED)
 
@@ -48,24 +51,20 @@ class _SaidPart(NamedTuple):
     utterance: Utterance
 
 
-def standard_part(part: dict[str, Any]) -> dict[str, Any]:
-    """A part in Pydantic AI's telemetry, as the views spell it."""
-    match part:
-        case {"type": "thinking"}:
-            return part | {"type": "reasoning"}
-        case {"type": "binary"}:
-            return {"type": "blob", "mime_type": part.get("media_type"), "content": part.get("content")}
-        case {"type": "image-url" | "audio-url" | "video-url" | "document-url" as kind}:
-            return {"type": "uri", "modality": kind.removesuffix("-url"), "uri": part.get("url")}
-        case {"type": "tool_call" | "tool_call_response" as kind}:
-            return part | {"type": f"server_{kind}" if part.get("builtin") else kind, "response": part.get("result")}
-    return part
+def _as_in_views(part: dict[str, Any]) -> dict[str, Any]:
+    if (kind := part.get("type")) in ("tool_call", "tool_call_response"):
+        return part | {"type": f"server_{kind}" if part.get("builtin") else kind, "response": part.get("result")}
+    return own.standard_part(part)
 
 
-def reported_history(reader: Reader, turns: Sequence[TurnRows]) -> list[Utterance] | None:
+def is_pydantic_ai(turn: Turn) -> bool:
+    return (turn.producer or "").startswith(own.SCOPE)
+
+
+def reported_history(attributes_of: SpanAttributes, turns: Sequence[TurnRows]) -> list[Utterance] | None:
     """The history at the end of the last of these turns, or None if its span does not tell."""
     last = turns[-1]
-    if (attributes := _attributes(reader, last)) is None:
+    if (attributes := _attributes(attributes_of, last)) is None:
         return None
     # An imported turn may have come with its new messages alone.
     if attributes.is_imported and not attributes.first_new and turns[1:]:
@@ -104,14 +103,10 @@ def _enclosing_turns(sources: Sequence[list[_SaidPart | None]]) -> list[Turn | N
     return turns
 
 
-def _attributes(reader: Reader, rows: TurnRows) -> _Attributes | None:
+def _attributes(attributes_of: SpanAttributes, rows: TurnRows) -> _Attributes | None:
     runs = [step for step in rows.steps if isinstance(step, AgentRun) and not step.depth]
-    if len(runs) != 1:
-        return None
-    query = "SELECT attributes FROM spans WHERE trace_id = ? AND span_id = ?"
-    found = reader.sql(query, [runs[0].trace_id, runs[0].span_id])["attributes"].to_pylist()
     try:
-        return _Attributes.model_validate_json(found[0]) if found else None
+        return _Attributes.model_validate(attributes_of(runs[0])) if len(runs) == 1 else None
     except ValidationError:
         return None
 
