@@ -84,7 +84,8 @@ _CONTENT_PREVIEWS = {
 }
 _PURPOSE = {
     "purpose": Aggregate(
-        "first(purpose)", "NULL for the application's own work; `evaluation` for a judge; or `background`."
+        "if(count(purpose) = count(*), min(purpose), NULL)",
+        "NULL for the application's own work; `evaluation` for a judge; or `background`.",
     ),
     "experiment_id": Aggregate("first(experiment_id)", "The experiment that it ran in."),
     "case_name": Aggregate("first(case_name)", "The case that it ran for."),

@@ -1,5 +1,7 @@
 """Asks each form what a span or a log record says about evaluation."""
 
+from xxhash import xxh3_128_hexdigest
+
 from turnscope_collector.decode.records import Log, Span
 from turnscope_collector.dialects.evaluation import openinference, others, pydantic_evals, standard
 from turnscope_collector.dialects.values import text
@@ -54,6 +56,15 @@ def read_score_record(log: Log, record_id: str) -> Step | None:
         end_ns=score.time_ns,
         evaluation=Evaluation(scores=(score,), is_feedback=True),
     )
+
+
+def stand_in_trace_id(log: Log) -> str | None:
+    """Where a result with no trace is kept: with those that name the same target, so that few are derived together."""
+    if not standard.is_result(log):
+        return None
+    score = standard.read_log(log)
+    target = score.response_id or score.turn_id or score.conversation_id or score.time_ns // 10**9
+    return xxh3_128_hexdigest(f"scores of {target}".encode())
 
 
 def _may_evaluate(span: Span) -> bool:

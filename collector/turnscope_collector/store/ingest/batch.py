@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from turnscope_collector import error_log, jsontext
 from turnscope_collector.decode.records import Batch, Log, Span
+from turnscope_collector.dialects.evaluation.registry import stand_in_trace_id
 from turnscope_collector.dialects.evaluation.standard import is_result
 from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.normalised.step import Step
@@ -59,8 +60,9 @@ class PreparedBatch(Struct, eq=False):
                     trace_steps[span.span_id] = read_step(span, (), rules.conversation_attribute)
             for log in piece.logs:
                 logs.append(_log(log, contents, log_counts))
-                logged_trace_ids.append(log.trace_id)
-                if log.trace_id and is_result(log):
+                logged_trace_ids.append(log.trace_id or stand_in_trace_id(log) or "")
+                if is_result(log):
+                    logs[-1].trace_key = trace_digest(logged_trace_ids[-1])
                     scored_traces.add(logs[-1].trace_key)
             rejected_spans += piece.rejected_spans
         try:
