@@ -107,6 +107,7 @@ class LLM(Step):
             names.CACHE_READ_TOKENS: usage.cache_read_input_tokens or None,
             names.CACHE_WRITE_TOKENS: usage.cache_creation_input_tokens or None,
             "gen_ai.usage.total_tokens": usage.total_tokens,
+            "gen_ai.usage.cost": usage.cost_usd,
             "gen_ai.output.type": self.output_type,
             "gen_ai.request.temperature": self.request_temperature,
             "gen_ai.request.max_tokens": self.request_max_tokens,

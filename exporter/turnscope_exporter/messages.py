@@ -113,6 +113,8 @@ class Usage(BaseModel):
     reasoning_tokens: int = 0
     cache_creation_input_tokens: int = 0
     cache_read_input_tokens: int = 0
+    cost_usd: float | None = None
+    """What the call cost, if you know better than the price list. 0 is free. Weave has no such field."""
 
 
 class Reasoning(BaseModel):

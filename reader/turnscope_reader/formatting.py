@@ -25,14 +25,15 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def cost(usd: float | None) -> str:
+def cost(usd: float | None, unpriced_calls: int | None = 0) -> str:
+    """A sum that leaves calls out is a lower bound, and says so."""
     if usd is None or not math.isfinite(usd):
         return UNKNOWN
     if 0 < usd < 0.000001:
-        return "<$0.00001"
+        return "≥$0.00" if unpriced_calls else "<$0.00001"
     # Two significant figures below a cent.
     decimals = 2 if usd >= 1 or usd <= 0 else min(6, max(3, 1 - math.floor(math.log10(usd))))
-    return f"${usd:,.{decimals}f}"
+    return f"{'≥' if unpriced_calls else ''}${usd:,.{decimals}f}"
 
 
 def duration(ms: float | None) -> str:

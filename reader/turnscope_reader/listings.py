@@ -65,7 +65,7 @@ def _cells(row: dict[str, Any], is_brief: bool) -> dict[str, Text]:
         "When": Text((formatting.age if is_brief else formatting.local_time)(row["last_at"]), "muted"),
         "Agent": agent,
         "Tokens": Text(formatting.count(row["tokens"])),
-        "Cost": Text(formatting.cost(row["cost_usd"])),
+        "Cost": Text(formatting.cost(row["cost_usd"], row["unpriced_call_count"])),
         "Time": Text(formatting.duration(row["duration_ms"])),
     }
 

@@ -59,7 +59,7 @@ _USAGE = {
     "cache_read_tokens": "Input tokens read from the provider's cache.",
     "cache_write_tokens": "Input tokens written to the provider's cache.",
     "reasoning_tokens": "Output tokens spent on reasoning.",
-    "cost_usd": "The producer's figure, else one from the price list bundled with genai-prices.",
+    "cost_usd": "By your own price, else the producer's figure, else the list bundled with genai-prices.",
 }
 _COUNTS = {
     "llm_call_count": "LLM calls, sub-agents' included.",
@@ -70,6 +70,7 @@ _TOTALS = {
     name: Aggregate(f"round(sum({name}), 12)" if name.endswith("_usd") else f"total({name})", description)
     for name, description in (_USAGE | _COUNTS).items()
 }
+_UNPRICED = Aggregate("total(unpriced_call_count)", "Calls of unknown cost. Above 0, `cost_usd` is only a lower bound.")
 _CONTENT = {
     "role": "`user`, `assistant`, `tool` (a result), `retry` (a framework's feedback), `system`, or as it was sent.",
     "text": "The text parts, or a tool message's results, one after another.",
@@ -123,6 +124,7 @@ VIEWS = {
             "environment": Aggregate("last(environment)", "The latest environment that a turn names."),
             "version": Aggregate("last(version)", "The latest version that a turn names."),
             **_PURPOSE,
+            "unpriced_call_count": _UNPRICED,
         },
     ),
     "turns": View(
@@ -152,6 +154,7 @@ VIEWS = {
             "version": Aggregate("first(version)", "What ran: `gen_ai.agent.version`, `service.version`, or the like."),
             "resource": Aggregate("first(resource)", _ORIGIN["resource"]),
             **_PURPOSE,
+            "unpriced_call_count": _UNPRICED,
         },
     ),
     "messages": View(

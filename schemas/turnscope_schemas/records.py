@@ -35,6 +35,7 @@ class _Totals(_Usage):
     llm_call_count: int
     tool_call_count: int
     error_count: int
+    unpriced_call_count: int = 0
     purpose: str | None = None
     experiment_id: str | None = None
     case_name: str | None = None

@@ -307,3 +307,10 @@ def test_the_benchmark_compares_the_same_spans(sent):
         )
 
     assert made(benchmark.with_turnscope) == made(lambda: benchmark.with_bare_sdk(trace.get_tracer("bare")))
+
+
+@pytest.mark.parametrize("cost", [0.25, 0])
+def test_a_usage_may_carry_its_own_cost(sent, db, cost):
+    with Conversation().start_turn() as turn, turn.start_llm(model="gpt-4o") as llm:
+        llm.usage = turnscope.Usage(input_tokens=1_000, output_tokens=10, cost_usd=cost)
+    assert sent.store_in(db).column("SELECT cost_usd FROM turns") == [cost]

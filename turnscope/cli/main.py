@@ -13,6 +13,7 @@ from turnscope.cli.import_ import import_
 from turnscope.cli.list_ import list_
 from turnscope.cli.mcp import mcp
 from turnscope.cli.output import tell
+from turnscope.cli.prices import prices
 from turnscope.cli.prune import prune
 from turnscope.cli.rebuild import rebuild
 from turnscope.cli.search import search
@@ -31,6 +32,7 @@ app.callback(invoke_without_command=True)(start)
 for command in (serve, view, list_, search, show, sql, mcp, status, delete, prune, backup, rebuild, import_):
     app.command(command.__name__.removesuffix("_"))(command)
 app.add_typer(export, name="export")
+app.add_typer(prices, name="prices")
 app.add_typer(cluster, name="cluster")
 
 

@@ -37,12 +37,12 @@ class Perform(Protocol):
 class Target:
     """The database that a command was pointed at, whoever has it open."""
 
-    def __init__(self, database: Path | None, url: str | None = None) -> None:
+    def __init__(self, database: Path | None, url: str | None = None, *, may_be_new: bool = False) -> None:
         from turnscope_collector.access.by_path import require_database
 
         self.path = (database or default_database()).expanduser().resolve()
         self._url = url
-        if not url:
+        if not (url or may_be_new):
             require_database(self.path)
 
     def __str__(self) -> str:

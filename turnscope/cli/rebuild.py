@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -10,30 +11,38 @@ from turnscope.cli import maintenance, options
 from turnscope.cli.output import tell
 from turnscope_reader.formatting import duration, plural
 
+if TYPE_CHECKING:
+    from turnscope_collector.store.maintenance.tasks import Task
+
 _LOG_LINE_SECONDS = 10
 _INTERRUPTED = 130
 
 
 def rebuild(db: options.Database = None, url: maintenance.Url = None) -> None:
     """Derive every turn again from the spans and logs that arrived. Safe to interrupt."""
+    from turnscope_collector.store.maintenance.tasks import StartRebuild
 
     started = time.monotonic()
-    try:
-        traces = maintenance.Target(db, url).session(_rebuild)
-    except KeyboardInterrupt:
-        tell("Stopped. Nothing is lost: the rest is derived when the database is next read.")
-        raise typer.Exit(_INTERRUPTED) from None
+    traces = derive_again(maintenance.Target(db, url), StartRebuild())
     maintenance.say(f"Derived {plural(traces, 'trace')} again in {duration((time.monotonic() - started) * 1000)}.")
 
 
-def _rebuild(perform: maintenance.Perform) -> int:
-    from turnscope_collector.store.maintenance.tasks import ContinueRebuild, StartRebuild
+def derive_again(target: maintenance.Target, start: "Task[int]") -> int:
+    """`start` says which traces to derive. Returns how many there were."""
+    from turnscope_collector.store.maintenance.tasks import ContinueRebuild
 
-    total = perform(StartRebuild())
-    with _progress(total) as report:
-        while left := perform(ContinueRebuild()):
-            report(max(total - left, 0))
-    return total
+    def work(perform: maintenance.Perform) -> int:
+        total = perform(start)
+        with _progress(total) as report:
+            while left := perform(ContinueRebuild()):
+                report(max(total - left, 0))
+        return total
+
+    try:
+        return target.session(work)
+    except KeyboardInterrupt:
+        tell("Stopped. Nothing is lost: the rest is derived when the database is next read.")
+        raise typer.Exit(_INTERRUPTED) from None
 
 
 @contextmanager
@@ -56,5 +65,6 @@ def _progress(total: int) -> Iterator[Callable[[int], None]]:
             due = time.monotonic() + _LOG_LINE_SECONDS
             tell(f"Deriving traces: {done:,} of {total:,}")
 
-    log(0)
+    if total:
+        log(0)
     yield log

@@ -11,7 +11,7 @@ from turnscope_reader.formatting import dotted, local_time, plural, size
 from turnscope_schemas.text import one_line
 
 if TYPE_CHECKING:
-    from turnscope_collector.store.maintenance.tasks import Status
+    from turnscope_collector.store.maintenance.tasks import Status, Unpriced
 
 _LABEL_WIDTH = 11
 _LONGEST_LINE = 600
@@ -61,6 +61,7 @@ def _sections(found: "Status") -> Iterator[tuple[str, list[str]]]:
     ]
     yield "Producers", producers
     yield "Hints", [f"{plural(each.turns, 'turn')}: {each.hint}" for each in found.hints]
+    yield "Unpriced", unpriced_lines(found.unpriced)
     problems = [f"{plural(each.traces, 'trace')}: {each.problem}" for each in found.problems]
     yield "Problems", [*problems, 'See each one with: turnscope sql "FROM problems"'] if problems else []
     if found.receiver_url:
@@ -71,6 +72,11 @@ def _sections(found: "Status") -> Iterator[tuple[str, list[str]]]:
     if shipping := found.shipping:
         error = [f"last error: {shipping.last_error}"] if shipping.last_error else []
         yield "Shipping", [f"{plural(shipping.waiting_traces, 'trace')} waiting for ClickHouse", *error]
+
+
+def unpriced_lines(models: list["Unpriced"]) -> list[str]:
+    lines = [f"{plural(each.calls, 'call')} of {each.model}, whose price is not known" for each in models]
+    return [*lines, "Set one with: turnscope prices set MODEL --input USD --output USD"] if lines else []
 
 
 def _counts(found: "Status") -> Iterator[str]:

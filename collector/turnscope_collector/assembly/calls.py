@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from turnscope_collector.assembly.cost import price
+from turnscope_collector.assembly.cost import cost_of
 from turnscope_collector.normalised.step import NO_USAGE, Step, Usage
 
 _MERGED_FIELDS = (
@@ -14,6 +14,7 @@ _MERGED_FIELDS = (
     "tool_definitions",
     "provider",
     "model",
+    "billing",
     "response_id",
     "previous_response_id",
     "finish_reason",
@@ -39,9 +40,7 @@ def billed(step: Step) -> Usage:
         if usage.input_tokens is not None and cached > usage.input_tokens:
             # The emitter passed on a provider's count that leaves the cache out.
             usage = usage._replace(input_tokens=usage.input_tokens + cached)
-    if usage.cost_usd is None:
-        return Usage(*usage[:-1], price(step.provider, step.model, usage, step.start_ns))
-    return usage
+    return Usage(*usage[:-1], cost_of(step, usage))
 
 
 def one_call(outer: Step, inner: Sequence[Step]) -> tuple[Step, Usage]:

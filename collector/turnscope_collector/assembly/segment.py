@@ -56,6 +56,7 @@ class Segment(Struct, kw_only=True, gc=False):
     assistant_text: str | None
     usage: Usage
     error_count: int
+    unpriced_call_count: int
     messages: list[PlacedMessage]
     steps: list[PlacedStep]
     history_length: int

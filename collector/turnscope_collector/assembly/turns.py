@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from xxhash import xxh3_64_intdigest
 
 from turnscope_collector.assembly.calls import total
+from turnscope_collector.assembly.cost import count_unpriced
 from turnscope_collector.assembly.dialogue import Dialogue
 from turnscope_collector.assembly.grouping import Tree, group
 from turnscope_collector.assembly.keys import history_keys, response_key
@@ -56,6 +57,7 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
         assistant_text=_answer(said, last, is_finished=status == "ok"),
         usage=total(dialogue.usages),
         error_count=dialogue.error_count,
+        unpriced_call_count=count_unpriced(dialogue.steps, dialogue.usages),
         messages=dialogue.messages,
         steps=dialogue.steps,
         history_length=len(before),

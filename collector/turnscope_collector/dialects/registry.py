@@ -19,6 +19,7 @@ from turnscope_collector.dialects import (
     weave,
 )
 from turnscope_collector.dialects.common import events, limits
+from turnscope_collector.dialects.common.billing import read_billing
 from turnscope_collector.dialects.evaluation.registry import read_evaluation
 from turnscope_collector.dialects.values import text
 from turnscope_collector.normalised.step import Kind, Step
@@ -64,6 +65,8 @@ def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str 
                 break
         step = dialect.read(events.with_content(span, logs) if logs or span.events else span)
         step.session_id = step.session_id or dialect.session_id(span.attributes)
+        if step.model or step.kind is Kind.LLM:
+            step.billing = step.billing or read_billing(span.attributes)
         step.evaluation = read_evaluation(span, step.kind)
     except Exception as error:
         step = standard.bare_step(span, Kind.OTHER)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from turnscope_collector.normalised.billing import Billing, OwnPrices
 from turnscope_collector.normalised.evaluation import Evaluation
 from turnscope_collector.normalised.message import Message
 
@@ -107,6 +108,9 @@ class Step(Struct, kw_only=True, gc=False):
     finish_reason: str | None = None
     time_to_first_chunk_ms: float | None = None
     usage: Usage = NO_USAGE
+    billing: Billing | None = None
+    own_prices: OwnPrices = ()
+    """All that the user has set, since the model may be known only once spans are merged."""
     is_attempt: bool = False
     """A try that failed inside another LLM call, and may have been billed on its own."""
 

@@ -24,6 +24,7 @@ _NAME_KEY = re.compile(
 )
 _LABEL_KEY = re.compile(
     r"\b(id|model|provider|version|checkpoint ns|retry cause|sdk language|request method|http route|(ai|llm) system)$"
+    r"|\b(server address|server port|service tier|speed)$"
     r"|\b(error|exception|model|os|request|span|task|tool) (type|kind|status)$"
 )
 _REASON_KEY = re.compile(r"\b(finish|stop) reasons?$")

@@ -1,4 +1,4 @@
-"""The routes through which `status`, `delete`, `prune`, `backup` and `rebuild` reach a running receiver."""
+"""The routes through which the maintenance commands reach a running receiver."""
 
 from collections.abc import Callable
 from functools import partial

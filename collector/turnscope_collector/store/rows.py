@@ -234,6 +234,7 @@ class SegmentRow(_Billed, kw_only=True):
     llm_call_count: Count
     tool_call_count: Count
     error_count: Count
+    unpriced_call_count: Count
     # What linking reads.
     stated_conversation_id: str | None
     imported: bool

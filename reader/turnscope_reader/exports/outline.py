@@ -31,7 +31,7 @@ def title(conversation: Conversation) -> Passage:
         formatting.local_time(conversation.started_at),
         plural(conversation.turn_count, "turn"),
         formatting.usage(conversation.input_tokens, conversation.output_tokens),
-        formatting.cost(conversation.cost_usd),
+        formatting.cost(conversation.cost_usd, conversation.unpriced_call_count),
         conversation.forked_from and f"forked from {conversation.forked_from}",
     )
     return Passage("title", "heading", title_of(conversation), facts)
@@ -86,7 +86,7 @@ def _turn(start: entries.TurnStart) -> Passage:
         None if turn.status == "ok" else turn.status,
         formatting.duration(turn.duration_ms),
         formatting.usage(turn.input_tokens, turn.output_tokens),
-        formatting.cost(turn.cost_usd),
+        formatting.cost(turn.cost_usd, turn.unpriced_call_count),
         formatting.labels(turn.user_id, turn.environment, turn.version),
         formatting.short_id(turn.turn_id),
     )

@@ -2,7 +2,7 @@
 
 EXAMPLES = {
     "Dearest turns": """\
-SELECT cost_usd, input_tokens, output_tokens, agent_name, user_text, turn_id
+SELECT cost_usd, unpriced_call_count, input_tokens, output_tokens, agent_name, user_text, turn_id
 FROM turns
 ORDER BY cost_usd DESC NULLS LAST, turn_id
 LIMIT 20""",
@@ -18,10 +18,11 @@ WHERE status = 'error'
 ORDER BY started_at DESC, turn_id, step_index
 LIMIT 100""",
     "Cost by day and model": """\
-SELECT CAST(started_at AS DATE) AS day, model, count(*) AS calls, round(sum(cost_usd), 6) AS cost_usd
+SELECT CAST(started_at AS DATE) AS day, model, count(*) AS calls, count(cost_usd) AS priced_calls,
+    round(sum(cost_usd), 6) AS usd
 FROM llm_calls
 GROUP BY day, model
-ORDER BY day DESC, cost_usd DESC, model""",
+ORDER BY day DESC, usd DESC, model""",
     "Longest contexts": """\
 SELECT input_tokens, context_length, model, agent_name, turn_id
 FROM llm_calls

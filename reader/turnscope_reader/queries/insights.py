@@ -25,6 +25,7 @@ class Totals(NamedTuple):
     output_tokens: int | None
     cache_read_tokens: int | None
     cost_usd: float | None
+    unpriced_call_count: int | None
     first_at: datetime | None
     last_at: datetime | None
 
@@ -49,6 +50,7 @@ class Group(NamedTuple):
     input_tokens: int | None = None
     cache_read_tokens: int | None = None
     cost_usd: float | None = None
+    unpriced_call_count: int | None = None
 
 
 class Repeat(NamedTuple):
@@ -79,10 +81,11 @@ _FAILED = either("count(CASE WHEN status = 'error' THEN 1 END)", "countIf(status
 _PERCENTILES = [either(f"quantile_cont(duration_ms, {at})", f"quantile({at})(duration_ms)") for at in (0.5, 0.95, 0.99)]
 _TIMING: list[Sql | str] = ["count(*) AS total", _FAILED, *_PERCENTILES, "sum(duration_ms)"]
 _USAGE: list[Sql | str] = [whole_sum("input_tokens"), whole_sum("cache_read_tokens"), "sum(cost_usd)"]
+_UNPRICED = whole_sum("unpriced_call_count")
 _TOTALS: list[Sql | str] = [
     *("count(*)", "count(DISTINCT conversation_id)", _FAILED),
     *map(whole_sum, ("input_tokens", "output_tokens", "cache_read_tokens")),
-    *("sum(cost_usd)", "min(started_at)", "max(started_at)"),
+    *("sum(cost_usd)", _UNPRICED, "min(started_at)", "max(started_at)"),
 ]
 _EPOCH = either("epoch(started_at)", "toUInt32(toDateTime(substring(toString(started_at), 1, 19), 'UTC'))")
 
@@ -113,7 +116,7 @@ def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights
         totals,
         seconds,
         _periods(reader, turns, seconds, totals.last_at),
-        agents=groups("agent_name", [*_TIMING, *_USAGE], turns),
+        agents=groups("agent_name", [*_TIMING, *_USAGE, _UNPRICED], turns),
         models=groups("model", [*_TIMING, *_USAGE], sql("llm_calls WHERE {chosen}", chosen=chosen)),
         tools=groups("tool_name", _TIMING, sql("tool_calls WHERE {chosen}", chosen=chosen)),
         repeats=_rows(reader, sql(repeats, chosen=chosen, given=start_of("given", 200)), Repeat),

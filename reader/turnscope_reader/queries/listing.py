@@ -37,6 +37,7 @@ class ConversationRow(NamedTuple):
     snippet: str | None
     """The text around a hit, if the filter has terms."""
     hit_turn_id: str | None
+    unpriced_call_count: int
 
 
 class TurnRow(NamedTuple):
@@ -56,6 +57,7 @@ class TurnRow(NamedTuple):
     snippet: str | None
     trace_id: str
     """Tells apart turns that have the same id."""
+    unpriced_call_count: int
 
 
 class Order(NamedTuple):

@@ -25,7 +25,7 @@ _MOST_NAMED_TURNS = 1_000
 # Small columns, of which at least one changes whenever a turn does.
 _OF_STEPS = ("span_id", "step_index", "message_position", "status")
 _VERSION_COLUMNS = {
-    "turns": ("span_id", "status", "error_count", "cost_usd", "duration_ms", "service_name"),
+    "turns": ("span_id", "status", "error_count", "cost_usd", "unpriced_call_count", "duration_ms", "service_name"),
     "messages": ("span_id", "position", "parts_bytes"),
     **dict.fromkeys(STEP_VIEWS, _OF_STEPS),
     "llm_calls": (*_OF_STEPS, "context_length", "finish_reason", "cost_usd"),

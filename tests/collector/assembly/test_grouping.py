@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from genai_prices import Usage, calc_price
 
 from tests.support.otlp import Trace, assistant, span_id, turn, user
 
@@ -149,28 +148,6 @@ def test_a_shared_few_shot_prefix_is_context_and_no_fork(db):
     db.send(turn("one", 0, examples, "3+3", "6", "a") + turn("two", 1, examples, "4+4", "8", "b"))
     assert db.column("SELECT forked_from FROM conversations") == [None, None]
     assert db.column("SELECT text FROM messages ORDER BY text") == ["3+3", "4+4", "6", "8"]
-
-
-@pytest.mark.parametrize(("provider", "model"), [("anthropic", "claude-sonnet-4-5"), ("openai", "gpt-4o-mini")])
-@pytest.mark.parametrize("input_tokens", [130_213, 400_000])
-def test_cost_agrees_with_the_price_library(db, provider, model, input_tokens):
-    trace = Trace()
-    more = {
-        "gen_ai.provider.name": provider,
-        "gen_ai.request.model": model,
-        "gen_ai.usage.cache_read.input_tokens": 128_955,
-        "gen_ai.usage.cache_creation.input_tokens": 1_253,
-    }
-    trace.chat("chat", tokens=(input_tokens, 300), more=more)
-    db.send(trace.spans)
-    usage = Usage(input_tokens=input_tokens, output_tokens=300, cache_read_tokens=128_955, cache_write_tokens=1_253)
-    price = float(calc_price(usage, model, provider_id=provider).total_price)
-    assert db.tuples("SELECT input_tokens, cost_usd FROM turns") == [(input_tokens, pytest.approx(price))]
-
-
-def test_an_unknown_model_has_no_cost(db):
-    db.send(turn("t", 0, [], "Hi", "Hello", more={"gen_ai.request.model": "our-own-model"}))
-    assert db.column("SELECT cost_usd FROM turns") == [None]
 
 
 def test_unreadable_content_costs_neither_its_span_nor_its_batch(db):

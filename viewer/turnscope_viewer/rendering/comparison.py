@@ -71,6 +71,9 @@ def _figures(turn: Turn, baseline: Turn | None) -> Block:
         figure, before = read(turn), read(baseline) if baseline else None
         change = f"  ({figure / before - 1:+.0%})" if figure is not None and before and figure != before else ""
         shown[name] = as_text(figure) + change
+    if turn.unpriced_call_count or (baseline and baseline.unpriced_call_count):
+        # A lower bound cannot say how much the cost changed.
+        shown["Cost"] = formatting.cost(turn.cost_usd, turn.unpriced_call_count)
     return content.fields(shown)
 
 

@@ -168,10 +168,12 @@ def _usage(used: Turn | LlmCall) -> dict[str, str | None]:
         known = [f"{tokens:,} {name.replace('_', ' ')}" for name, tokens in shares.items() if tokens]
         return _exact(total) + (f" ({', '.join(known)})" if known else "")
 
+    unpriced = used.unpriced_call_count if isinstance(used, Turn) else 0
+    left_out = f" ({formatting.plural(unpriced, 'call')} of unknown cost)" if unpriced else ""
     return {
         "Tokens in": split(used.input_tokens, cached=used.cache_read_tokens, written_to_cache=used.cache_write_tokens),
         "Tokens out": split(used.output_tokens, reasoning=used.reasoning_tokens),
-        "Cost": formatting.cost(used.cost_usd),
+        "Cost": formatting.cost(used.cost_usd, unpriced) + left_out,
     }
 
 

@@ -195,7 +195,7 @@ def _turn_rule(canvas: Canvas, start: entries.TurnStart) -> Line:
         "inherited" if start.is_inherited else None,
         "waiting for its agent span" if turn.status == "incomplete" else None,
         formatting.usage(turn.input_tokens, turn.output_tokens),
-        formatting.cost(turn.cost_usd),
+        formatting.cost(turn.cost_usd, turn.unpriced_call_count),
         formatting.labels(turn.user_id, turn.environment, turn.version),
     )
     glyph = glyphs.status(turn.status, turn.error_count)

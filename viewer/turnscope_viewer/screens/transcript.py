@@ -90,7 +90,7 @@ class TranscriptScreen(InnerScreen):
         about = formatting.dotted(
             conversation.agent_name,
             formatting.plural(conversation.turn_count, "turn"),
-            formatting.cost(conversation.cost_usd),
+            formatting.cost(conversation.cost_usd, conversation.unpriced_call_count),
             formatting.short_id(conversation.conversation_id),
         )
         self.top_bar.show(title_of(conversation), about)

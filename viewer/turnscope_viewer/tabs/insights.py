@@ -57,7 +57,7 @@ class InsightsTab(Tab):
 
     def __init__(self) -> None:
         super().__init__()
-        cost = _figure("Cost", lambda group: formatting.cost(group.cost_usd), 9)
+        cost = _figure("Cost", lambda group: formatting.cost(group.cost_usd, group.unpriced_call_count), 10)
         cached = _figure("Cached", lambda group: share(group.cache_read_tokens, group.input_tokens))
         self._summary = Caption(id="summary")
         self._plots = {name: Caption() for name in _PLOTS}
@@ -124,14 +124,15 @@ class InsightsTab(Tab):
             "tokens in": count(totals.input_tokens),
             "out": count(totals.output_tokens),
             "cache hit rate": share(totals.cache_read_tokens, totals.input_tokens),
-            "cost": formatting.cost(totals.cost_usd),
+            "cost": formatting.cost(totals.cost_usd, totals.unpriced_call_count),
         }
         parts = [Text.assemble((f"{name} ", "muted"), (figure, "heading")) for name, figure in figures.items()]
         self._summary.show(Text("   ").join(parts))
         size, unit = next((size, unit) for size, unit in _PERIOD_UNITS if found.period_seconds % size == 0)
         period = plural(found.period_seconds // size, unit).removeprefix("1 ")
         for name, plot in self._plots.items():
-            plot.border_title = f"{name} per {period}"
+            is_partial = name == "Cost" and totals.unpriced_call_count and totals.cost_usd is not None
+            plot.border_title = f"{name} per {period}{' (≥)' if is_partial else ''}"
             plot.draw(partial(_plot, found.periods, name))
         tables = {self._agents: found.agents, self._models: found.models, self._tools: found.tools}
         for key, grid in self._labels.items():

@@ -52,7 +52,13 @@ class ListTab(Tab, Generic[Row]):
             *own_columns,
             Column("Steps", self._steps_cell, 12, hide_below=108, field="step_count"),
             Column("Tokens", lambda row: formatting.count(row.tokens), 7, is_number=True, field="tokens"),
-            Column("Cost", lambda row: formatting.cost(row.cost_usd), 9, is_number=True, field="cost_usd"),
+            Column(
+                "Cost",
+                lambda row: formatting.cost(row.cost_usd, row.unpriced_call_count),
+                10,
+                is_number=True,
+                field="cost_usd",
+            ),
             Column("Time", lambda row: formatting.duration(row.duration_ms), 6, is_number=True, field="duration_ms"),
         ]
         self.grid = Grid[Row](self._columns)

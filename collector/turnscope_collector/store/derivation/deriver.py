@@ -112,7 +112,7 @@ class Deriver:
     def _attempt(self, keys: Sequence[int], on_writer: OnWriter) -> bool:
         state, stale, facts = on_writer(lambda: self._read(keys))
         try:
-            rows = DerivedRows.of(facts.steps())
+            rows = DerivedRows.of(facts.steps(), state.own_prices)
             return not stale or bool(on_writer(lambda: self._store(state, stale, facts, rows)))
         finally:
             for key in stale:

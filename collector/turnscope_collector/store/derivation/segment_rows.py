@@ -69,6 +69,7 @@ def segment_row(trace_id: str, segment: Segment) -> SegmentRow:
         llm_call_count=kinds.count(Kind.LLM),
         tool_call_count=kinds.count(Kind.TOOL),
         error_count=segment.error_count,
+        unpriced_call_count=segment.unpriced_call_count,
         stated_conversation_id=segment.conversation_id,
         imported=segment.is_imported,
         message_count=len(segment.messages),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from turnscope_collector.assembly.evaluation.trace import assemble_trace
+from turnscope_collector.normalised.billing import OwnPrices
 from turnscope_collector.normalised.message import Message
 from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.columns import as_table
@@ -28,11 +29,13 @@ class DerivedRows(NamedTuple):
     tables: dict[type[Row], pa.Table]
 
     @classmethod
-    def of(cls, traces: Mapping[str, Mapping[str, Step]]) -> "DerivedRows":
+    def of(cls, traces: Mapping[str, Mapping[str, Step]], own_prices: OwnPrices = ()) -> "DerivedRows":
         """`traces` holds each trace's steps, by trace id and span id."""
         rows: dict[type[Row], list[Row]] = {kind: [] for kind in OWNED_ROWS}
         bodies: dict[Message, None] = {}
         for trace_id, read in traces.items():
+            for step in read.values() if own_prices else ():
+                step.own_prices = own_prices
             rows[ProblemRow] += [
                 ProblemRow(trace_digest(trace_id), step.span_id, step.problem) for step in read.values() if step.problem
             ]

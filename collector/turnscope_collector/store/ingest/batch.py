@@ -14,6 +14,7 @@ from turnscope_collector.decode.records import Batch, Log, Span
 from turnscope_collector.dialects.evaluation.registry import stand_in_trace_id
 from turnscope_collector.dialects.evaluation.standard import is_result
 from turnscope_collector.dialects.registry import read_step
+from turnscope_collector.normalised.billing import OwnPrices
 from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.content.packing import Fragments
@@ -35,6 +36,8 @@ class PreparedBatch(Struct, eq=False):
     derived_rows: DerivedRows | None
     """The turns, which are used for each trace that has no other spans or logs."""
     rejected_spans: int
+    own_prices: OwnPrices
+    """Those that the turns were priced by. The user may change them before the batch is written."""
     scored_traces: set[int]
     """The digests of the traces with scores among their log records, which count even if their spans never come."""
 
@@ -66,7 +69,7 @@ class PreparedBatch(Struct, eq=False):
                     scored_traces.add(logs[-1].trace_key)
             rejected_spans += piece.rejected_spans
         try:
-            derived_rows = DerivedRows.of(steps) if len(spans) >= _FEWEST_SPANS_TO_DERIVE else None
+            derived_rows = DerivedRows.of(steps, rules.own_prices) if len(spans) >= _FEWEST_SPANS_TO_DERIVE else None
         except Exception as error:
             error_log.record(error)
             # The facts come first. The writer tries again a trace at a time, and records the problem.
@@ -78,6 +81,7 @@ class PreparedBatch(Struct, eq=False):
             as_table(ContentRow, list(map(ContentRow, contents, contents.values()))),
             derived_rows,
             rejected_spans,
+            rules.own_prices,
             scored_traces,
         )
 

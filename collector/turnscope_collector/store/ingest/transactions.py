@@ -10,6 +10,7 @@ from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS, drop_cached_blocks
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.deriver import Deriver
+from turnscope_collector.store.derivation.own_prices import read_own_prices
 from turnscope_collector.store.derivation.replace import DerivedTables
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.ingest.batch import PreparedBatch
@@ -30,6 +31,7 @@ class WriterState:
         self.traces = Traces(tables)
         self.facts = Facts(tables)
         self._tables = tables
+        self.own_prices = read_own_prices(tables)
         self.stale = {key for (key,) in tables.select("FROM derived.stale_traces")}
         self.large: set[int] = set()
         """Stale traces that wait for a query. Deriving a large trace again for each new span would be quadratic."""
@@ -99,6 +101,7 @@ class Ingest:
                 trace: batch
                 for trace, batch in changed.items()
                 if use_derived_rows and batch and batch.derived_rows and not trace.has_logs
+                if batch.own_prices == state.own_prices
             }
             if whole:
                 state.derived.add(whole, _derived_rows(whole))

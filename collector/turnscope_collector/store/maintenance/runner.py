@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from turnscope_collector.store.maintenance import backup, deleting, pruning, rebuilding, status, tasks
+from turnscope_collector.store.maintenance import backup, deleting, prices, pruning, rebuilding, status, tasks
 from turnscope_collector.store.maintenance.tasks import Reply, Task
 from turnscope_collector.store.store import Store
 
@@ -36,4 +36,10 @@ class TaskRunner(NamedTuple):
                 return rebuilding.start(self.store)
             case tasks.ContinueRebuild():
                 return rebuilding.advance(self.store)
+            case tasks.GetPrices():
+                return prices.read_prices(self.store)
+            case tasks.SetPrice(price):
+                return prices.change_price(self.store, price.model, price)
+            case tasks.RemovePrice(model):
+                return prices.change_price(self.store, model, None)
         raise TypeError(task)

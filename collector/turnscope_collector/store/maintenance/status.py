@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from turnscope_collector.store import outbox
-from turnscope_collector.store.maintenance import retention, space
+from turnscope_collector.store.maintenance import prices, retention, space
 from turnscope_collector.store.maintenance.source import reading
 from turnscope_collector.store.maintenance.tasks import Hint, Problem, Producer, Shipping, Status
 from turnscope_collector.store.store import Store
@@ -57,6 +57,7 @@ def read_status(store: Store, refused: dict[str, int]) -> Status:
                 for name, service, count, last in tables.select(_PRODUCERS)
             ],
             hints=[Hint(*row) for row in tables.select(_HINTS)],
+            unpriced=prices.unpriced_models(tables),
             problem_count=problem_count,
             problems=[Problem(*row) for row in tables.select(_PROBLEMS)],
             shipping=_shipping(tables),

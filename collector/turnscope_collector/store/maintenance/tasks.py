@@ -5,6 +5,8 @@ from typing import Annotated, ClassVar, Generic, TypeVar
 
 from msgspec import Meta, Struct
 
+from turnscope_collector.normalised.billing import OwnPrice, OwnPrices
+
 Reply = TypeVar("Reply")
 
 
@@ -51,6 +53,16 @@ class Problem(Struct):
     traces: int
 
 
+class Unpriced(Struct):
+    model: str
+    calls: int
+
+
+class Prices(Struct):
+    own: OwnPrices
+    unpriced: list[Unpriced]
+
+
 class Shipping(Struct):
     waiting_traces: int
     last_error: str | None
@@ -73,6 +85,7 @@ class Status(Struct, kw_only=True):
     last_at: datetime | None
     producers: list[Producer]
     hints: list[Hint]
+    unpriced: list[Unpriced]
     problem_count: int
     problems: list[Problem]
     shipping: Shipping | None
@@ -93,7 +106,7 @@ class Task(Struct, Generic[Reply], forbid_unknown_fields=True):
 
     @property
     def only_reads(self) -> bool:
-        return isinstance(self, GetStatus | Snapshot) or getattr(self, "dry_run", False)
+        return isinstance(self, GetStatus | GetPrices | Snapshot) or getattr(self, "dry_run", False)
 
 
 class GetStatus(Task[Status]):
@@ -129,4 +142,20 @@ class ContinueRebuild(Task[int]):
     name, reply = "continue-rebuild", int
 
 
-TASKS = (GetStatus, Delete, Prune, Snapshot, StartRebuild, ContinueRebuild)
+class GetPrices(Task[Prices]):
+    name, reply = "prices", Prices
+
+
+class SetPrice(Task[int]):
+    """The reply is the number of traces to derive, here and below."""
+
+    name, reply = "set-price", int
+    price: OwnPrice
+
+
+class RemovePrice(Task[int]):
+    name, reply = "remove-price", int
+    model: str
+
+
+TASKS = (GetPrices, SetPrice, RemovePrice, GetStatus, Delete, Prune, Snapshot, StartRebuild, ContinueRebuild)

@@ -2,6 +2,7 @@
 
 from turnscope_collector.store.columns import create_derived_tables
 from turnscope_collector.store.database import Connection
+from turnscope_collector.store.derivation.own_prices import read_own_prices
 from turnscope_collector.store.derivation.staleness import mark_all_stale
 from turnscope_collector.store.rules import Rules
 from turnscope_collector.store.tables import Tables
@@ -32,4 +33,4 @@ def bring_up_to_date(tables: Tables, rules: Rules) -> Rules:
             mark_all_stale(tables)
             for name, value in wanted.items():
                 format.write_setting(tables.connection, name, value)
-    return rules._replace(conversation_attribute=attribute)
+    return rules._replace(conversation_attribute=attribute, own_prices=read_own_prices(tables))
