@@ -14,13 +14,14 @@ from turnscope_reader.exports.pydantic_ai.history import NEW_ID, export_history
 from turnscope_reader.ids import find
 from turnscope_reader.plain_numbers import with_plain_numbers
 from turnscope_reader.queries.filters import parse_filter
+from turnscope_reader.queries.scores import load_scores
 from turnscope_reader.queries.selection import CONVERSATIONS, selected
-from turnscope_reader.queries.sql import sql
+from turnscope_reader.queries.sql import Sql, sql
 from turnscope_reader.transcript.lineage import Window, load_lineages
 from turnscope_reader.transcript.rows import TurnRows, load_in_batches, load_rows
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
-from turnscope_schemas.records import Conversation, LlmCall, Message, ToolCall, Turn
+from turnscope_schemas.records import Conversation, LlmCall, Message, Score, ToolCall, Turn
 from turnscope_schemas.text import one_line
 
 if TYPE_CHECKING:
@@ -110,6 +111,17 @@ class Client:
         """In the order that they were made, sub-agents' included."""
         turns = self._turn_rows(conversation_id, turn)
         return [step for rows in turns for step in rows.steps if isinstance(step, LlmCall)]
+
+    def scores(self, conversation_id: str | None = None, turn: int | str | None = None) -> list[Score]:
+        """In the order that they were given, marks included. With no id, even those that match no turn."""
+        if conversation_id is None and turn is None:
+            return load_scores(self._reader, Sql("1 = 1"))
+        whole = self._whole(conversation_id or "")
+        if turn is None:
+            return load_scores(self._reader, Sql("conversation_id = ?", (whole,)))
+        [rows] = self._turn_rows(whole, turn)
+        ids = (rows.turn.conversation_id, rows.turn.turn_id)
+        return load_scores(self._reader, Sql("conversation_id = ? AND turn_id = ?", ids))
 
     def all_messages(
         self, conversation_id: str, *, until: int | str = -1, fork: bool | str = False

@@ -3,7 +3,7 @@
 import json
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -13,7 +13,10 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
+from rich.text import Text
 
+from turnscope_reader.experiments.comparison import compare
+from turnscope_reader.experiments.wording import comparison_lines
 from turnscope_reader.exports.lines import load_lines
 from turnscope_reader.ids import find
 from turnscope_reader.listings import listed
@@ -56,7 +59,14 @@ def mcp_server(reader: Reader) -> MCPServer[Any]:
     )
     tools = _Tools(reader)
     hints = ToolAnnotations(read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False)
-    for tool in (tools.list_conversations, tools.search, tools.read_conversation, tools.describe_views, tools.query):
+    for tool in (
+        tools.list_conversations,
+        tools.search,
+        tools.read_conversation,
+        tools.compare_experiments,
+        tools.describe_views,
+        tools.query,
+    ):
         server.add_tool(_explaining_failures(tool), annotations=hints, structured_output=False)
     return server
 
@@ -87,14 +97,18 @@ class _Tools:
         """Read a transcript: messages, thinking, tool calls and results, sub-agents and errors (marked ✗ or ↻)."""
         location = find(self._reader, conversation_id)
         lines = load_lines(self._reader, location.conversation_id, Window.at(location, turn), is_whole=full)
-        text = "".join(f"{line.plain}\n" for line in lines)
-        if offset >= len(text):
-            raise InvalidInputError(f"this transcript ends at offset {len(text)}")
-        end = offset + PAGE_CHARACTERS
-        if end >= len(text):
-            return text[offset:]
-        end = text.rfind("\n", end - PAGE_CHARACTERS // 4, end) + 1 or end
-        return f"{text[offset:end]}\n[next_offset: {end} of {len(text)}]"
+        return _text_page(lines, offset, "transcript")
+
+    def compare_experiments(
+        self,
+        a: Annotated[str, Field(description="The baseline: a name or id from the `experiments` view.")],
+        b: Annotated[
+            str | None, Field(description="With none, `a` is compared with its recording or last run.")
+        ] = None,
+        offset: Offset = 0,
+    ) -> str:
+        """Compare two experiments case by case, regressions first. To read a case, search `experiment:A case:NAME`."""
+        return _text_page(comparison_lines(compare(self._reader, a, b)), offset, "comparison")
 
     def describe_views(self, view: Annotated[str | None, Field(description="Explain its columns.")] = None) -> str:
         """Name the SQL views and their columns, or explain one view."""
@@ -131,6 +145,17 @@ class _Tools:
     def _listed(self, text: str, by_turn: bool, limit: int, offset: int) -> str:
         found = listed(self._reader, filter := parse_filter(text), by_turn, limit=offset + limit + 1)
         return _page(found[offset:], limit, offset, None if len(found) else why_empty(self._reader, filter))
+
+
+def _text_page(lines: Iterable[Text], offset: int, noun: str) -> str:
+    text = "".join(f"{line.plain}\n" for line in lines)
+    if offset >= len(text):
+        raise InvalidInputError(f"this {noun} ends at offset {len(text)}")
+    end = offset + PAGE_CHARACTERS
+    if end >= len(text):
+        return text[offset:]
+    end = text.rfind("\n", end - PAGE_CHARACTERS // 4, end) + 1 or end
+    return f"{text[offset:end]}\n[next_offset: {end} of {len(text)}]"
 
 
 def _page(table: pa.Table, limit: int, offset: int, note: str | None = None) -> str:

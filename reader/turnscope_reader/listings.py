@@ -7,10 +7,12 @@ import pyarrow as pa
 from rich.text import Text
 
 from turnscope_reader import formatting
-from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.filters import SCORE, Filter
 from turnscope_reader.queries.listing import Order, list_conversations, list_turns
+from turnscope_reader.queries.scores import of_turn, score_results
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import around_hit, label
+from turnscope_reader.terminal.scores import has_failed, spelled_out
 from turnscope_reader.terminal.table import GAP, ColumnShape, table_line
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import one_line
@@ -23,9 +25,25 @@ _WIDEST_AGENT = 20
 
 
 def listed(reader: Reader, filter: Filter, by_turn: bool, field: str = "last_at", limit: int | None = None) -> pa.Table:
-    """The greatest value of `field` comes first. Only a filter with words to find gives the columns about hits."""
-    table = (list_turns if by_turn else list_conversations)(reader, filter, Order(field), limit).table
+    """The greatest value of `field` comes first, or the lowest score.
+
+    Only a filter with words to find gives the columns about hits, and only rows with scores give `scores`.
+    """
+    table = (list_turns if by_turn else list_conversations)(reader, filter, Order(field, field != SCORE), limit).table
+    table = _with_scores(reader, table)
     return table.select([name for name in table.column_names if filter.terms or name not in ("snippet", "hit_turn_id")])
+
+
+def _with_scores(reader: Reader, table: pa.Table) -> pa.Table:
+    ids = table["conversation_id"].to_pylist()
+    found = score_results(reader, set(ids)) if ids else {}
+    results = [found.get(each, []) for each in ids]
+    if found and "turn_id" in table.column_names:
+        results = list(map(of_turn, results, table["turn_id"].to_pylist()))
+    if not any(results):
+        return table
+    scores = pa.array([spelled_out(each).plain or None for each in results], pa.string())
+    return table.append_column("scores", scores).append_column("has_failed_check", [list(map(has_failed, results))])
 
 
 def as_table(table: pa.Table, filter: Filter, width: int | None) -> Iterator[Text]:
@@ -46,7 +64,11 @@ def as_table(table: pa.Table, filter: Filter, width: int | None) -> Iterator[Tex
     yield line({name: Text(name, "muted") for name in widths}, Text("Title", "muted"))
     for row, its_cells in zip(rows, cells, strict=True):
         title = Text.assemble((f"{glyphs.FORK} ", "fork") if row.get("forked_from") else "", label(row["title"]))
+        if row.get("scores") and not width:
+            title = Text.assemble(title, "  [", label(row["scores"]), "]")
         yield line(its_cells, title)
+        if width and row.get("scores"):
+            yield _fitted(Text.assemble("   ", label(row["scores"], "muted")), width)
         if row.get("snippet") and filter.pattern:
             hit = Text.assemble("   ", label(around_hit(row["snippet"], filter.pattern), "muted"))
             hit.highlight_regex(filter.pattern, "hit")
@@ -59,7 +81,7 @@ def _cells(row: dict[str, Any], is_brief: bool) -> dict[str, Text]:
         agent.truncate(_WIDEST_AGENT, overflow="ellipsis")
     turns = {"Turn": row["turn_index"]} if "turn_index" in row else {"Turns": row["turn_count"]}
     return {
-        " ": glyphs.status(row["status"], row["error_count"]),
+        " ": glyphs.status(row["status"], row["error_count"], row.get("has_failed_check", False)),
         "ID": Text(formatting.short_id(identifier) if is_brief else one_line(identifier), "tool"),
         **{name: Text(str(number)) for name, number in turns.items()},
         "When": Text((formatting.age if is_brief else formatting.local_time)(row["last_at"]), "muted"),

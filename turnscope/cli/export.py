@@ -102,10 +102,11 @@ def _suggested_by(output: Path | None) -> ExportFormat:
 
 
 def _passing(reader: Reader, text: str) -> list[str]:
-    from turnscope_reader.queries.filters import parse_filter
+    from turnscope_reader.queries.filters import Filter, parse_filter
     from turnscope_reader.queries.listing import Order, list_conversations
 
-    ids: list[str] = list_conversations(reader, parse_filter(text), Order(is_descending=False)).table[0].to_pylist()
+    filter = parse_filter(text) if text else Filter(keeps_judges=True)
+    ids: list[str] = list_conversations(reader, filter, Order(is_descending=False)).table[0].to_pylist()
     if not ids:
         tell("Nothing passes that filter." if text else "Nothing has been recorded here yet.")
         raise typer.Exit(NOTHING_FOUND)

@@ -25,6 +25,7 @@ class Sort(StrEnum):
     TOKENS = "tokens"
     TIME = "time"
     ERRORS = "errors"
+    SCORE = "score"
 
 
 _SORTED_BY = {"recent": "last_at", "cost": "cost_usd", "time": "duration_ms", "errors": "error_count"}
@@ -32,7 +33,9 @@ _ROWS_ON_A_TERMINAL = 50
 
 AsFormat = Annotated[ListFormat, options.option("--format", "How to write the list.", case_sensitive=False)]
 ByTurn = Annotated[bool, options.option("--turns", "List turns in place of conversations.")]
-SortedBy = Annotated[Sort, options.option("--sort", "What comes first: the latest, or the most.", case_sensitive=False)]
+SortedBy = Annotated[
+    Sort, options.option("--sort", "What comes first: the latest, the most, or the lowest score.", case_sensitive=False)
+]
 Limit = Annotated[
     int | None,
     options.option(

@@ -7,6 +7,7 @@ import typer
 from turnscope.cli.backup import backup
 from turnscope.cli.bugs import report_bug
 from turnscope.cli.cluster import cluster
+from turnscope.cli.compare import compare
 from turnscope.cli.delete import delete
 from turnscope.cli.export import export
 from turnscope.cli.import_ import import_
@@ -29,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 app.callback(invoke_without_command=True)(start)
-for command in (serve, view, list_, search, show, sql, mcp, status, delete, prune, backup, rebuild, import_):
+for command in (serve, view, list_, search, show, compare, sql, mcp, status, delete, prune, backup, rebuild, import_):
     app.command(command.__name__.removesuffix("_"))(command)
 app.add_typer(export, name="export")
 app.add_typer(prices, name="prices")

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 NOTHING_FOUND = 3
 """The exit code for an unknown id or a search with no hits. 1 is a failure, and 2 a mistake in the command."""
+REGRESSION = 4
+"""The exit code for a regression, or for a run that differs from its recording."""
 
 _MOST_COMPLETIONS = 50
 # The terminal's own colours, which suit its background whether that is dark or light.

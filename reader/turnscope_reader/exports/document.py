@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from turnscope_reader.transcript.entries import Annotation, Fork
+from turnscope_reader.transcript.entries import Annotation, Fork, ScoreNote
 from turnscope_reader.transcript.lineage import TurnKey, turn_key
 from turnscope_reader.transcript.load import Transcript
 from turnscope_reader.transcript.rows import STEP_VIEWS, TurnRows
@@ -14,7 +14,9 @@ Json = dict[str, Any]
 def as_document(transcript: Transcript) -> Json:
     turns: dict[TurnKey, Json] = {turn_key(rows.turn): _turn(rows) for rows in transcript.rows}
     for entry in transcript.entries:
-        if isinstance(entry, Annotation):
+        if isinstance(entry, ScoreNote):
+            turns[turn_key(entry.turn)]["scores"].append(entry.score.model_dump(mode="json"))
+        elif isinstance(entry, Annotation):
             turns[turn_key(entry.turn)]["annotations"].append(_annotation(entry))
         elif isinstance(entry, Fork) and entry.direction == "to":
             turns[turn_key(entry.turn)]["forks"].append(entry.other.conversation_id)
@@ -24,7 +26,8 @@ def as_document(transcript: Transcript) -> Json:
 def _turn(rows: TurnRows) -> Json:
     steps = {view: [_row(step) for step in rows.steps if isinstance(step, kind)] for view, kind in STEP_VIEWS.items()}
     messages = list(map(_row, rows.messages))
-    return rows.turn.model_dump(mode="json") | {"messages": messages, **steps, "annotations": [], "forks": []}
+    later: Json = {"annotations": [], "forks": [], "scores": []}
+    return rows.turn.model_dump(mode="json") | {"messages": messages, **steps, **later}
 
 
 def _annotation(entry: Annotation) -> Json:

@@ -71,6 +71,10 @@ def _notices(entry: entries.Entry) -> Iterator[Passage]:
             yield Passage("data", "agent", entry.run.agent_name or "agent", remark, [entry.error or ""])
         case entries.ModelCall() if entry.error:
             yield Passage("data", "error", "✗ The LLM call failed", dotted(entry.call.model), [entry.error])
+        case entries.ScoreNote():
+            judge = entry.score.judge_turn_id
+            remark = dotted(entry.remark, judge and f"judged in turn {formatting.short_id(judge)}")
+            yield Passage("aside", entry.style, f"{entry.glyph} {entry.title}", remark, [entry.content or ""])
         case entries.Annotation():
             yield Passage("aside", entry.style, f"{entry.glyph} {entry.title}", entry.remark, [entry.content or ""])
         case entries.Fork():

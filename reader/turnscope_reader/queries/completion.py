@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from turnscope_reader.queries.filters import ATTRIBUTE, KEY_TAIL, KEYS, TOKEN, condition_text
+from turnscope_reader.queries.filters import ATTRIBUTE, KEY_TAIL, KEYS, SCORE, TOKEN, condition_text, score_key
 
 Vocabulary = Mapping[str, Sequence[str]]
 """The values that the data holds for a filter's key, commonest first. Under `attr.` are the attributes' names."""
@@ -26,6 +26,8 @@ def completions(text: str, vocabulary: Vocabulary) -> tuple[int, list[str]]:
         ]
     if typed.startswith(ATTRIBUTE):
         openings = [f"{ATTRIBUTE}{name}:" for name in vocabulary.get(ATTRIBUTE, ()) if re.fullmatch(KEY_TAIL, name)]
+    elif typed.startswith(f"{SCORE}."):
+        openings = [f"{score_key(name)}:" for name in vocabulary.get(SCORE, ())]
     else:
         openings = [_opening(key) for key in KEYS]
     return start, [opening for opening in openings if opening.lower().startswith(typed)]
@@ -36,6 +38,7 @@ def _opening(key: str) -> str:
 
 
 def _values(key: str, vocabulary: Vocabulary) -> Sequence[str]:
-    if key in ("agent", "model", "tool", "service", "user", "env", "version", "tag", *_SAME_VALUES):
+    if key in ("agent", "model", "tool", "service", "experiment", "user", "env", "version", "tag", *_SAME_VALUES):
         return vocabulary.get(_SAME_VALUES.get(key, key), ())
-    return KEYS[key].examples if key in KEYS else ()
+    kind = KEYS.get(SCORE if key.startswith(f"{SCORE}.") else key)
+    return kind.examples if kind else ()

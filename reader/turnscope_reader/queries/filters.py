@@ -1,5 +1,6 @@
 """The language of the search box: `refund agent:support tokens:>10k "exact phrase"`."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from turnscope_schemas.quantities import AmbiguousUnitError, parse_duration
 
 STATUSES = ("ok", "error", "incomplete")
 ATTRIBUTE = "attr."
+SCORE = "score"
 
 KEY_TAIL = r"[\w./-]*"
 TOKEN = re.compile(
@@ -49,6 +51,8 @@ class Filter:
 
     terms: tuple[str, ...] = ()
     conditions: tuple[Condition, ...] = ()
+    keeps_judges: bool = False
+    """Otherwise judges pass only with `is:judge`."""
 
     def __bool__(self) -> bool:
         return bool(self.terms or self.conditions)
@@ -81,6 +85,22 @@ def _number(text: str) -> float:
     return float(found[1]) * _MULTIPLES[found[2]]
 
 
+def _result(text: str, now: datetime) -> Comparison | str:
+    """A score may be negative, and what is not a number is a label."""
+    try:
+        return _comparison(_finite, text, now)
+    except ValueError:
+        if text.startswith(_OPERATORS):
+            raise
+        return text
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
 def _milliseconds(text: str) -> float:
     return parse_duration(text) / timedelta(milliseconds=1)
 
@@ -104,7 +124,7 @@ class Key(NamedTuple):
 
 _count = partial(_comparison, _number)
 _duration = partial(_comparison, _milliseconds)
-_KINDS = ("fork", "trimmed")
+_KINDS = ("fork", "trimmed", "judge")
 _TIMES = "an age or a date"
 
 KEYS = {
@@ -125,7 +145,15 @@ KEYS = {
     "user": Key(_name, "a user's id", ("42",), "the user that it served"),
     "env": Key(_name, "a name", ("production",), "the environment that it ran in"),
     "version": Key(_name, "a version", ("1.4.*",), "the version of the agent or service"),
-    "is": Key(partial(_choice, _KINDS), "a kind", _KINDS, "it is a fork; is:trimmed, an LLM call lost history"),
+    SCORE: Key(
+        _result,
+        "a result or a comparison",
+        ("fail", "pass", "error", "<0.5", "*"),
+        "any score; or one by name, as in score.relevance:<3 or score.tone:rude",
+    ),
+    "experiment": Key(_name, "a name or an id", ("prompt-v2",), "it ran in this experiment"),
+    "case": Key(_name, "a name", ("refund",), "it ran for this case of an experiment"),
+    "is": Key(partial(_choice, _KINDS), "a kind", _KINDS, "a fork; is:trimmed, lost history; is:judge, a judge"),
     ATTRIBUTE: Key(_name, "a value", ("42",), "an attribute of the turn or its resource, as in attr.metadata.plan:pro"),
 }
 
@@ -151,9 +179,16 @@ def condition_text(key: str, value: str) -> str:
     return '{}:"{}"'.format(key, value.replace('"', '""')) if needs_quotes else f"{key}:{value}"
 
 
+def score_key(name: str) -> str:
+    """The filter for one score. An underscore stands for what a key cannot hold."""
+    return f"{SCORE}." + re.sub(r"[^\w./-]+", "_", name)
+
+
 def _known(key: str) -> str | None:
     if key.lower().startswith(ATTRIBUTE):
         return ATTRIBUTE + key[len(ATTRIBUTE) :]
+    if key.lower().startswith(f"{SCORE}."):
+        return SCORE + key[len(SCORE) :]
     return key.lower() if key.lower() in KEYS else None
 
 
@@ -162,7 +197,7 @@ def _read(key: str, value: str, now: datetime) -> Value:
         raise FilterError(_unknown(key))
     if known == ATTRIBUTE:
         raise FilterError("attr. needs an attribute's name, as in attr.user.id:42")
-    kind = KEYS.get(known, KEYS[ATTRIBUTE])
+    kind = KEYS.get(known.partition(".")[0], KEYS[ATTRIBUTE])
     try:
         if value:
             return kind.read(value, now)

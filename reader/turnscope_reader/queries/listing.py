@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
-from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.filters import SCORE, Filter
+from turnscope_reader.queries.score_filters import sort_values
 from turnscope_reader.queries.selection import CONVERSATIONS, TOKENS, TURNS, Level, selected
 from turnscope_reader.queries.sql import Sql, joined, sql, start_of, values
 from turnscope_schemas.reader import Reader
@@ -62,7 +63,7 @@ class TurnRow(NamedTuple):
 
 class Order(NamedTuple):
     field: str = "last_at"
-    """A field of the row."""
+    """A field of the row, or `score`."""
     is_descending: bool = True
 
 
@@ -134,6 +135,8 @@ def list_turns(
 def _listed(
     reader: Reader, level: Level, columns: dict[str, Sql | str], filter: Filter, order: Order, limit: int | None
 ) -> pa.Table:
+    if order.field == SCORE:
+        return _by_score(reader, level, columns, filter, order, limit)
     if order.field not in columns:
         raise ValueError(f"{level.view} have no field {order.field}")
     return sql(
@@ -144,6 +147,22 @@ def _listed(
         key=level.key,
         limit="" if limit is None else f"LIMIT {limit:d}",
     ).run(reader)
+
+
+def _by_score(
+    reader: Reader, level: Level, columns: dict[str, Sql | str], filter: Filter, order: Order, limit: int | None
+) -> pa.Table:
+    """Joined here, because old ClickHouse gives 0 for a row that has no score."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    rows, scores = _listed(reader, level, columns, filter, Order(), None), sort_values(filter, level.key).run(reader)
+    own, scored = (
+        pc.binary_join_element_wise(*[table[name].cast(pa.string()) for name in level.key.split(", ")], "\0")
+        for table in (rows, scores)
+    )
+    figures = scores[SCORE].take(pc.index_in(own, scored))
+    return rows.take(pc.array_sort_indices(figures, "descending" if order.is_descending else "ascending"))[:limit]
 
 
 def step_summaries(reader: Reader, conversation_ids: Collection[str]) -> dict[str, Sequence[StepSummary]]:

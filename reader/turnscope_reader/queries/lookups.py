@@ -8,6 +8,7 @@ from turnscope_reader.queries import clickhouse
 from turnscope_reader.queries.attributes import attribute
 from turnscope_reader.queries.completion import Vocabulary
 from turnscope_reader.queries.filters import ATTRIBUTE, Filter
+from turnscope_reader.queries.selection import IS_JUDGE
 from turnscope_reader.queries.sql import either, sql, value, whole_sum
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import one_line
@@ -28,8 +29,10 @@ class Problem(NamedTuple):
 
 
 def count_all(reader: Reader) -> Counts:
-    query = "SELECT count(*), coalesce({turns}, 0), (SELECT count(*) FROM problems) FROM conversations"
-    counts = sql(query, turns=whole_sum("turn_count")).run(reader)
+    query = """
+        SELECT count(*), coalesce({turns}, 0), (SELECT count(*) FROM problems) FROM conversations
+        WHERE NOT ({is_judge})"""
+    counts = sql(query, is_judge=IS_JUDGE, turns=whole_sum("turn_count")).run(reader)
     conversations, turns, problems = (column[0].as_py() for column in counts.columns)
     spans = None if conversations else reader.sql("SELECT count(*) FROM spans")[0][0].as_py()
     return Counts(conversations, turns, spans, problems)
@@ -62,6 +65,8 @@ def vocabulary(reader: Reader) -> Vocabulary:
             UNION ALL SELECT 'user' AS kind, user_id AS name FROM (SELECT user_id FROM conversations) served
             UNION ALL SELECT 'env' AS kind, environment AS name FROM (SELECT environment FROM conversations) ran
             UNION ALL SELECT 'version' AS kind, version AS name FROM (SELECT version FROM conversations) released
+            UNION ALL SELECT 'experiment' AS kind, name FROM (SELECT name FROM experiments) tried
+            UNION ALL SELECT 'score' AS kind, name FROM (SELECT name FROM scores WHERE source = 'telemetry') scored
             UNION ALL SELECT {attribute} AS kind, {attribute_names} AS name FROM (
                 SELECT attributes, resource FROM turns
                 WHERE conversation_id IN (SELECT conversation_id FROM conversations ORDER BY ended_at DESC LIMIT 100)

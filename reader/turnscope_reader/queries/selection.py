@@ -7,13 +7,16 @@ from typing import NamedTuple
 from turnscope_reader.queries import clickhouse
 from turnscope_reader.queries.attributes import attribute, or_in_a_list
 from turnscope_reader.queries.filters import ATTRIBUTE, Comparison, Condition, Filter
-from turnscope_reader.queries.sql import Sql, either, joined, sql, value
+from turnscope_reader.queries.score_filters import is_about_scores, meeting
+from turnscope_reader.queries.sql import Sql, either, joined, regex, sql, value, wildcards
 from turnscope_reader.queries.trimming import trimmed_calls
 
 TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
 
 LABELS = {"user": "user_id", "env": "environment", "version": "version"}
 """Each filter's column in `turns`."""
+
+IS_JUDGE = "coalesce(purpose, '') = 'evaluation'"
 
 REPEATED_CALLS = """
     SELECT conversation_id, turn_id, tool_name, concat(arguments, '') AS given, count(*) AS calls
@@ -55,7 +58,7 @@ _RELEASE = r"([-@]\d{4}[-\d]*)?"
 
 def selected(level: Level, filter: Filter) -> Sql:
     """What follows FROM: the rows that pass, each with a `snippet` and the `hit_turn_id` where it was found."""
-    where = joined(" AND ", ["1 = 1", *(_condition(level, condition) for condition in filter.conditions)])
+    where = joined(" AND ", [_is_listed(filter), *(_condition(level, condition) for condition in filter.conditions)])
     if not filter.terms:
         template = "{view} CROSS JOIN (SELECT {nothing} AS snippet, {nothing} AS hit_turn_id) hits WHERE {where}"
         pieces: dict[str, Sql | str] = {"view": level.view, "nothing": "CAST(NULL AS VARCHAR)", "where": where}
@@ -68,11 +71,11 @@ def selected(level: Level, filter: Filter) -> Sql:
 def holds(pattern: re.Pattern[str], *columns: str) -> Sql:
     """Whether any of the columns has a hit of a `Filter.pattern`."""
     tests = (f"regexp_matches(coalesce(concat({column}, ''), ''), {{pattern}})" for column in columns)
-    return sql(f"({' OR '.join(tests)})", pattern=_pattern(f"(?i){pattern.pattern}"))
+    return sql(f"({' OR '.join(tests)})", pattern=regex(f"(?i){pattern.pattern}"))
 
 
 def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
-    patterns = [_pattern(f"(?i){re.escape(term)}") for term in terms]
+    patterns = [regex(f"(?i){re.escape(term)}") for term in terms]
     template = """
         SELECT
             {key},
@@ -89,19 +92,26 @@ def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
     pieces: dict[str, Sql | str] = {
         "key": level.key,
         "first": value(terms[0]),
-        "from_near_first": _pattern(f"(?is).{{0,40}}{re.escape(terms[0])}.*"),
+        "from_near_first": regex(f"(?is).{{0,40}}{re.escape(terms[0])}.*"),
         "first_pattern": patterns[0] if patterns[1:] else "''",
         "searchable": either(_SEARCHABLE, clickhouse.SEARCHABLE),
         "names": either(_NAMES, clickhouse.NAMES) if level is CONVERSATIONS else "",
-        "any_term": _pattern("(?i)" + "|".join(map(re.escape, terms))),
+        "any_term": regex("(?i)" + "|".join(map(re.escape, terms))),
         "every_term": joined(" AND ", each_found) if patterns[1:] else "1 = 1",
     }
     return either(sql(template, **pieces), sql(clickhouse.HITS, **pieces))
 
 
+def _is_listed(filter: Filter) -> str:
+    """Judges are left out unless they are asked for."""
+    return "1 = 1" if filter.keeps_judges or Condition("is", "judge") in filter.conditions else f"NOT ({IS_JUDGE})"
+
+
 def _condition(level: Level, condition: Condition) -> Sql:
     key, wanted = condition.key, condition.value
-    if isinstance(wanted, Comparison):
+    if is_about_scores(condition):
+        test = _anywhere(level, meeting(condition), Sql("1 = 1"))
+    elif isinstance(wanted, Comparison):
         test = _compared(level, key, wanted)
     elif isinstance(wanted, datetime):
         bound = "ended_at >=" if key == "since" else "started_at <"
@@ -110,6 +120,8 @@ def _condition(level: Level, condition: Condition) -> Sql:
         test = _status(level, wanted)
     elif (key, wanted) == ("is", "trimmed"):
         test = _anywhere(level, trimmed_calls(), Sql("1 = 1"))
+    elif (key, wanted) == ("is", "judge"):
+        test = Sql(IS_JUDGE)
     elif key == "is":
         test = _anywhere(CONVERSATIONS, "conversations", Sql("forked_from IS NOT NULL"))
     else:
@@ -133,8 +145,8 @@ def _status(level: Level, status: str) -> Sql:
 
 def _named(level: Level, key: str, name: str) -> Sql:
     """A name matches whole, in any case, and `*` stands for anything."""
-    pattern = ".*".join(map(re.escape, name.split("*"))) + (_RELEASE if key == "model" else "")
-    whole_name = _pattern(f"(?is)^{or_in_a_list(pattern, name) if key.startswith(ATTRIBUTE) else pattern}$")
+    pattern = wildcards(name) + (_RELEASE if key == "model" else "")
+    whole_name = regex(f"(?is)^{or_in_a_list(pattern, name) if key.startswith(ATTRIBUTE) else pattern}$")
 
     def among(source: str, column: Sql | str, also: str = "") -> Sql:
         test = sql("regexp_matches({column}, {name}) {also}", column=column, name=whole_name, also=also)
@@ -155,6 +167,14 @@ def _named(level: Level, key: str, name: str) -> Sql:
             return among("tool_calls", "tool_name", "AND status = 'error'")
         case "repeated":
             return among(f"({REPEATED_CALLS}) repeated", "tool_name")
+        case "experiment":
+            template = (
+                "SELECT experiment_id FROM experiments WHERE regexp_matches(name, {name}) OR experiment_id = {id}"
+            )
+            named = sql(template, name=whole_name, id=value(name))
+            return _anywhere(level, "turns", sql("coalesce(experiment_id, '') IN ({named})", named=named))
+        case "case":
+            return of_turn("case_name")
         case "service":
             return of_turn("service_name")
     return of_turn(LABELS.get(key) or attribute(key.removeprefix(ATTRIBUTE)))
@@ -162,8 +182,3 @@ def _named(level: Level, key: str, name: str) -> Sql:
 
 def _anywhere(level: Level, source: Sql | str, test: Sql) -> Sql:
     return sql("({key}) IN (SELECT {key} FROM {source} WHERE {test})", key=level.key, source=source, test=test)
-
-
-def _pattern(text: str) -> Sql:
-    """Unless a pattern has alternatives, old ClickHouse seeks its letters in their own case. This one never matches."""
-    return either(value(text), value(rf"{text}|\b\B"))

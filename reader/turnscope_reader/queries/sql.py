@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from string import Formatter
 from typing import TYPE_CHECKING, NamedTuple
@@ -58,3 +59,13 @@ def value(param: object) -> Sql:
 
 def values(params: Iterable[object]) -> Sql:
     return joined(", ", map(value, params))
+
+
+def regex(pattern: str) -> Sql:
+    """Unless a pattern has alternatives, old ClickHouse seeks its letters in their own case. This one never matches."""
+    return either(value(pattern), value(rf"{pattern}|\b\B"))
+
+
+def wildcards(text: str) -> str:
+    """A pattern for this text, in which `*` stands for anything."""
+    return ".*".join(map(re.escape, text.split("*")))

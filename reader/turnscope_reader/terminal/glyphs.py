@@ -13,8 +13,8 @@ from turnscope_schemas.parts import MediaPart
 FORK = "↳"
 
 
-def status(state: str, error_count: int = 0) -> Text:
-    if state == "error":
+def status(state: str, error_count: int = 0, has_failed_check: bool = False) -> Text:
+    if state == "error" or has_failed_check:
         return Text("✗", "error")
     if state == "incomplete":
         return Text("◌", "warning")

@@ -12,6 +12,7 @@ from turnscope_reader.transcript.entries import (
     Media,
     ModelCall,
     Said,
+    ScoreNote,
     SubAgent,
     Thinking,
     TurnStart,
@@ -47,7 +48,9 @@ class EntryBuilder:
         turn = rows.turn
         self._entries, self._sub_agents, self._counts = [], {}, Counter()
         self._calls = {span_key(step): step for step in rows.steps if isinstance(step, LlmCall)}
-        self._add(TurnStart(turn=turn, is_inherited=is_inherited))
+        annotations = list(annotations)
+        has_failed = any(isinstance(each, ScoreNote) and each.score.passed is False for each in annotations)
+        self._add(TurnStart(turn=turn, is_inherited=is_inherited, has_failed_check=has_failed))
         for hint in turn.hints or ():
             if hint not in self._hints:
                 self._hints.add(hint)

@@ -11,7 +11,7 @@ from turnscope_reader.transcript.context import Change
 from turnscope_reader.transcript.rows import SpanKey
 from turnscope_reader.transcript.values import as_text
 from turnscope_schemas.parts import MediaPart, Outcome
-from turnscope_schemas.records import AgentRun, Conversation, LlmCall, ToolCall, Turn
+from turnscope_schemas.records import AgentRun, Conversation, LlmCall, Score, ToolCall, Turn
 
 
 @dataclass(kw_only=True)
@@ -46,6 +46,7 @@ class Entry:
 @dataclass(kw_only=True)
 class TurnStart(Entry):
     is_inherited: bool = False
+    has_failed_check: bool = False
 
 
 @dataclass(kw_only=True)
@@ -161,6 +162,15 @@ class HistoryChange(Annotation):
     precedes: bool = True
     changes: Sequence[Change] = ()
     """Empty if there was too much to compare."""
+
+
+@dataclass(kw_only=True)
+class ScoreNote(Annotation):
+    score: Score
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, [f"{self.title}: {self.remark}", self.content]))
 
 
 @dataclass(kw_only=True)

@@ -19,11 +19,15 @@ from turnscope_reader.transcript.lineage import (
     turn_key,
 )
 from turnscope_reader.transcript.rows import SpanKey, TurnRows, fetch_changed_turns, load_in_batches, span_key
+from turnscope_reader.transcript.scores import score_notes
 from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Conversation, LlmCall, Turn
 
-ANNOTATORS: tuple[Callable[[Reader, Sequence[TurnRows]], Iterable[Annotation]], ...] = (history_changes,)
+ANNOTATORS: tuple[Callable[[Reader, Sequence[TurnRows]], Iterable[Annotation]], ...] = (
+    history_changes,
+    score_notes,
+)
 """Each is given turns in order, perhaps of many conversations, and says what to show about them."""
 
 

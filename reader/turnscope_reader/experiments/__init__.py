@@ -1,0 +1,1 @@
+"""Experiments as plain data, and as lines of text that the commands and the viewer share."""
