@@ -140,7 +140,8 @@ class ShippedRows:
             "step": (StepRow, self._steps),
         }
         sizes = dict.fromkeys(segments["segment_key"].to_pylist(), 0)
-        for kind, rows in ((SegmentRow, segments), *nested.values()):
+        tables: list[tuple[type[Row], pa.Table]] = [(SegmentRow, segments), *nested.values()]
+        for kind, rows in tables:
             for key, size in zip(rows["segment_key"].to_pylist(), whole_sizes(rows, _content(kind)), strict=True):
                 if key in sizes:
                     sizes[key] += size

@@ -105,7 +105,7 @@ def test_a_replayed_image_is_stored_once_and_is_no_part_of_the_text(db):
         trace.chat(f"chat {number}", "agent", (number, number + 1), [user("Look", image)], assistant("Hm"))
     db.send(trace.spans)
     assert db.column("SELECT text FROM messages WHERE role = 'user'") == ["Look"]
-    assert db.value("SELECT count(*) FROM facts.contents WHERE length(fragment) > 500000") == 1
+    assert db.value("SELECT sum(length(piece)) FROM facts.pieces") == pytest.approx(len(image["content"]), rel=0.01)
 
 
 @pytest.mark.parametrize("key", ["response", "result"])

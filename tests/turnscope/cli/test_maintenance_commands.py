@@ -89,7 +89,7 @@ def test_status_says_what_went_wrong(run, receiver):
     assert http.request(url, spans_request(SPANS[:2]), http.PROTOBUF).status == 200
     assert http.request(url, b"\xff\xff", http.PROTOBUF).status == 400
     receiver.store.catch_up()
-    receiver.store.change(lambda ingest: ingest.memory.derived.give_up(1, "too odd"))
+    receiver.store.change(lambda ingest: ingest.state.derived.give_up(1, "too odd"))
     lines = {line[:11].strip(): line[11:] for line in run("status", "--db", receiver.store.path)[1].splitlines()}
     assert lines["Receiver"] == receiver.endpoints.http_url
     assert lines["Refused"].startswith("1 × ")
