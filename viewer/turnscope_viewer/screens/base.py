@@ -22,8 +22,9 @@ class LiveScreen(Screen[None]):
         """Ask again for whatever is on screen."""
 
     def data_changed(self) -> None:
-        self._is_stale = not self.is_current
-        if self.is_current:
+        # `is_current` is also true of the screen just beneath the top one.
+        self._is_stale = not self.is_active
+        if self.is_active:
             self.reload()
 
     def on_screen_resume(self) -> None:

@@ -66,7 +66,7 @@ class ConversationsTab(ListTab[ConversationRow]):
     def _prefetch(self) -> None:
         """Load the conversation on which the cursor rests, so that it opens at once."""
         self._idle.pause()
-        if (row := self.grid.current) and row.step_count <= _MOST_STEPS_PREFETCHED and self.screen.is_current:
+        if (row := self.grid.current) and row.step_count <= _MOST_STEPS_PREFETCHED and self.screen.is_active:
             self._fetch_transcript.start(lambda reader: load_around(reader, row.conversation_id, Window(1)))
 
     def _hand_over(self, transcript: Transcript) -> None:
