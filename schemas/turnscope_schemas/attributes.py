@@ -19,6 +19,7 @@ PREVIOUS_RESPONSE_ID = "gen_ai.request.previous_response.id"
 RESPONSE_MODEL = "gen_ai.response.model"
 RESPONSE_ID = "gen_ai.response.id"
 FINISH_REASONS = "gen_ai.response.finish_reasons"
+REQUEST_STREAM = "gen_ai.request.stream"
 TIME_TO_FIRST_CHUNK = "gen_ai.response.time_to_first_chunk"
 
 INPUT_MESSAGES = "gen_ai.input.messages"

@@ -7,6 +7,8 @@ so that `SELECT *` keeps its order.
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from turnscope_schemas.findings import KINDS
+
 
 class Aggregate(NamedTuple):
     """A column of `turns` or `conversations` that both databases work out from the segments in the same way."""
@@ -277,6 +279,20 @@ VIEWS = {
             "span_id": "The case's span.",
             "replayed_turn_id": "In a replay, the recorded turn that it ran again.",
             "outcome": "In a replay, how it compares with the recording.",
+        },
+    ),
+    "findings": View(
+        "What went wrong or was wasted, as found by [rule](findings.md).",
+        {
+            **_TURN,
+            "span_id": "The step where it shows. A fault that lasts is reported once, where it began.",
+            "kind": f"One of {', '.join(f'`{kind}`' for kind in KINDS)}.",
+            "cause": "Tells apart the findings of a kind; for `cache_miss`, what changed, `expired` or `unknown`.",
+            "message": "One sentence, with the evidence.",
+            "tokens": "The tokens that it wasted, or that were billed at more than the cache's price.",
+            "cost_usd": "About what that cost. Findings can overlap, so a sum over kinds may count a token twice.",
+            **_TRACE,
+            "summary": "The cause in a few words, which are the same each time that it strikes. Group by it.",
         },
     ),
     "spans": View(

@@ -199,6 +199,9 @@ class StepRow(_Billed, kw_only=True):
     result_start: Count | None = None
     result_length: Count | None = None
     outcome: str | None = None
+    # What the findings that compare calls read.
+    uncached_token_usd: float | None = None
+    is_content_whole: bool | None = None
 
 
 class SegmentRow(_Billed, kw_only=True):
@@ -319,6 +322,35 @@ class CaseRow(Row, kw_only=True):
     outcome: str | None
 
 
+class FindingRow(Row, kw_only=True):
+    """One report. The view joins a conversation's reports on one `subject` into a finding."""
+
+    table = "derived.findings"
+    trace_key: Key
+    turn_digest: Digest
+    turn_span_id: str
+    rank: Count
+    """Orders a turn's reports on one subject."""
+    compares_turns: bool
+    """It is made after linking, and again whenever an earlier turn changes."""
+    subject: Digest
+    span_id: str
+    kind: str
+    cause: str | None
+    summary: str
+    message: str | None
+    tokens: int | None
+    cost_usd: float | None
+
+
+class StaleConversationRow(Row):
+    """The findings that compare this conversation's turns are out of date, for those that started since then."""
+
+    table = "derived.stale_conversations"
+    conversation_id: str
+    since_at: Instant
+
+
 FACT_ROWS: tuple[type[Row], ...] = (TraceRow, ContentRow, SpanRow, LogRow)
 
 TRACE_ROWS: tuple[type[Row], ...] = (
@@ -326,10 +358,19 @@ TRACE_ROWS: tuple[type[Row], ...] = (
     ScoreRow,
     SpanTurnRow,
     CaseRow,
+    FindingRow,
 )
 """Derived tables whose rows hang on nothing but their `trace_key`. They are replaced and shipped with their trace."""
 
 OWNED_ROWS: tuple[type[Row], ...] = (SegmentRow, MessageRow, StepRow, *TRACE_ROWS)
 """Every derived table whose rows belong to one trace."""
 
-DERIVED_ROWS: tuple[type[Row], ...] = (BodyRow, SegmentRow, LinkRow, MessageRow, StepRow, *TRACE_ROWS)
+DERIVED_ROWS: tuple[type[Row], ...] = (
+    BodyRow,
+    SegmentRow,
+    LinkRow,
+    MessageRow,
+    StepRow,
+    StaleConversationRow,
+    *TRACE_ROWS,
+)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import logging
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from heapq import nsmallest
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -16,12 +17,13 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS, has_readers
+from turnscope_collector.store.derivation.conversation_findings import BATCH_CONVERSATIONS
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.stored_facts import StoredFacts, trace_sizes
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.tables import among
-from turnscope_schemas.errors import TurnscopeError
+from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
 if TYPE_CHECKING:
     from turnscope_collector.store.ingest.transactions import Ingest, WriterState
@@ -38,6 +40,8 @@ _LARGE_TRACE_BYTES = 32 * 2**20
 # The most traces in a batch, by how often the process has died over them. One `kill -9` proves nothing about a trace,
 # so it is given up only after two crashes with no other in the batch.
 _BATCH_TRACES_AFTER_CRASHES = (BATCH_TRACES, 16, 1, 1)
+# Of stale conversations. More would make the first query after a flood of data wait.
+_MOST_NOTES = 3 * BATCH_CONVERSATIONS
 
 _log = logging.getLogger(__name__)
 
@@ -57,16 +61,24 @@ class Deriver:
             if self._derive(batch, on_writer):
                 for _ in batch:
                     waiting.popleft()
+        # On a full disk the turns can still be read, with the findings that there are.
+        with suppress(UnavailableError):
+            for _ in range(0, on_writer(lambda: self._ingest.state.findings.notes), BATCH_CONVERSATIONS):
+                on_writer(self._update_findings)
 
     def derive_a_batch(self) -> None:
         """Call this on the writer's thread."""
         if oldest := nsmallest(BATCH_TRACES, self._ingest.stale_traces()):
             self._derive(self._first_batch(oldest), _call)
+        else:
+            self._update_findings()
 
     def keep_up(self) -> None:
         """Derive a batch of ordinary traces, if enough have gathered. A sender is waiting, so this never raises."""
         try:
             state = self._ingest.state
+            if state.findings.notes >= _MOST_NOTES:
+                self._update_findings()
             if len(small := (state.stale - state.large).difference(state.being_derived)) < BATCH_TRACES:
                 return
             sizes = trace_sizes(self._ingest.tables, oldest := nsmallest(BATCH_TRACES, small))
@@ -74,6 +86,11 @@ class Deriver:
             self._derive(self._first_batch([key for key in oldest if key not in state.large]), _call)
         except Exception as error:
             _log.error("Stale traces could not be derived", exc_info=error)
+
+    def _update_findings(self) -> None:
+        if self._ingest.state.findings.notes:
+            with self._ingest.transaction() as state:
+                state.findings.update_a_batch()
 
     def _first_batch(self, keys: Sequence[int]) -> Sequence[int]:
         """As many of the first traces as fit in a batch, and at least one."""

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from turnscope_collector.linking.link import Linkable, Linkage, Offer, link, order_of
 from turnscope_collector.store.columns import as_table
+from turnscope_collector.store.derivation.conversation_findings import ConversationFindings
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.rows import LinkRow
 from turnscope_collector.store.tables import Tables, among
@@ -29,7 +30,7 @@ def stored_segments(tables: Tables, condition: str) -> list[LinkedSegment]:
     return [LinkedSegment(Linkable(*row[:cut]), Linkage(*row[cut:])) for row in rows]
 
 
-def relink(tables: Tables, new: pa.Table, removed: Sequence[LinkedSegment]) -> pa.Table:
+def relink(tables: Tables, new: pa.Table, removed: Sequence[LinkedSegment], findings: ConversationFindings) -> pa.Table:
     """Returns `new`, which are not yet stored, with their links. Corrects those of stored segments."""
     columns = [new[name] if name != "started_us" else new["started_at"].cast(pa.int64()) for name in _FIELDS]
     fresh = list(map(Linkable, *[column.to_pylist() for column in columns]))
@@ -40,6 +41,14 @@ def relink(tables: Tables, new: pa.Table, removed: Sequence[LinkedSegment]) -> p
         tables.update(LinkRow.table, "segment_key", _linked(pa.table({"segment_key": changed}), links))
         owners = tables.select(f"SELECT trace_key FROM derived.segments WHERE segment_key {among(changed)}")
         note_changes(tables, [key for (key,) in owners])
+    moved = [each for each in affected if links[each.segment.segment_key] != each.link]
+    findings.note_stale(
+        [(before.conversation_id, segment.started_us) for segment, before in (*removed, *moved)]
+        + [
+            (links[each.segment_key].conversation_id, each.started_us)
+            for each in (*fresh, *(each.segment for each in moved))
+        ]
+    )
     return _linked(new, links)
 
 

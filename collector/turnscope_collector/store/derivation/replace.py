@@ -8,6 +8,7 @@ import pyarrow as pa
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.content.dictionary import Dictionary
 from turnscope_collector.store.content.keys import Keys, distinct_digests
+from turnscope_collector.store.derivation.conversation_findings import ConversationFindings
 from turnscope_collector.store.derivation.relink import LinkedSegment, relink, stored_segments
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.outbox import note_changes
@@ -19,8 +20,9 @@ _BODY_COLUMNS = ("context_keys", "instructions_key", "definitions_key", "result_
 
 
 class DerivedTables:
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, findings: ConversationFindings) -> None:
         self._tables = tables
+        self._findings = findings
         self._bodies = Dictionary(tables, BodyRow.table, "body_key")
         # From the clock, so that keys keep rising even after the newest rows were deleted.
         self._last_key = max(tables.last_key(SegmentRow.table, "segment_key"), time.time_ns() // 1000)
@@ -40,7 +42,7 @@ class DerivedTables:
     def remove(self, trace_keys: Collection[int]) -> None:
         """Take away these traces' turns, and link again whatever continued them."""
         note_changes(self._tables, trace_keys)
-        relink(self._tables, as_table(SegmentRow, []), self._remove(trace_keys))
+        relink(self._tables, as_table(SegmentRow, []), self._remove(trace_keys), self._findings)
 
     def _remove(self, trace_keys: Collection[int]) -> list[LinkedSegment]:
         if not trace_keys:
@@ -63,7 +65,7 @@ class DerivedTables:
         def keyed(table: pa.Table) -> pa.Table:
             return segments.swapped(traces.swapped(table, "trace_key"), "segment_key")
 
-        self._tables.insert(SegmentRow.table, relink(self._tables, keyed(rows[SegmentRow]), removed))
+        self._tables.insert(SegmentRow.table, relink(self._tables, keyed(rows[SegmentRow]), removed, self._findings))
         self._tables.insert(MessageRow.table, bodies.swapped(keyed(rows[MessageRow]), "body_key"))
         self._tables.insert(StepRow.table, bodies.swapped(keyed(rows[StepRow]), *_BODY_COLUMNS))
         for kind in TRACE_ROWS:

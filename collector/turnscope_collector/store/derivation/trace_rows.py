@@ -13,9 +13,11 @@ from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.content.keys import of_traces
 from turnscope_collector.store.derivation import segment_rows
 from turnscope_collector.store.derivation.evaluation_rows import evaluation_rows
+from turnscope_collector.store.derivation.finding_rows import finding_rows
 from turnscope_collector.store.rows import (
     OWNED_ROWS,
     BodyRow,
+    FindingRow,
     MessageRow,
     ProblemRow,
     Row,
@@ -46,6 +48,7 @@ class DerivedRows(NamedTuple):
                 rows[SegmentRow].append(row := segment_rows.segment_row(trace_id, segment))
                 rows[MessageRow] += segment_rows.message_rows(row, segment)
                 rows[StepRow] += segment_rows.step_rows(row, segment)
+                rows[FindingRow] += finding_rows(row, segment)
                 bodies.update(dict.fromkeys(segment_rows.bodies(segment)))
         rows[BodyRow] = list(map(segment_rows.body_row, bodies))
         return cls({kind: as_table(kind, its_rows) for kind, its_rows in rows.items()})

@@ -8,6 +8,7 @@ from functools import cached_property
 from turnscope_collector import error_log
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS, drop_cached_blocks
+from turnscope_collector.store.derivation.conversation_findings import ConversationFindings
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.deriver import Deriver
 from turnscope_collector.store.derivation.own_prices import read_own_prices
@@ -33,15 +34,20 @@ class WriterState:
         self._tables = tables
         self.own_prices = read_own_prices(tables)
         self.stale = {key for (key,) in tables.select("FROM derived.stale_traces")}
+        self.findings = ConversationFindings(tables)
         self.large: set[int] = set()
         """Stale traces that wait for a query. Deriving a large trace again for each new span would be quadratic."""
         self.being_derived: dict[int, bool] = {}
         """Traces that are being assembled on another thread, and whether each has grown since its facts were read."""
 
+    @property
+    def is_behind(self) -> bool:
+        return bool(self.stale or self.findings.notes)
+
     @cached_property
     def derived(self) -> DerivedTables:
         """Made on first use, so that facts can be stored whatever state the derived tables are in."""
-        return DerivedTables(self._tables)
+        return DerivedTables(self._tables, self.findings)
 
 
 class Ingest:
@@ -49,7 +55,7 @@ class Ingest:
         self.tables = tables
         self.deriver = Deriver(self, crash_log)
         self.is_behind = True
-        """Whether any trace may be waiting for `catch_up`."""
+        """Whether any trace or conversation may be waiting for `catch_up`."""
 
     @cached_property
     def state(self) -> WriterState:
@@ -68,7 +74,7 @@ class Ingest:
         except BaseException:
             self.forget()
             raise
-        self.is_behind = bool(self.state.stale)
+        self.is_behind = self.state.is_behind
 
     def write(self, batches: Sequence[PreparedBatch]) -> list[Added]:
         """Store the facts, and the turns of traces that arrived whole. Other traces go stale, to be derived in bulk."""
@@ -90,7 +96,7 @@ class Ingest:
         self.deriver.derive_a_batch()
 
     def stale_traces(self) -> set[int]:
-        self.is_behind = bool(self.state.stale)
+        self.is_behind = self.state.is_behind
         return self.state.stale
 
     def _write(self, batches: Sequence[PreparedBatch], use_derived_rows: bool) -> list[Added]:

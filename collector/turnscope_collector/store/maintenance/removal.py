@@ -50,6 +50,9 @@ def remove(ingest: Ingest, selection: Selection) -> None:
     is_changed = f"trace_key {among(changed)}"
     tables.execute(f"DELETE FROM derived.stale_traces WHERE {is_changed}")
     tables.execute(f"INSERT INTO derived.stale_traces SELECT trace_key FROM facts.traces WHERE {is_changed}")
+    # At once, since a finding may quote a turn that has just gone.
+    while ingest.state.findings.notes:
+        ingest.state.findings.update_a_batch()
 
 
 def sweep(tables: Tables) -> None:

@@ -15,6 +15,7 @@ def is_ready(connection: Connection) -> bool:
         format.is_current(connection, create_derived_tables())
         and format.read_setting(connection, "derivation") == str(format.DERIVATION)
         and not connection.execute("FROM derived.stale_traces LIMIT 1").fetchall()
+        and not connection.execute("FROM derived.stale_conversations LIMIT 1").fetchall()
     )
 
 

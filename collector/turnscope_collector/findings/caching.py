@@ -1,0 +1,52 @@
+"""What is known of the providers' prompt caches."""
+
+import re
+
+from turnscope_collector.assembly.cost import price
+from turnscope_collector.assembly.segment import PlacedStep
+from turnscope_collector.findings.conversations import Call
+
+FEWEST_CACHED_TOKENS = 1024
+"""Most models cache no shorter prompt."""
+
+_MINUTE_US = 60 * 10**6
+_OPENAI = re.compile(r"(openai/|azure/)?(gpt-(4o|4\.\d|[5-9])|o[1-9])")
+# The first that matches counts. Claude's can be bought for an hour, and some of OpenAI's for a day.
+_LIFETIME_MINUTES = (
+    (re.compile("claude|nova-"), 5),
+    (re.compile(r"gpt-(5\.[6-9]|[6-9])"), 30),
+    (_OPENAI, 10),
+    (re.compile(""), 60),
+)
+
+
+def caches_every_prompt(call: Call) -> bool:
+    """Whether the provider stores a long prompt unasked, so that it is there even if no write was reported."""
+    return bool(_OPENAI.match(call.model or ""))
+
+
+def minutes_between(previous: Call, call: Call) -> float:
+    """A cache's life is counted from the start of its last use."""
+    return (call.started_us - previous.started_us) / _MINUTE_US
+
+
+def has_expired(previous: Call, call: Call) -> bool:
+    lifetime = next(minutes for model, minutes in _LIFETIME_MINUTES if model.search(previous.model or ""))
+    return minutes_between(previous, call) > lifetime
+
+
+def uncached_token_usd(call: PlacedStep) -> float | None:
+    """How much more the call paid for a token that it wrote to the cache, or else sent plain, than for one read."""
+    usage = call.usage
+    if (given := usage.input_tokens or 0) < FEWEST_CACHED_TOKENS:
+        return None
+    read = usage.cache_read_tokens or 0
+    if (uncached := usage.cache_write_tokens or given - read) <= 0:
+        return None
+    paid = price(call.step, usage)
+    at_best = paid and price(call.step, usage._replace(cache_read_tokens=read + uncached, cache_write_tokens=0))
+    return None if paid is None or at_best is None else (paid - at_best) / uncached
+
+
+def cost_of_missing(call: Call, tokens: int) -> float | None:
+    return None if call.uncached_token_usd is None else round(tokens * call.uncached_token_usd, 12)

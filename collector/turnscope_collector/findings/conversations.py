@@ -1,0 +1,74 @@
+"""What the rules that compare turns read. Each looks only backward, so a change affects only what came after it."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from turnscope_collector.normalised.message import SYSTEM, Message
+
+
+class Turn(Struct, gc=False):
+    """One trace's share of a turn."""
+
+    conversation_id: str
+    trace_key: int
+    turn_digest: int
+    span_id: str
+    is_named: bool
+    """Its sender gave the conversation's id."""
+    user_id: str | None
+    environment: str | None
+    is_new: bool
+    """Its findings are out of date, because it or an earlier turn has changed."""
+
+
+class Call(Struct, gc=False, eq=False):
+    """An LLM call that did not fail."""
+
+    turn: Turn
+    segment_key: int
+    span_id: str
+    depth: int
+    agent_name: str | None
+    run_id: str | None
+    started_us: int
+    ended_us: int
+    model: str | None
+    input_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    uncached_token_usd: float | None
+    instructions_key: int | None
+    definitions_key: int | None
+    is_content_whole: bool
+    previous: "Call | None" = None
+    """The same agent's last call in the conversation. A sub-agent starts afresh in each run."""
+    previous_of_model: "Call | None" = None
+    context: Sequence[int] = ()
+    """The keys of the messages that it was given, once `Content.load_contexts` has been asked for them."""
+
+
+class Content(Protocol):
+    """Stored messages. A rule asks for all that it needs at once, and only about the calls that it suspects."""
+
+    roles: Mapping[int, str]
+    """Of the messages in the contexts that have been loaded."""
+
+    def load_contexts(self, calls: Collection[Call]) -> None: ...
+
+    def messages(self, keys: Iterable[int | None]) -> Mapping[int, Message]: ...
+
+
+def paired(calls: Iterable[Call]) -> Iterator[Call]:
+    """Takes one conversation's calls in order, and gives each its predecessors."""
+    latest: dict[object, Call] = {}
+    for call in calls:
+        thread = (call.segment_key, call.run_id) if call.depth else call.agent_name
+        call.previous, call.previous_of_model = latest.get(thread), latest.get((thread, call.model))
+        latest[thread] = latest[thread, call.model] = call
+        yield call
+
+
+def history(call: Call, content: Content) -> list[int]:
+    return [key for key in call.context if content.roles[key] != SYSTEM]

@@ -1,0 +1,50 @@
+"""The same call failed in the same way again and again."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from turnscope_collector.findings.exchanges import REPEATS, Exchange, exchanges, is_repeated, wasted
+from turnscope_collector.findings.finding import Finding, quoted, tool_named, whose
+from turnscope_collector.findings.runs import Run
+
+
+def find(run: Run) -> Iterator[Finding]:
+    if len([placed for placed in run.tools if placed.step.error]) >= REPEATS:
+        yield from _of_tools(run)
+    if len([placed for placed in run.calls if placed.step.error]) >= REPEATS:
+        yield from _of_model(run)
+
+
+def _of_tools(run: Run) -> Iterator[Finding]:
+    requests: dict[object, list[Exchange]] = defaultdict(list)
+    for exchange in exchanges(run):
+        requests[exchange.request].append(exchange)
+    for own in requests.values():
+        # An error can be as bare as "exit code 1", and then the result tells one failure from another.
+        for (error, _), group in groupby(own, lambda each: (each.error, each.result)):
+            if error and is_repeated(same := list(group)):
+                name, arguments = tool_named(same[0].name), quoted(same[0].arguments or "")
+                tokens, cost_usd = wasted(run, same[1:])
+                yield Finding(
+                    kind="loop",
+                    cause="same_error",
+                    span_id=same[-1].span_id,
+                    summary=f"{whose(run.agent_name)} calls of {name} kept failing alike",
+                    message=f"{name} was called {len(same):,} times with {arguments}, "
+                    f"and failed with {quoted(error)} each time.",
+                    tokens=tokens,
+                    cost_usd=cost_usd,
+                )
+
+
+def _of_model(run: Run) -> Iterator[Finding]:
+    for error, group in groupby(run.calls, lambda placed: placed.step.error):
+        if error and len(same := list(group)) >= REPEATS:
+            yield Finding(
+                kind="loop",
+                cause="same_error",
+                span_id=same[-1].step.span_id,
+                summary=f"{whose(run.agent_name)} LLM calls kept failing alike",
+                message=f"{len(same):,} LLM calls in a row failed with {quoted(error)}.",
+            )
