@@ -91,3 +91,8 @@ def dotted(*facts: str | None) -> str:
 
 def labels(user_id: str | None, environment: str | None, version: str | None) -> str:
     return dotted(user_id and f"user {user_id}", environment, version and f"version {version}")
+
+
+def sender(service_name: str | None, library: str | None = None) -> str:
+    name = one_line(service_name or "an unnamed service")[:80]
+    return f"{name} ({one_line(library)[:80]})" if library else name

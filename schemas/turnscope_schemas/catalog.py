@@ -332,6 +332,16 @@ VIEWS = {
             "short_attributes": _SHORT_ATTRIBUTES,
         },
     ),
+    "unread_traces": View(
+        "Traces that look like LLM traffic but gave no turn.",
+        {
+            **_TRACE,
+            "span_id": "The span that looks most like it.",
+            "service_name": _SERVICE,
+            "scope_name": "The instrumentation that made it.",
+            "hint": "What is missing, and what to do.",
+        },
+    ),
     "problems": View(
         "Spans and traces that are stored but could not be read as conversations.",
         {

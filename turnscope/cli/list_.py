@@ -62,7 +62,14 @@ def list_(
     clickhouse: options.ClickHouse = None,
 ) -> None:
     """List conversations, the latest first."""
-    if not write_list(options.reader_for(db, url, clickhouse), filter or [], turns, sort, limit, format):
+    from turnscope_reader.queries.silence import unread_traffic, why_no_turns
+
+    reader = options.reader_for(db, url, clickhouse)
+    count = write_list(reader, filter or [], turns, sort, limit, format)
+    notes = [] if filter else unread_traffic(reader) if count else why_no_turns(reader)
+    for note in notes:
+        tell(str(note))
+    if not (count or notes):
         tell("Nothing passes that filter." if filter else "Nothing has been recorded here yet.")
 
 
@@ -71,6 +78,7 @@ def write_list(reader: Reader, words: list[str], turns: bool, sort: Sort, limit:
     from turnscope_reader.listings import as_table, listed
     from turnscope_reader.queries.filters import parse_filter
     from turnscope_reader.queries.lookups import why_empty
+    from turnscope_reader.queries.silence import why_no_words
 
     with exit_codes():
         filter = parse_filter(" ".join(words))
@@ -82,6 +90,9 @@ def write_list(reader: Reader, words: list[str], turns: bool, sort: Sort, limit:
         emit(tabular.formatted(shown, tabular.Format(format)))
     elif len(shown):
         print_lines(as_table(shown, filter, width))
+        rows = shown.select(["conversation_id", "title"]).to_pylist()
+        for note in why_no_words(reader, [row["conversation_id"] for row in rows if not row["title"]]):
+            tell(str(note))
     if not len(found) and (reason := why_empty(reader, filter)):
         tell(reason)
     if len(shown) < len(found) and limit is None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from turnscope.cli import maintenance, options
 from turnscope.cli.output import emit, tell
-from turnscope_reader.formatting import dotted, local_time, plural, size
+from turnscope_reader.formatting import dotted, local_time, plural, sender, size
 from turnscope_schemas.text import one_line
 
 if TYPE_CHECKING:
@@ -60,7 +60,16 @@ def _sections(found: "Status") -> Iterator[tuple[str, list[str]]]:
         for each in found.producers
     ]
     yield "Producers", producers
-    yield "Hints", [f"{plural(each.turns, 'turn')}: {each.hint}" for each in found.hints]
+    hints = [
+        f"{plural(each.turns, 'turn')}: {each.hint} Sent by {', '.join(map(sender, each.service_names))}."
+        for each in found.hints
+    ]
+    yield "Hints", hints
+    unread = [
+        f"{plural(each.traces, 'trace')} from {sender(each.service_name, each.scope_name)} gave no turn. {each.hint}"
+        for each in found.unread
+    ]
+    yield "Unread", [*unread, 'See each one with: turnscope sql "FROM unread_traces"'] if unread else []
     yield "Unpriced", unpriced_lines(found.unpriced)
     problems = [f"{plural(each.traces, 'trace')}: {each.problem}" for each in found.problems]
     yield "Problems", [*problems, 'See each one with: turnscope sql "FROM problems"'] if problems else []

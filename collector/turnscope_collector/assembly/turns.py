@@ -8,6 +8,7 @@ from turnscope_collector.assembly.calls import total
 from turnscope_collector.assembly.cost import count_unpriced
 from turnscope_collector.assembly.dialogue import Dialogue
 from turnscope_collector.assembly.grouping import Tree, group
+from turnscope_collector.assembly.hints import turn_hints
 from turnscope_collector.assembly.keys import history_keys, response_key
 from turnscope_collector.assembly.segment import Segment
 from turnscope_collector.normalised.message import ASSISTANT, USER, Message
@@ -50,7 +51,7 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
         service_name=head.service_name,
         producer=(own[0] if own else head).producer,
         is_imported=head.is_imported,
-        hints=_hints(spans, dialogue, lacks_id=conversation_id is None and not tree.root.is_missing),
+        hints=turn_hints(spans, dialogue, is_complete=not tree.root.is_missing, has_id=conversation_id is not None),
         attributes=tree.above.attributes,
         resource=next((step.resource for step in spans if step.resource), {}),
         user_text=_prompt(said),
@@ -79,17 +80,6 @@ def _conversation_id(tree: Tree, own: Sequence[Step]) -> str | None:
         if found := step.outer_conversation_id or step.conversation_id or step.session_id:
             return found
     return None
-
-
-def _hints(spans: Sequence[Step], dialogue: Dialogue, lacks_id: bool) -> list[str]:
-    hints = list(dict.fromkeys([hint for step in spans for hint in step.hints]))
-    if not hints and not any(placed.message.text for placed in dialogue.messages):
-        answered = (placed.step for placed in dialogue.steps if placed.step.kind is Kind.LLM and not placed.step.error)
-        if (call := next(answered, None)) and call.advice:
-            hints.append(call.advice.no_content)
-    if lacks_id and (advice := spans[0].advice) and not spans[0].is_imported:
-        hints.append(advice.no_conversation_id)
-    return hints
 
 
 def _prompt(said: Sequence[Message]) -> str | None:

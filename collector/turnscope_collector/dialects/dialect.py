@@ -19,6 +19,9 @@ def advice(
     return Advice(_CONTENT.format(content), _CONVERSATION.format(conversation))
 
 
+GENERAL_ADVICE = advice("switch on the capture of messages in the instrumentation that sent them")
+
+
 class Dialect(NamedTuple):
     name: str
     claims: Callable[[Span], bool]
@@ -30,3 +33,5 @@ class Dialect(NamedTuple):
     """The attributes that hold what was said. `a.b` also stands for `a.b.c`."""
     session_id: Callable[[Attributes], str | None] = lambda attributes: None
     """Finds a session's id under the producer's own names, among the attributes of a span or a log record."""
+    advised_scopes: tuple[str, ...] = ("",)
+    """How the names of the product's own scopes begin. Others that copy its attributes do not have its settings."""

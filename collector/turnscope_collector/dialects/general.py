@@ -175,4 +175,5 @@ DIALECT = Dialect(
     advice=standard.ADVICE,
     content_keys=standard.CONTENT_KEYS,
     session_id=session_id,
+    advised_scopes=("opentelemetry.",),
 )

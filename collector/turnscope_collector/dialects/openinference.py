@@ -223,4 +223,5 @@ DIALECT = Dialect(
         "reranker.output_documents",
         "embedding.embeddings",
     ),
+    advised_scopes=("openinference", "@arizeai/openinference"),
 )

@@ -148,4 +148,5 @@ DIALECT = Dialect(
         "llm.request.functions",
         "traceloop.prompt",
     ),
+    advised_scopes=("opentelemetry.instrumentation.", "traceloop", "@traceloop"),
 )

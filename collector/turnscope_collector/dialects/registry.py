@@ -18,8 +18,9 @@ from turnscope_collector.dialects import (
     vercel,
     weave,
 )
-from turnscope_collector.dialects.common import events, limits
+from turnscope_collector.dialects.common import events, limits, unread
 from turnscope_collector.dialects.common.billing import read_billing
+from turnscope_collector.dialects.dialect import GENERAL_ADVICE, Dialect
 from turnscope_collector.dialects.evaluation.registry import read_evaluation
 from turnscope_collector.dialects.values import text
 from turnscope_collector.normalised.step import Kind, Step
@@ -71,9 +72,8 @@ def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str 
     except Exception as error:
         step = standard.bare_step(span, Kind.OTHER)
         step.problem = f"the {dialect.name} dialect could not read it: {type(error).__name__}: {error}"
-    step.producer, step.advice = dialect.name, dialect.advice
-    if step.kind is not Kind.OTHER:
-        step.hints = limits.hints(span, step)
+    step.producer = dialect.name
+    _add_hints(span, step, dialect)
     if step.kind is not Kind.TOOL:
         attributes = span.attributes if step.attributes is None else step.attributes
         step.attributes = {key: value for key, value in attributes.items() if not is_content(key)}
@@ -81,3 +81,13 @@ def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str 
         own = text(span.attributes.get(conversation_attribute))
         step.chosen_conversation_id = own or text(span.origin.resource.get(conversation_attribute))
     return step
+
+
+def _add_hints(span: Span, step: Step, dialect: Dialect) -> None:
+    step.advice = dialect.advice if span.origin.scope_name.startswith(dialect.advised_scopes) else GENERAL_ADVICE
+    if step.kind is not Kind.OTHER:
+        step.hints = limits.hints(span, step)
+    if step.kind is Kind.OTHER or step.is_generic:
+        step.why_no_turn = unread.why_no_turn(span, step)
+    elif step.kind in (Kind.LLM, Kind.AGENT):
+        step.why_no_words = unread.why_no_words(span, step)

@@ -68,6 +68,10 @@ class Step(Struct, kw_only=True, gc=False):
     hints: tuple[str, ...] = ()
     """What the producer left out, and the setting that brings it back."""
     advice: Advice | None = None
+    why_no_words: str | None = None
+    """Set if its words seem to have been sent, though none could be read."""
+    why_no_turn: str | None = None
+    """Set if it looks like LLM traffic, though it is not sure to be part of a turn."""
     evaluation: Evaluation | None = None
 
     is_generic: bool = False

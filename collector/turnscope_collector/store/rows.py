@@ -124,6 +124,15 @@ class ProblemRow(Row):
     problem: Text
 
 
+class UnreadRow(Row):
+    table = "derived.unread_traces"
+    trace_key: Key
+    span_id: str
+    service_name: str | None
+    scope_name: str | None
+    hint: str
+
+
 class BodyRow(Row):
     """Each distinct normalised message."""
 
@@ -355,6 +364,7 @@ FACT_ROWS: tuple[type[Row], ...] = (TraceRow, ContentRow, SpanRow, LogRow)
 
 TRACE_ROWS: tuple[type[Row], ...] = (
     ProblemRow,
+    UnreadRow,
     ScoreRow,
     SpanTurnRow,
     CaseRow,

@@ -9,6 +9,7 @@ from turnscope_reader.queries.attributes import attribute
 from turnscope_reader.queries.completion import Vocabulary
 from turnscope_reader.queries.filters import ATTRIBUTE, Filter
 from turnscope_reader.queries.selection import IS_JUDGE
+from turnscope_reader.queries.silence import Note, why_no_turns
 from turnscope_reader.queries.sql import either, sql, value, whole_sum
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import one_line
@@ -17,8 +18,8 @@ from turnscope_schemas.text import one_line
 class Counts(NamedTuple):
     conversations: int
     turns: int
-    spans: int | None
-    """Counted only while there is no conversation, because ClickHouse reads every span whole to count it."""
+    notes: list[Note]
+    """Why there is no conversation, if something has arrived all the same."""
     problems: int
 
 
@@ -34,8 +35,7 @@ def count_all(reader: Reader) -> Counts:
         WHERE NOT ({is_judge})"""
     counts = sql(query, is_judge=IS_JUDGE, turns=whole_sum("turn_count")).run(reader)
     conversations, turns, problems = (column[0].as_py() for column in counts.columns)
-    spans = None if conversations else reader.sql("SELECT count(*) FROM spans")[0][0].as_py()
-    return Counts(conversations, turns, spans, problems)
+    return Counts(conversations, turns, [] if conversations else why_no_turns(reader), problems)
 
 
 def problems(reader: Reader, limit: int = 1000) -> list[Problem]:

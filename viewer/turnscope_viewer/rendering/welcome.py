@@ -1,9 +1,10 @@
 """An empty list says what to do next."""
 
+from textwrap import fill
+
 from rich.console import Console
 from rich.text import Text
 
-from turnscope_reader.formatting import plural
 from turnscope_reader.queries.lookups import Counts
 from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.reader import Endpoints
@@ -30,13 +31,9 @@ def nothing_here(mismatch: str | None, counts: Counts | None, endpoints: Endpoin
     if mismatch and counts.conversations:
         return Text.assemble(label(mismatch, "heading"), "\n\n", ("esc", "key"), " clears the filter")
     samples = Text.assemble(("o", "key"), " opens sample conversations")
-    if counts.spans:
-        return Text.assemble(
-            (f"{plural(counts.spans, 'span')} arrived, but none is GenAI.\n\n", "heading"),
-            "The exporter works. Now switch on your framework's own instrumentation,\n",
-            "such as Agent.instrument_all() in Pydantic AI.\n\n",
-            *(("4", "key"), " opens SQL, where FROM spans lists what arrived\n", samples),
-        )
+    if counts.notes:
+        notes = [Text.assemble((f"{fill(what)}\n", "heading"), f"{fill(advice)}\n\n") for what, advice in counts.notes]
+        return Text.assemble(*notes, ("4", "key"), " opens SQL, where FROM spans lists what arrived\n", samples)
     if endpoints is None:
         return Text.assemble(
             ("This database is empty, and no receiver is running.\n\n", "heading"),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from turnscope_collector.assembly.evaluation.trace import assemble_trace
+from turnscope_collector.assembly.hints import unread_span
 from turnscope_collector.normalised.billing import OwnPrices
 from turnscope_collector.normalised.message import Message
 from turnscope_collector.normalised.step import Step
@@ -23,6 +24,7 @@ from turnscope_collector.store.rows import (
     Row,
     SegmentRow,
     StepRow,
+    UnreadRow,
     trace_digest,
 )
 
@@ -44,6 +46,11 @@ class DerivedRows(NamedTuple):
             trace = assemble_trace(trace_id, read)
             for each in evaluation_rows(trace_id, trace):
                 rows[type(each)].append(each)
+            if not trace.segments and (unread := unread_span(read.values())):
+                sender = unread.service_name, unread.instrumentor or None
+                rows[UnreadRow].append(
+                    UnreadRow(trace_digest(trace_id), unread.span_id, *sender, unread.why_no_turn or "")
+                )
             for segment in trace.segments:
                 rows[SegmentRow].append(row := segment_rows.segment_row(trace_id, segment))
                 rows[MessageRow] += segment_rows.message_rows(row, segment)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from turnscope_collector.store import outbox
 from turnscope_collector.store.maintenance import prices, retention, space
 from turnscope_collector.store.maintenance.source import reading
-from turnscope_collector.store.maintenance.tasks import Hint, Problem, Producer, Shipping, Status
+from turnscope_collector.store.maintenance.tasks import Hint, Problem, Producer, Shipping, Status, Unread
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables
 from turnscope_schemas.format import format_version
@@ -26,8 +26,12 @@ _PRODUCERS = f"""
     SELECT producer, service_name, count(*) AS turns, epoch_us(max(ended_at)) FROM turns
     GROUP BY ALL ORDER BY turns DESC, producer, service_name LIMIT {_LISTED}"""
 _HINTS = f"""
-    SELECT hint, count(*) AS turns FROM (SELECT unnest(hints::VARCHAR[]) AS hint FROM turns)
+    SELECT hint, count(*) AS turns, list(DISTINCT service_name ORDER BY service_name)[:{_LISTED}]
+    FROM (SELECT unnest(hints::VARCHAR[]) AS hint, service_name FROM turns)
     GROUP BY hint ORDER BY turns DESC, hint LIMIT {_LISTED}"""
+_UNREAD = f"""
+    SELECT service_name, scope_name, hint, count(*) AS traces FROM unread_traces
+    GROUP BY ALL ORDER BY traces DESC, service_name, scope_name, hint LIMIT {_LISTED}"""
 _PROBLEMS = f"""
     SELECT problem, count(DISTINCT trace_id) AS traces FROM problems
     GROUP BY problem ORDER BY traces DESC, problem LIMIT {_LISTED}"""
@@ -57,6 +61,7 @@ def read_status(store: Store, refused: dict[str, int]) -> Status:
                 for name, service, count, last in tables.select(_PRODUCERS)
             ],
             hints=[Hint(*row) for row in tables.select(_HINTS)],
+            unread=[Unread(*row) for row in tables.select(_UNREAD)],
             unpriced=prices.unpriced_models(tables),
             problem_count=problem_count,
             problems=[Problem(*row) for row in tables.select(_PROBLEMS)],

@@ -46,6 +46,14 @@ class Producer(Struct):
 class Hint(Struct):
     hint: str
     turns: int
+    service_names: list[str | None]
+
+
+class Unread(Struct):
+    service_name: str | None
+    scope_name: str | None
+    hint: str
+    traces: int
 
 
 class Problem(Struct):
@@ -85,6 +93,7 @@ class Status(Struct, kw_only=True):
     last_at: datetime | None
     producers: list[Producer]
     hints: list[Hint]
+    unread: list[Unread]
     unpriced: list[Unpriced]
     problem_count: int
     problems: list[Problem]

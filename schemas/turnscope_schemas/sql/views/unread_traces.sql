@@ -1,0 +1,3 @@
+SELECT trace_id, span_id, service_name, scope_name, hint
+FROM derived.unread_traces
+JOIN facts.traces USING (trace_key)
