@@ -23,6 +23,7 @@ from turnscope_schemas.text import printable
 from turnscope_viewer.live.state import AppState
 from turnscope_viewer.live.watcher import Connection, ConnectionChanged, Watcher, poll
 from turnscope_viewer.messages import (
+    CompareExperiments,
     CompareTurn,
     CopyText,
     ExportConversation,
@@ -35,6 +36,7 @@ from turnscope_viewer.preferences import Preferences
 from turnscope_viewer.screens.base import LiveScreen
 from turnscope_viewer.screens.comparison import ComparisonScreen
 from turnscope_viewer.screens.conversation import ConversationScreen
+from turnscope_viewer.screens.experiment import ExperimentScreen
 from turnscope_viewer.screens.help import HelpScreen
 from turnscope_viewer.screens.main import TABS, MainScreen
 from turnscope_viewer.screens.row import RowScreen
@@ -131,6 +133,9 @@ class TurnscopeApp(AppState):
         elif first != event.location:
             self.clear_notifications()
             self.push_screen(ComparisonScreen(first, event.location))
+
+    def on_compare_experiments(self, event: CompareExperiments) -> None:
+        self.push_screen(ExperimentScreen(event.baseline_id, event.experiment_id))
 
     def on_copy_text(self, event: CopyText) -> None:
         what, text = event.what, event.text

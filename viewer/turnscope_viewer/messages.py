@@ -35,6 +35,13 @@ class CompareTurn(Message):
 
 
 @dataclass
+class CompareExperiments(Message):
+    baseline_id: str | None
+    """With none, the experiment finds its own."""
+    experiment_id: str
+
+
+@dataclass
 class CopyText(Message):
     what: str
     text: str

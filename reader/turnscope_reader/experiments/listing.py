@@ -24,6 +24,7 @@ class Experiment(NamedTuple):
     cost_usd: float | None = None
     """Of the task's own turns."""
     judges_cost_usd: float | None = None
+    unpriced_call_count: int = 0
     is_replay: bool = False
 
 
@@ -34,9 +35,12 @@ def list_experiments(reader: Reader) -> list[Experiment]:
     if not rows:
         return []
     spent = reader.sql("""
-        SELECT experiment_id, coalesce(purpose, '') = 'evaluation' AS is_judge, sum(cost_usd) AS spent
+        SELECT
+            experiment_id, coalesce(purpose, '') = 'evaluation' AS is_judge, sum(cost_usd) AS spent,
+            sum(unpriced_call_count) AS unpriced
         FROM turns WHERE experiment_id IS NOT NULL GROUP BY experiment_id, is_judge""").to_pylist()
     costs = {(row["experiment_id"], bool(row["is_judge"])): row["spent"] for row in spent}
+    unpriced = {row["experiment_id"]: int(row["unpriced"] or 0) for row in spent if not row["is_judge"]}
     replayed = reader.sql("SELECT DISTINCT experiment_id FROM experiment_cases WHERE replayed_turn_id IS NOT NULL")
     replays = set(replayed[0].to_pylist())
     return [
@@ -44,6 +48,7 @@ def list_experiments(reader: Reader) -> list[Experiment]:
             **row,
             cost_usd=costs.get((row["experiment_id"], False)),
             judges_cost_usd=costs.get((row["experiment_id"], True)),
+            unpriced_call_count=unpriced.get(row["experiment_id"], 0),
             is_replay=row["experiment_id"] in replays,
         )
         for row in rows

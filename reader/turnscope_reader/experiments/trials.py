@@ -16,7 +16,7 @@ from turnscope_schemas.records import Score
 LONGEST_TEXT = 4_000
 _IDS_AT_ONCE = 1_000
 _TEXTS = ("input", "expected_output", "output", "error")
-_TURNS = f"conversation_id, turn_id, trace_id, cost_usd, {TOKENS} AS tokens, duration_ms"
+_TURNS = f"conversation_id, turn_id, trace_id, cost_usd, unpriced_call_count, {TOKENS} AS tokens, duration_ms"
 
 Row = dict[str, Any]
 
@@ -69,7 +69,7 @@ def load_trials(reader: Reader, experiment_id: str) -> list[Trial]:
                 **{name: row[name] for name in ("case_name", "trial", "duration_ms", "replayed_turn_id", "outcome")},
                 **{name: row[f"short_{name}"] for name in _TEXTS},
                 passed=None if row["passed"] is None else bool(row["passed"]),
-                cost_usd=_total(turn["cost_usd"] for turn in own),
+                cost_usd=_cost(own),
                 tokens=_total(turn["tokens"] for turn in own),
                 scores=scores[row["case_name"], row["trial"]],
                 turn=_location(own[-1]) if own else None,
@@ -103,7 +103,7 @@ def _recorded(replayed: Trial, turn: Row, scores: Sequence[Score]) -> Trial:
         error=turn["short_error"],
         passed=False if turn["short_error"] else all(checks) if checks else None,
         duration_ms=turn["duration_ms"],
-        cost_usd=turn["cost_usd"],
+        cost_usd=_cost([turn]),
         tokens=turn["tokens"],
         scores=[score for score in scores if score.source != "mark"],
         turn=_location(turn),
@@ -118,6 +118,11 @@ def _conditions(turn_ids: Collection[str]) -> Iterator[Sql]:
 
 def _location(turn: Row) -> Location:
     return Location(turn["conversation_id"], turn["turn_id"], turn["trace_id"])
+
+
+def _cost(turns: Sequence[Row]) -> Any:
+    """A lower bound cannot say how much the cost changed."""
+    return None if any(turn["unpriced_call_count"] for turn in turns) else _total(turn["cost_usd"] for turn in turns)
 
 
 def _total(figures: Iterable[Any]) -> Any:

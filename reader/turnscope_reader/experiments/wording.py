@@ -32,11 +32,10 @@ _FORMATS: dict[Unit, Callable[[float | None], str]] = {
 _WIDEST_NAME = 28
 
 
-def headline(comparison: Comparison) -> Text:
-    before, after = comparison.titles
+def headline(comparison: Comparison) -> tuple[str, str]:
+    """A title, and a remark to follow it."""
     about = dotted(comparison.after.dataset, plural(len(comparison.cases), "case"))
-    names = [label(title, "heading") for title in (before, after) if title]
-    return Text.assemble(Text(" → ").join(names), "  ", label(about, "muted"))
+    return " → ".join(filter(None, comparison.titles)), about
 
 
 def tally(comparison: Comparison) -> Text:
@@ -99,7 +98,8 @@ def why(case: CasePair) -> Text:
 
 def comparison_lines(comparison: Comparison) -> Iterator[Text]:
     """Beside a baseline, cases that stayed the same are only counted."""
-    yield from (headline(comparison), tally(comparison))
+    title, about = headline(comparison)
+    yield from (Text.assemble(label(title, "heading"), "  ", label(about, "muted")), tally(comparison))
     cases = [case for case in comparison.cases if case.change != "same" or comparison.titles[0] is None]
     for table in (measure_lines(comparison), case_lines(comparison, cases) if cases else []):
         yield from [Text(), *table] if table else ()

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
 
 from turnscope_reader.queries.filters import Filter
-from turnscope_reader.queries.selection import LABELS, REPEATED_CALLS, TOKENS, TURNS, selected
-from turnscope_reader.queries.sql import Sql, either, joined, sql, start_of, whole_sum
+from turnscope_reader.queries.score_trends import ScoreTrend, score_trends
+from turnscope_reader.queries.selection import IS_JUDGE, LABELS, REPEATED_CALLS, TOKENS, TURNS, selected
+from turnscope_reader.queries.sql import Sql, either, epoch, joined, sql, start_of, whole_sum
 from turnscope_schemas.reader import Reader
 
 Row = TypeVar("Row")
@@ -75,6 +76,9 @@ class Insights:
     repeats: list[Repeat]
     labels: dict[str, list[Group]] = field(default_factory=dict)
     """Turns by each of `LABELS`, the dearest first. There are no groups where no turn has the label."""
+    scores: list[ScoreTrend] = field(default_factory=list)
+    judges_cost_usd: float | None = None
+    """What judges cost, where there is no filter. It is in no other figure."""
 
 
 _FAILED = either("count(CASE WHEN status = 'error' THEN 1 END)", "countIf(status = 'error')")
@@ -87,12 +91,14 @@ _TOTALS: list[Sql | str] = [
     *map(whole_sum, ("input_tokens", "output_tokens", "cache_read_tokens")),
     *("sum(cost_usd)", _UNPRICED, "min(started_at)", "max(started_at)"),
 ]
-_EPOCH = either("epoch(started_at)", "toUInt32(toDateTime(substring(toString(started_at), 1, 19), 'UTC'))")
 
 
 def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights:
     turns = selected(TURNS, filter)
-    chosen = sql("({key}) IN (SELECT {key} FROM {turns})", key=TURNS.key, turns=turns) if filter else Sql("1 = 1")
+    judging = Sql(f"SELECT count(*), sum(cost_usd) FROM turns WHERE {IS_JUDGE}")
+    [(judge_count, judges_cost)] = [(0, None)] if filter else _rows(reader, judging, lambda *row: row)
+    is_chosen = sql("({key}) IN (SELECT {key} FROM {turns})", key=TURNS.key, turns=turns)
+    chosen = is_chosen if filter or judge_count else Sql("1 = 1")
 
     def groups(name: str, measures: Sequence[Sql | str], source: Sql, order: str = "total") -> list[Group]:
         rest = f"GROUP BY {name} ORDER BY {order} DESC, {name} LIMIT {_MOST_ROWS}"
@@ -112,15 +118,18 @@ def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights
     repeats = f"""
         SELECT conversation_id, turn_id, tool_name, {{given}} AS shown, calls FROM ({REPEATED_CALLS}) repeated
         WHERE {{chosen}} ORDER BY calls DESC, conversation_id, turn_id, tool_name, shown LIMIT {_MOST_ROWS}"""
+    periods = _periods(reader, turns, seconds, totals.last_at)
     return Insights(
         totals,
         seconds,
-        _periods(reader, turns, seconds, totals.last_at),
+        periods,
         agents=groups("agent_name", [*_TIMING, *_USAGE, _UNPRICED], turns),
         models=groups("model", [*_TIMING, *_USAGE], sql("llm_calls WHERE {chosen}", chosen=chosen)),
         tools=groups("tool_name", _TIMING, sql("tool_calls WHERE {chosen}", chosen=chosen)),
         repeats=_rows(reader, sql(repeats, chosen=chosen, given=start_of("given", 200)), Repeat),
         labels={key: by_label(column) for key, column in LABELS.items()},
+        scores=score_trends(reader, turns, periods[0].started_at, seconds, len(periods)) if periods else [],
+        judges_cost_usd=judges_cost if judge_count else None,
     )
 
 
@@ -132,7 +141,7 @@ def _periods(reader: Reader, turns: Sql, seconds: int, last_at: datetime) -> lis
         SELECT
             CAST(floor(({{epoch}} + {shift}) / {seconds}) AS BIGINT) AS period, count(*), {{tokens}}, sum(cost_usd)
         FROM {{turns}} GROUP BY period"""
-    sums_by_period = sql(query, epoch=_EPOCH, tokens=whole_sum(TOKENS), turns=turns)
+    sums_by_period = sql(query, epoch=epoch("started_at"), tokens=whole_sum(TOKENS), turns=turns)
     sums = dict(_rows(reader, sums_by_period, lambda number, *figures: (number, figures)))
     return [
         Period(datetime.fromtimestamp(number * seconds - shift, UTC), *sums.get(number, ()))

@@ -69,3 +69,8 @@ def regex(pattern: str) -> Sql:
 def wildcards(text: str) -> str:
     """A pattern for this text, in which `*` stands for anything."""
     return ".*".join(map(re.escape, text.split("*")))
+
+
+def epoch(moment: str) -> Sql:
+    """Seconds since 1970."""
+    return either(f"epoch({moment})", f"toUInt32(toDateTime(substring(toString({moment}), 1, 19), 'UTC'))")

@@ -14,7 +14,8 @@ from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Score, Turn
 
 _LONGEST_EXPECTATION = 4_000
-_VERDICTS = {True: ("✓", "passed", "success"), False: ("✗", "failed", "error"), None: ("◇", None, "tool")}
+_LOOKS = {True: ("✓", "success"), False: ("✗", "error"), None: ("◇", "tool")}
+_VERDICTS = {True: "passed", False: "failed", None: None}
 
 
 @dataclass(kw_only=True)
@@ -48,11 +49,15 @@ def result_of(score: Score) -> str:
     is_verdict = score.passed is not None and score.value in (None, score.passed)
     is_repeated = (score.label or "").lower() in ("pass", "fail", "passed", "failed")
     value, label = None if is_verdict else number(score.value), None if is_repeated else score.label
-    return dotted(value, label and label[:200], _VERDICTS[score.passed][1])
+    return dotted(value, label and label[:200], _VERDICTS[score.passed])
+
+
+def glyph_and_style(score: Score) -> tuple[str, str]:
+    return ("!", "warning") if score.error else _LOOKS[score.passed]
 
 
 def _note(score: Score, turn: Turn) -> ScoreNote:
-    glyph, _, style = ("!", None, "warning") if score.error else _VERDICTS[score.passed]
+    glyph, style = glyph_and_style(score)
     remark = dotted(result_of(score), None if score.turn_id else "of the whole conversation")
     content = score.error or score.comment
     return ScoreNote(turn=turn, score=score, title=score.name, remark=remark, content=content, glyph=glyph, style=style)

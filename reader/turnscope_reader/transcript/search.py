@@ -3,7 +3,7 @@
 import re
 
 from turnscope_reader.ids import Location
-from turnscope_reader.transcript.entries import Entry, Fork, Hint, HistoryChange, ModelCall, Said, ToolUse
+from turnscope_reader.transcript.entries import Entry, Fork, Hint, HistoryChange, ModelCall, Said, ScoreNote, ToolUse
 from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.records import LlmCall
 
@@ -16,7 +16,7 @@ def is_trouble(entry: Entry) -> bool:
     is_retry = (
         entry.outcome == "retry" if isinstance(entry, ToolUse) else isinstance(entry, Said) and entry.role == "retry"
     )
-    return bool(entry.error or is_retry)
+    return bool(entry.error or is_retry or (isinstance(entry, ScoreNote) and entry.score.passed is False))
 
 
 def is_fork_or_trim(entry: Entry) -> bool:

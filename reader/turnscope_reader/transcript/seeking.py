@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from turnscope_reader.queries.filters import SCORE, Condition
+from turnscope_reader.queries.score_filters import meeting
 from turnscope_reader.queries.selection import holds
 from turnscope_reader.queries.sql import Sql, either, joined, sql, values
 from turnscope_reader.queries.trimming import trimmed_calls
@@ -84,6 +86,7 @@ def _turns_in_trouble(scope: Sql) -> list[Sql]:
     return [
         _turns("turns", scope, "status = 'error' OR error_count > 0"),
         _turns("tool_calls", scope, "outcome = 'retry'"),
+        _turns(meeting(Condition(SCORE, "fail")), scope),
         _turns("messages", scope, """role = 'retry' OR (role = 'tool' AND parts_preview LIKE '%"outcome":"retry"%')"""),
     ]
 

@@ -32,22 +32,27 @@ _FIGURES: dict[str, tuple[Callable[[Turn], float | None], Callable[[float | None
 
 
 def comparison_blocks(left: Side, right: Side) -> list[Block]:
-    instructions = [side.first_call.system_instructions if side.first_call else None for side in (left, right)]
     blocks = [
-        _pair(_title(left), _title(right)),
-        _pair(_figures(left.turn, None), _figures(right.turn, left.turn)),
-        *_texts("Prompt", left.turn.user_text, right.turn.user_text),
-        *_texts("System instructions", *instructions),
+        pair(_title(left), _title(right)),
+        pair(figures(left.turn, None), figures(right.turn, left.turn)),
+        *texts("Prompt", left.turn.user_text, right.turn.user_text),
+        *steps(left, right),
+        *texts("Answer", left.turn.assistant_text, right.turn.assistant_text),
+    ]
+    return blocks + texts("Error", left.turn.error, right.turn.error) if left.turn.error or right.turn.error else blocks
+
+
+def steps(left: Side, right: Side) -> list[Block]:
+    """What lies between the prompt and the answer."""
+    instructions = [side.first_call.system_instructions if side.first_call else None for side in (left, right)]
+    return [
+        *texts("System instructions", *instructions),
         *_aligned("Context", left.context, right.context, fingerprint, _message),
         *_aligned("Tool calls", left.tools, right.tools, lambda use: use.text, _tool),
-        *_texts("Answer", left.turn.assistant_text, right.turn.assistant_text),
     ]
-    return (
-        blocks + _texts("Error", left.turn.error, right.turn.error) if left.turn.error or right.turn.error else blocks
-    )
 
 
-def _pair(left: Block, right: Block, is_different: bool = False) -> Block:
+def pair(left: Block, right: Block, is_different: bool = False) -> Block:
     def draw(canvas: Canvas) -> list[Line]:
         half = canvas._replace(width=max(1, (canvas.width - 3) // 2))
         divider = canvas.segments(Text(" ≠ ", "warning") if is_different else Text(" │ ", "faint"))
@@ -62,10 +67,13 @@ def _pair(left: Block, right: Block, is_different: bool = False) -> Block:
 def _title(side: Side) -> Block:
     turn = side.turn
     status = glyphs.status(turn.status, turn.error_count)
-    return row(Text.assemble(status, (f" Turn {turn.turn_index} of ", "heading"), label(side.title, "heading")))
+    title = Text.assemble(status, (f" Turn {turn.turn_index} of ", "heading"), label(side.title, "heading"))
+    # Two runs of one prompt have the same title.
+    about = label(formatting.dotted(formatting.local_time(turn.started_at), formatting.short_id(turn.turn_id)), "muted")
+    return Block(lambda canvas: [canvas.line(title), canvas.line(about)], 2)
 
 
-def _figures(turn: Turn, baseline: Turn | None) -> Block:
+def figures(turn: Turn, baseline: Turn | None) -> Block:
     shown = {"Agent": turn.agent_name or formatting.UNKNOWN, "Model": turn.model or formatting.UNKNOWN}
     for name, (read, as_text) in _FIGURES.items():
         figure, before = read(turn), read(baseline) if baseline else None
@@ -77,15 +85,15 @@ def _figures(turn: Turn, baseline: Turn | None) -> Block:
     return content.fields(shown)
 
 
-def _texts(title: str, left: str | None, right: str | None) -> list[Block]:
+def texts(title: str, left: str | None, right: str | None) -> list[Block]:
     if not (left or right):
         return heading(title, "none")
     if left and right and max(len(left), len(right)) <= differences.LONGEST_COMPARED:
         first, second = differences.apart(left, right)
-        pairs = [_pair(wrapped(first), wrapped(second))]
+        pairs = [pair(wrapped(first), wrapped(second))]
     else:
         sides = [content.plain(text or "") or [_NONE] for text in (left, right)]
-        pairs = [_pair(one, other) for one, other in zip_longest(*sides, fillvalue=BLANK)]
+        pairs = [pair(one, other) for one, other in zip_longest(*sides, fillvalue=BLANK)]
     return [*heading(title, "same" if left == right else "differs"), *pairs]
 
 
@@ -103,10 +111,10 @@ def _aligned(
     for operation, left_start, left_end, start, end in opcodes:
         if operation == "equal" and end - start > _LONGEST_SHARED_RUN:
             shared = row(Text(f"⋮ {end - start - 2:,} the same", "absent"))
-            blocks.append(_pair(shared, shared))
+            blocks.append(pair(shared, shared))
             left_start, start = left_end - 2, end - 2
         pairs = zip_longest(map(draw, left[left_start:left_end]), map(draw, right[start:end]), fillvalue=BLANK)
-        blocks += [_pair(first, second, operation != "equal") for first, second in pairs]
+        blocks += [pair(first, second, operation != "equal") for first, second in pairs]
     return blocks
 
 

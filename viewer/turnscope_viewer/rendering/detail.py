@@ -53,6 +53,8 @@ def _blocks(entry: Entry, failure: list[Block]) -> list[Block]:
             lost = [block for change in entry.changes for block in change_blocks(change)]
             summary = [_title(entry.title), *content.plain(entry.remark, entry.style), BLANK]
             return [*summary, *lost, *_key_hint("c shows what it was given")]
+        case entries.ScoreNote():
+            return _score(entry)
         case entries.Annotation():
             return [row(label(entry.title, "heading")), *content.plain(entry.text)]
         case entries.Fork():
@@ -125,6 +127,15 @@ def _sub_agent(entry: entries.SubAgent, failure: list[Block]) -> list[Block]:
     }
     title = Text.assemble(glyphs.status(run.status, entry.error_count), " ", label(run.agent_name, "heading"))
     return [row(title, Text("sub-agent", "muted")), *failure, BLANK, content.fields(about)]
+
+
+def _score(note: entries.ScoreNote) -> list[Block]:
+    score = note.score
+    title = Text.assemble((f"{note.glyph} ", note.style), label(score.name, "heading"))
+    about = {"Result": note.remark, "Given": formatting.local_time(score.scored_at), "Case": score.case_name}
+    words = [*heading("Error" if score.error else "Reason"), *content.plain(note.content)] if note.content else []
+    hint = _key_hint("enter opens the judge") if score.judge_turn_id else []
+    return [row(title, Text("score", "muted")), BLANK, content.fields(about), *words, *hint]
 
 
 def _fork(fork: entries.Fork) -> list[Block]:

@@ -48,9 +48,35 @@ def bar_chart(
         chart.append(f"{tick:>{_AXIS_WIDTH - 1}}{'┤' if tick else '│'}", "muted")
         cells = (_RISING[max(0, min(8, value - level * 8))] for value in eighths)
         chart.append("".join((cell * max(1, pitch - 1)).ljust(pitch) for cell in cells) + "\n", style)
+    return chart.append(_time_axis(points, pitch), "muted")
+
+
+def dot_chart(
+    points: Sequence[tuple[datetime, float | None]],
+    as_text: Callable[[float | None], str],
+    bounds: Sequence[float],
+    width: int,
+    height: int,
+) -> Text:
+    """For figures where 0 is not the same as none, and that may be negative. The axis takes in `bounds`."""
+    known = [figure for _, figure in points if figure is not None]
+    if not known:
+        return Text("not recorded", "absent")
+    rows, low, high = max(2, height - 1), min([*known, *bounds]), max([*known, *bounds])
+    pitch = max(1, min(_WIDEST_BAR, (width - _AXIS_WIDTH) // len(points)))
+    levels = [None if each is None else round((each - low) / (high - low or 1) * (rows - 1)) for _, each in points]
+    chart = Text(no_wrap=True, overflow="crop")
+    for level in reversed(range(rows)):
+        tick = as_text(low) if level == 0 else as_text(high) if level == rows - 1 and high > low else ""
+        chart.append(f"{tick:>{_AXIS_WIDTH - 1}}{'┤' if tick else '│'}", "muted")
+        chart.append("".join(("●" if each == level else "").ljust(pitch) for each in levels) + "\n", "tool")
+    return chart.append(_time_axis(points, pitch), "muted")
+
+
+def _time_axis(points: Sequence[tuple[datetime, float | None]], pitch: int) -> str:
     first, last = points[0][0].astimezone(), points[-1][0].astimezone()
     seconds = (last - first).total_seconds()
     spelling = "%b %d" if seconds > 4 * 86_400 else "%a %H:%M" if first.date() != last.date() else "%H:%M"
     start, end = (moment.strftime("%H:%M:%S" if 0 < seconds < 600 else spelling) for moment in (first, last))
     end = end.rjust(pitch * len(points) - len(start)) if pitch * len(points) > len(start + end) else ""
-    return chart.append(" " * _AXIS_WIDTH + start + end, "muted")
+    return " " * _AXIS_WIDTH + start + end

@@ -64,6 +64,10 @@ class EntryRenderer:
 
     def _notice(self, canvas: Canvas) -> list[Line]:
         match entry := self.entry:
+            case entries.ScoreNote():
+                text = Text.assemble(label(f"{entry.glyph} {entry.title}", entry.style), "  ", label(entry.remark))
+                hint = Text("enter opens the judge", "muted") if entry.score.judge_turn_id else None
+                return [canvas.line(text, hint), *self._text(canvas, content.plain(entry.content or "", "muted"), 3)]
             case entries.Annotation():
                 heading = f"{entry.glyph} {entry.title[:1].lower()}{entry.title[1:]}"
                 text = label(": ".join(filter(None, [heading, entry.remark])), entry.style)
@@ -192,13 +196,14 @@ class EntryRenderer:
 def _turn_rule(canvas: Canvas, start: entries.TurnStart) -> Line:
     turn = start.turn
     summary = dotted(
+        "a judge" if turn.purpose == "evaluation" else None,
         "inherited" if start.is_inherited else None,
         "waiting for its agent span" if turn.status == "incomplete" else None,
         formatting.usage(turn.input_tokens, turn.output_tokens),
         formatting.cost(turn.cost_usd, turn.unpriced_call_count),
         formatting.labels(turn.user_id, turn.environment, turn.version),
     )
-    glyph = glyphs.status(turn.status, turn.error_count)
+    glyph = glyphs.status(turn.status, turn.error_count, start.has_failed_check)
     left = Text.assemble((f"Turn {turn.turn_index} ", "heading"), glyph, (f" {summary}".rstrip(), "muted"))
     return canvas.line(left, Text(formatting.duration(turn.duration_ms), "muted"), "─")
 

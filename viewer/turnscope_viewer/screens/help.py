@@ -15,7 +15,7 @@ _SECTIONS = {
     "Everywhere": {
         "↑ ↓  j k  g G": "move; first and last",
         "enter  esc  tab": "in, back, next pane",
-        "1 2 3 4": "Conversations, Turns, Insights, SQL",
+        "1 2 3 4 5": "Conversations, Turns, Insights, SQL, Experiments",
         "F": "follow new data",
         "ctrl+p": "every command that applies here, and more themes",
         "T": "light or dark",
@@ -44,6 +44,11 @@ _SECTIONS = {
         "s": "save this attachment or text",
         "x": "export the conversation to a file that `turnscope import` reads",
     },
+    "Experiments": {
+        "enter": "compare it with the run before; then one case, side by side; then its turn",
+        "d": "make it the baseline that the others are compared with",
+        "t": "list its turns",
+    },
     "SQL": {
         "ctrl+r  f5": "run the query, or the selection",
         "esc": "cancel the query, or leave the editor",
@@ -60,9 +65,9 @@ _SECTIONS = {
         "-tool:get_*": "a minus turns a filter round; * stands for anything",
     },
     "Glyphs": {
-        "✓  !  ✗": "fine; recovered from an error; failed",
+        "✓  !  ✗": "fine; recovered from an error; failed, or failed a check",
         "◌  ↻  ⊘": "unfinished or deferred; sent back for a retry; denied",
-        "●  ◆": "LLM call; tool call",
+        "●  ◆  ◇": "LLM call; tool call; score",
         "↳  ✂": "fork; trimmed history",
     },
 }

@@ -1,4 +1,4 @@
-"""The four tabs, and the filter that three of them share."""
+"""The tabs, and the filter that three of them share."""
 
 from typing import ClassVar
 
@@ -17,6 +17,7 @@ from turnscope_viewer.messages import OpenConversation
 from turnscope_viewer.screens.base import LiveScreen
 from turnscope_viewer.screens.problems import ProblemsScreen
 from turnscope_viewer.tabs.conversations import ConversationsTab
+from turnscope_viewer.tabs.experiments import ExperimentsTab
 from turnscope_viewer.tabs.insights import InsightsTab
 from turnscope_viewer.tabs.sql import SqlTab
 from turnscope_viewer.tabs.tab import Tab
@@ -26,7 +27,7 @@ from turnscope_viewer.widgets.filter_box import FilterBox
 from turnscope_viewer.widgets.key_bar import KeyBar
 from turnscope_viewer.widgets.top_bar import Action, TopBar
 
-TABS: tuple[type[Tab], ...] = (ConversationsTab, TurnsTab, InsightsTab, SqlTab)
+TABS: tuple[type[Tab], ...] = (ConversationsTab, TurnsTab, InsightsTab, SqlTab, ExperimentsTab)
 
 
 class MainScreen(LiveScreen):

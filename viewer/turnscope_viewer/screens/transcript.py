@@ -1,5 +1,6 @@
 """A conversation's three panes, and the ways to move through it."""
 
+from functools import partial
 from typing import ClassVar
 
 from textual import events, on
@@ -9,14 +10,16 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 
 from turnscope_reader import formatting
-from turnscope_reader.ids import Location
+from turnscope_reader.ids import Location, find
 from turnscope_reader.queries.filters import Filter
 from turnscope_reader.transcript import search
-from turnscope_reader.transcript.entries import Entry, Fork, TurnStart
+from turnscope_reader.transcript.entries import Entry, Fork, ScoreNote, TurnStart
 from turnscope_reader.transcript.lineage import Window
 from turnscope_reader.transcript.load import Transcript, title_of
 from turnscope_reader.transcript.seeking import FORK_OR_TRIM, TROUBLE, Target, hits
+from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.live.transcript_loader import TranscriptLoader
+from turnscope_viewer.messages import OpenConversation
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.widgets.detail_pane import DetailPane
 from turnscope_viewer.widgets.find_bar import FindBar
@@ -180,6 +183,11 @@ class TranscriptScreen(InnerScreen):
 
     @on(TranscriptView.Chosen)
     def _open(self) -> None:
+        if isinstance(note := self._view.current, ScoreNote) and (judge_id := note.score.judge_turn_id):
+            Fetch(self, lambda judge: self.post_message(OpenConversation(judge))).start(
+                partial(find, identifier=judge_id)
+            )
+            return
         if not isinstance(entry := self._view.current, Fork):
             self._show_pane(self._detail, alone=True)
             self.call_after_refresh(self._detail.show_first_hit)

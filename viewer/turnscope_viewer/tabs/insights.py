@@ -14,8 +14,9 @@ from textual.geometry import Size
 from turnscope_reader import formatting
 from turnscope_reader.formatting import UNKNOWN, count, duration, plural, share
 from turnscope_reader.ids import Location
-from turnscope_reader.queries.filters import Filter, condition_text
+from turnscope_reader.queries.filters import Filter, condition_text, score_key
 from turnscope_reader.queries.insights import Group, Insights, Period, Repeat, insights
+from turnscope_reader.queries.score_trends import ScoreTrend
 from turnscope_reader.terminal.canvas import label
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.messages import OpenConversation
@@ -23,6 +24,7 @@ from turnscope_viewer.rendering.plots import bar_chart
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.caption import Caption
 from turnscope_viewer.widgets.grid import Cell, Column, Grid
+from turnscope_viewer.widgets.score_panel import ScorePanel
 
 _PLOTS: dict[str, tuple[Callable[[Period], float | None], Callable[[float | None], str], str]] = {
     "Turns": (lambda period: period.turns, count, "model"),
@@ -73,6 +75,7 @@ class InsightsTab(Tab):
             ],
             id="repeated",
         )
+        self._scores = ScorePanel()
         self._insights: Insights | None = None
         self._fetch = Fetch(self, self._show)
 
@@ -92,6 +95,7 @@ class InsightsTab(Tab):
         with VerticalScroll(can_focus=False):
             yield Horizontal(*self._plots.values(), id="plots")
             yield Container(*(grid for grid, _, _ in tables), id="tables")
+            yield self._scores
 
     @property
     def count_text(self) -> str:
@@ -126,6 +130,8 @@ class InsightsTab(Tab):
             "cache hit rate": share(totals.cache_read_tokens, totals.input_tokens),
             "cost": formatting.cost(totals.cost_usd, totals.unpriced_call_count),
         }
+        if found.judges_cost_usd:
+            figures["judges"] = formatting.cost(found.judges_cost_usd)
         parts = [Text.assemble((f"{name} ", "muted"), (figure, "heading")) for name, figure in figures.items()]
         self._summary.show(Text("   ").join(parts))
         size, unit = next((size, unit) for size, unit in _PERIOD_UNITS if found.period_seconds % size == 0)
@@ -142,6 +148,7 @@ class InsightsTab(Tab):
             names, current = [group.name for group in groups], grid.current
             grid.show(groups, names.index(current.name) if current and current.name in names else None)
         self._repeats.show(found.repeats, self._repeats.cursor)
+        self._scores.show(found.scores, [each.started_at for each in found.periods], period)
         self.post_message(self.Loaded())
 
     @on(Grid.Chosen)
@@ -151,6 +158,8 @@ class InsightsTab(Tab):
             self.post_message(
                 OpenConversation(Location(row.conversation_id, row.turn_id), (row.tool_name,) if row.tool_name else ())
             )
+        elif isinstance(row, ScoreTrend):
+            self.post_message(self.Narrowed(f"{score_key(row.name)}:*"))
         elif isinstance(row, Group):
             self.post_message(self.Narrowed(condition_text(key, row.name) if row.name else f"-{key}:*"))
 

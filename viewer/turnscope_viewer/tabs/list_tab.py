@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 
 from turnscope_reader import formatting
 from turnscope_reader.ids import Location
-from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.filters import SCORE, Filter
 from turnscope_reader.queries.listing import ConversationRow, Listing, Order, StepSummary, TurnRow, step_summaries
 from turnscope_reader.queries.lookups import Counts, why_empty
 from turnscope_reader.terminal import glyphs
@@ -20,6 +20,7 @@ from turnscope_schemas.reader import Reader
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.messages import CopyText, ExportConversation, OpenConversation
 from turnscope_viewer.rendering import welcome
+from turnscope_viewer.tabs.score_column import ScoreColumn
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.grid import Cell, Column, Grid
 
@@ -29,7 +30,17 @@ _AGE_REFRESH_SECONDS = 30
 _SCROLLING_PAUSE_SECONDS = 0.08
 _TEXT_FIELDS = ("title", "agent_name", "model")
 # The order in which `s` goes through them: the most useful first.
-_SORTS = ("last_at", "cost_usd", "duration_ms", "tokens", "error_count", "step_count", "turn_count", *_TEXT_FIELDS)
+_SORTS = (
+    "last_at",
+    SCORE,
+    "cost_usd",
+    "duration_ms",
+    "tokens",
+    "error_count",
+    "step_count",
+    "turn_count",
+    *_TEXT_FIELDS,
+)
 
 
 class ListTab(Tab, Generic[Row]):
@@ -46,8 +57,9 @@ class ListTab(Tab, Generic[Row]):
 
     def __init__(self, own_columns: Sequence[Column[Row]]) -> None:
         super().__init__()
+        self._scores = ScoreColumn[Row](self, self._show_columns)
         self._columns: list[Column[Row]] = [
-            Column("", lambda row: glyphs.status(row.status, row.error_count), 1, field="error_count"),
+            Column("", self._scores.status, 1, field="error_count"),
             Column("When", _age, 10, field="last_at"),
             *own_columns,
             Column("Steps", self._steps_cell, 12, hide_below=108, field="step_count"),
@@ -119,7 +131,7 @@ class ListTab(Tab, Generic[Row]):
         return action == "copy" or self._shown is None or len(self.grid.rows) > 0
 
     def action_sort(self) -> None:
-        fields = [field for field in _SORTS if any(column.field == field for column in self._columns)]
+        fields = [field for field in _SORTS if any(column.field == field for column in self.grid.columns)]
         self._sort_by(fields[(fields.index(self._order.field) + 1) % len(fields)])
 
     def action_reverse(self) -> None:
@@ -158,23 +170,21 @@ class ListTab(Tab, Generic[Row]):
 
     def _sort_by(self, field: str) -> None:
         is_same = field == self._order.field
-        self._order = Order(field, not self._order.is_descending if is_same else field not in _TEXT_FIELDS)
+        self._order = Order(field, not self._order.is_descending if is_same else field not in (SCORE, *_TEXT_FIELDS))
         self.apply(self._filter)
 
     def _show(self, loaded: tuple[Filter, Order, Listing[Row]]) -> None:
         before, self._shown = self._shown, loaded
         if loaded == before:
+            # A score changes no row of the list.
+            self._scores.reload()
             return
-        filter, order, listing = loaded
+        filter, _, listing = loaded
         cursor = None
         if before and before[:2] == loaded[:2] and (row := self.grid.current):
             cursor = listing.index_of(self.ID_FIELD, getattr(row, self.ID_FIELD))
             cursor = self.grid.cursor if cursor is None else cursor
-        arrow = "▼" if order.is_descending else "▲"
-        self.grid.columns = [
-            replace(column, title=Text(f"{column.title}{arrow}", "key")) if column.field == order.field else column
-            for column in self._columns
-        ]
+        self._show_columns()
         self.grid.pattern, self.grid.note = filter.pattern, self._snippet if filter.terms else None
         self.grid.show(listing, cursor)
         self._follow()
@@ -188,6 +198,15 @@ class ListTab(Tab, Generic[Row]):
         self.post_message(self.Loaded())
         if self._opens_when_loaded:
             self._open()
+
+    def _show_columns(self) -> None:
+        order = self._shown[1] if self._shown else self._order
+        arrow = "▼" if order.is_descending else "▲"
+        self.grid.columns = [
+            replace(column, title=Text(f"{column.title}{arrow}", "key")) if column.field == order.field else column
+            for column in self._scores.added_to(self._columns)
+        ]
+        self.grid.redraw()
 
     def _follow(self) -> None:
         if self.app.is_following and self._shown:
@@ -212,6 +231,7 @@ class ListTab(Tab, Generic[Row]):
         wanted = {self.grid.rows[index].conversation_id for index in self.grid.in_view}
         if not wanted <= self._steps_loaded_for:
             self._fetch_steps.start(lambda reader: step_summaries(reader, wanted))
+            self._scores.load(wanted, self._filter)
 
     def _show_steps(self, steps: dict[str, Sequence[StepSummary]]) -> None:
         self._steps, self._steps_loaded_for = steps, set(steps)

@@ -49,7 +49,7 @@ class Outline(Grid[Entry]):
         turn = entry.turn
         text = Text.assemble(
             (f"{turn.turn_index:>{self._digits}} ", "muted"),
-            glyphs.status(turn.status, turn.error_count),
+            glyphs.status(turn.status, turn.error_count, isinstance(entry, TurnStart) and entry.has_failed_check),
             " ",
             label(turn.user_text) if turn.user_text else label(turn.assistant_text or "no text", "absent"),
         )

@@ -1,0 +1,58 @@
+"""The scores of a list's rows. They are read only for the rows on screen, and have a column once there are any."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+from rich.text import Text
+from textual.widget import Widget
+
+from turnscope_reader.queries.filters import SCORE, Filter
+from turnscope_reader.queries.listing import ConversationRow, TurnRow
+from turnscope_reader.queries.score_filters import chosen_name
+from turnscope_reader.queries.scores import Result, of_turn, score_results
+from turnscope_reader.terminal import glyphs, scores
+from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.widgets.grid import Column
+
+Row = TypeVar("Row", bound=ConversationRow | TurnRow)
+
+# In a narrower list, the scores take the place of the tokens.
+_ROOM_FOR_BOTH = 100
+
+
+class ScoreColumn(Generic[Row]):
+    def __init__(self, owner: Widget, changed: Callable[[], object]) -> None:
+        self._changed = changed
+        self._results: dict[str, list[Result]] = {}
+        self._filter = Filter()
+        self._is_shown = False
+        self._fetch = Fetch(owner, self._show)
+
+    def load(self, conversation_ids: Collection[str], filter: Filter) -> None:
+        self._filter = filter
+        self._fetch.start(lambda reader: score_results(reader, conversation_ids))
+
+    def reload(self) -> None:
+        self._fetch.again()
+
+    def added_to(self, columns: Sequence[Column[Row]]) -> Sequence[Column[Row]]:
+        if not self._is_shown:
+            return columns
+        others = [replace(each, hide_below=_ROOM_FOR_BOTH) if each.field == "tokens" else each for each in columns]
+        return [*others, Column("Scores", self._cell, 7, field=SCORE)]
+
+    def status(self, row: Row) -> Text:
+        return glyphs.status(row.status, row.error_count, scores.has_failed(self._of(row)))
+
+    def _cell(self, row: Row) -> Text:
+        return scores.brief(self._of(row), chosen_name(self._filter))
+
+    def _of(self, row: Row) -> list[Result]:
+        results = self._results.get(row.conversation_id, [])
+        return of_turn(results, row.turn_id) if isinstance(row, TurnRow) else results
+
+    def _show(self, results: dict[str, list[Result]]) -> None:
+        if results != self._results:
+            self._results, self._is_shown = results, True
+            self._changed()
