@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from turnscope.locations import reader_for
+from turnscope.marking import mark_one
 from turnscope_collector.access.remote import RemoteReader
 from turnscope_reader.exports.pydantic_ai.history import NEW_ID, export_history
 from turnscope_reader.ids import find
+from turnscope_reader.marks.mark import Label, change
 from turnscope_reader.plain_numbers import with_plain_numbers
 from turnscope_reader.queries.filters import parse_filter
 from turnscope_reader.queries.scores import load_scores
@@ -56,7 +58,7 @@ def connect(
 
 
 class Client:
-    """Read-only, and safe to share between threads. It holds nothing open between calls.
+    """Only `mark` writes. It is safe to share between threads, and holds nothing open between calls.
 
     Wherever a conversation's id is asked for, a unique end of it will do. A turn is its number, its id or the end
     of that; -1 is the last.
@@ -136,6 +138,23 @@ class Client:
     def new_messages(self, conversation_id: str, turn: int | str = -1) -> list[ModelMessage]:
         """The messages that one turn added to the history."""
         return self._history(conversation_id, turn, True, None)
+
+    def mark(
+        self,
+        conversation_id: str,
+        turn: int | str | None = None,
+        *,
+        label: Label | None = None,
+        note: str | None = None,
+        tags: Iterable[str] = (),
+        expected: str | None = None,
+        clear: bool = False,
+    ) -> None:
+        """Mark a turn, or else the whole conversation, as "good" or "bad". A turn's id alone marks that turn.
+
+        What is not given stays, and tags are added. `clear` removes the mark first.
+        """
+        mark_one(self._reader, conversation_id, turn, change(label, note, tags, expected, clear), _LOG.warning)
 
     def _history(self, conversation_id: str, turn: int | str, only_new: bool, fork: str | None) -> list[ModelMessage]:
         try:

@@ -7,6 +7,8 @@ import pyarrow as pa
 from rich.text import Text
 
 from turnscope_reader import formatting
+from turnscope_reader.ids import Location
+from turnscope_reader.marks.reading import load_marks
 from turnscope_reader.queries.filters import SCORE, Filter
 from turnscope_reader.queries.listing import Order, list_conversations, list_turns
 from turnscope_reader.queries.scores import of_turn, score_results
@@ -27,10 +29,11 @@ _WIDEST_AGENT = 20
 def listed(reader: Reader, filter: Filter, by_turn: bool, field: str = "last_at", limit: int | None = None) -> pa.Table:
     """The greatest value of `field` comes first, or the lowest score.
 
-    Only a filter with words to find gives the columns about hits, and only rows with scores give `scores`.
+    Only a filter with words to find gives the columns about hits. `scores` and `mark` come only where there are some.
     """
     table = (list_turns if by_turn else list_conversations)(reader, filter, Order(field, field != SCORE), limit).table
     table = _with_scores(reader, table)
+    table = _with_marks(reader, table)
     return table.select([name for name in table.column_names if filter.terms or name not in ("snippet", "hit_turn_id")])
 
 
@@ -44,6 +47,14 @@ def _with_scores(reader: Reader, table: pa.Table) -> pa.Table:
         return table
     scores = pa.array([spelled_out(each).plain or None for each in results], pa.string())
     return table.append_column("scores", scores).append_column("has_failed_check", [list(map(has_failed, results))])
+
+
+def _with_marks(reader: Reader, table: pa.Table) -> pa.Table:
+    if not (marks := load_marks(reader)):
+        return table
+    ids = Location._fields if "turn_id" in table.column_names else ["conversation_id"]
+    labels = [marks.label_of(Location(**row)) for row in table.select(ids).to_pylist()]
+    return table.append_column("mark", pa.array(labels, pa.string()))
 
 
 def as_table(table: pa.Table, filter: Filter, width: int | None) -> Iterator[Text]:
@@ -63,7 +74,8 @@ def as_table(table: pa.Table, filter: Filter, width: int | None) -> Iterator[Tex
 
     yield line({name: Text(name, "muted") for name in widths}, Text("Title", "muted"))
     for row, its_cells in zip(rows, cells, strict=True):
-        title = Text.assemble((f"{glyphs.FORK} ", "fork") if row.get("forked_from") else "", label(row["title"]))
+        fork = (f"{glyphs.FORK} ", "fork") if row.get("forked_from") else ""
+        title = Text.assemble(glyphs.mark(row["mark"]) + " " if row.get("mark") else "", fork, label(row["title"]))
         if row.get("scores") and not width:
             title = Text.assemble(title, "  [", label(row["scores"]), "]")
         yield line(its_cells, title)

@@ -57,3 +57,8 @@ CASE_EXPECTED_OUTPUT = "turnscope.case.expected_output"
 CASE_OUTPUT = "turnscope.case.output"
 CASE_REPLAYED_TURN_ID = "turnscope.case.replayed_turn_id"
 CASE_OUTCOME = "turnscope.case.outcome"
+
+MARK_SCOPE = "turnscope.mark.scope"
+"""`turn` or `conversation`, on an evaluation result that is a person's mark."""
+MARK_TAGS = "turnscope.mark.tags"
+MARK_EXPECTED = "turnscope.mark.expected_output"

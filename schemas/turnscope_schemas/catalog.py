@@ -245,6 +245,8 @@ VIEWS = {
             "trace_id": "The trace that it was aimed at.",
             "trial": "Which run of the case it was given for, from 1.",
             "judge_turn_id": "The turn of the judge that gave it.",
+            "tags": "A mark's tags, as a list.",
+            "expected_output": "The answer that a mark says should have been given.",
         },
     ),
     "experiments": View(

@@ -167,3 +167,5 @@ class Score(Record):
     source: Literal["telemetry", "mark"]
     scored_at: datetime
     judge_turn_id: str | None
+    tags: list[str] = []
+    expected_output: str | None = None

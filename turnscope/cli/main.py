@@ -12,6 +12,7 @@ from turnscope.cli.delete import delete
 from turnscope.cli.export import export
 from turnscope.cli.import_ import import_
 from turnscope.cli.list_ import list_
+from turnscope.cli.mark import mark
 from turnscope.cli.mcp import mcp
 from turnscope.cli.output import tell
 from turnscope.cli.prices import prices
@@ -30,7 +31,23 @@ app = typer.Typer(
     rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 app.callback(invoke_without_command=True)(start)
-for command in (serve, view, list_, search, show, compare, sql, mcp, status, delete, prune, backup, rebuild, import_):
+for command in (
+    serve,
+    view,
+    list_,
+    search,
+    show,
+    mark,
+    compare,
+    sql,
+    mcp,
+    status,
+    delete,
+    prune,
+    backup,
+    rebuild,
+    import_,
+):
     app.command(command.__name__.removesuffix("_"))(command)
 app.add_typer(export, name="export")
 app.add_typer(prices, name="prices")

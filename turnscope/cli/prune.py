@@ -75,6 +75,8 @@ def _prune(remove: Callable[[bool], "Pruned"], place: str, before: datetime, dry
         maintenance.say(f"{'Would delete' if dry_run else 'Deleted'} {maintenance.describe(pruned.counts)} that {old}.")
     if pruned.unshipped:
         tell(f"Old conversations or traces that stay until they are shipped to ClickHouse: {pruned.unshipped:,}.")
+    if pruned.marked:
+        tell(f"Old conversations that stay because they have a mark: {pruned.marked:,}.")
     if pruned.continued_turns:
         tell(f"Old turns that stay because their conversation has gone on: {pruned.continued_turns:,}.")
 

@@ -26,7 +26,10 @@ def delete_conversation(url: str, conversation_id: str, dry_run: bool = False) -
 
 
 def prune(url: str, before: datetime, dry_run: bool = False) -> Counts:
-    """Drop the conversations, the traces without turns and the log records without a trace that ended before then."""
+    """Drop the conversations, the traces without turns and the log records without a trace that ended before then.
+
+    A conversation that has a mark stays.
+    """
     source = ClickHouseSource(url)
     old = _ended_before(source, max(0, round(before.timestamp() * 1_000_000)))
     return sum((source.remove(selection, dry_run) for selection in old), Counts())
@@ -36,6 +39,8 @@ def _ended_before(source: "ClickHouseSource", before_us: int) -> Iterator[Select
     is_new = f"intDiv(at_ns, 1000) >= {before_us}"
     for digests in source.rounds(f"SELECT {source.log_digest} FROM {source.logs} AND trace_id = '' AND NOT {is_new}"):
         yield Selection(source, "0", logs=digests)
+    marks = list(source.rows("SELECT conversation_id, trace_id FROM scores WHERE source = 'mark'"))
+    marked, holding_marks = {each for each, _ in marks}, {trace_id for each, trace_id in marks if each}
     turnless = f"""
         SELECT trace_id FROM (
             SELECT trace_id, intDiv(greatest(at_ns, end_ns), 1000) >= {before_us} AS stays FROM {source.spans}
@@ -44,12 +49,12 @@ def _ended_before(source: "ClickHouseSource", before_us: int) -> Iterator[Select
         ) AS records
         GROUP BY trace_id HAVING max(stays) = 0"""
     for trace_ids in source.rounds(turnless):
-        yield Selection(source, "0", traces=trace_ids)
+        yield Selection(source, "0", traces=trace_ids - holding_marks)
     conversations = f"""
         SELECT conversation_id FROM {source.segments}
         GROUP BY conversation_id HAVING max(greatest(turn_started_us, turn_ended_us)) < {before_us}"""
     for conversation_ids in source.rounds(conversations):
-        yield of_turns(source, source.among("conversation_id", conversation_ids))
+        yield of_turns(source, source.among("conversation_id", conversation_ids - marked))
 
 
 class ClickHouseSource(Source):

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+MARK = "mark"
+"""The source of a score that a person gave in turnscope."""
+
 
 class SpanAddress(NamedTuple):
     trace_id: str
@@ -22,6 +25,8 @@ class Score(Struct, kw_only=True, gc=False):
     error: str | None = None
     """Why the evaluator gave no result."""
     source: str = "telemetry"
+    tags: tuple[str, ...] = ()
+    expected_output: str | None = None
     evaluator: str | None = None
     """The name of the evaluator that gave it."""
     evaluator_settings: str | None = None

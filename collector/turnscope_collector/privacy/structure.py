@@ -19,19 +19,19 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]+")
 
 _PAYLOAD = re.compile(r"\b(args|arguments|results?|inputs?|outputs?|prompts?|completions?|messages?|body|content)\b")
 _NAME_KEY = re.compile(
-    r"\b(agent|deferral|entity|environment|event|function|host|model|operation|provider|sdk|service|task|tool( call)?"
-    r"|workflow) name$|\b(function|node|node parent) id$|\bgraph node$"
+    r"\b(agent|deferral|entity|environment|evaluation|event|function|host|model|operation|provider|sdk|service|task"
+    r"|tool( call)?|workflow) name$|\b(function|node|node parent) id$|\bgraph node$"
 )
 _LABEL_KEY = re.compile(
     r"\b(id|model|provider|version|checkpoint ns|retry cause|sdk language|request method|http route|(ai|llm) system)$"
-    r"|\b(server address|server port|service tier|speed)$"
+    r"|\b(server address|server port|service tier|speed|environment|score label|mark scope)$"
     r"|\b(error|exception|model|os|request|span|task|tool) (type|kind|status)$"
 )
-_REASON_KEY = re.compile(r"\b(finish|stop) reasons?$")
+_LABELS_KEY = re.compile(r"\b((finish|stop) reasons?|mark tags)$")
 _FLAG_KEY = re.compile(r"\b(approved|imported|nested|stream|streaming)$")
 _NUMBER_KEY = re.compile(
     r"\b(tokens|token count|usage|cost|duration|latency|time to first)\b"
-    r"|\b(count|index|attempt|retries|step|status code|temperature|top [pk]|penalty|level num)$"
+    r"|\b(count|index|attempt|retries|step|status code|temperature|top [pk]|penalty|level num|score value)$"
 )
 
 _NAME = re.compile(r".{0,128}")
@@ -88,7 +88,7 @@ def _is_metadata(key: str) -> bool:
 @lru_cache(4096)
 def _test_for(key: str) -> Callable[[Any], bool]:
     words = " ".join(_WORD.findall(key)).lower()
-    if _REASON_KEY.search(words):
+    if _LABELS_KEY.search(words):
         return lambda value: all(_is_like(_LABEL, each) for each in (value if type(value) is list else [value]))
     if _NUMBER_KEY.search(words):
         return lambda value: type(value) is float or _is_like(_NUMBER, value)

@@ -281,6 +281,8 @@ class ScoreRow(Row, kw_only=True):
     comment: Text | None
     error: Text | None
     source: str
+    tags: list[str]
+    expected_output: Text | None
     scored_at: Instant
     experiment_id: str | None
     case_name: str | None

@@ -52,6 +52,11 @@ SEARCHABLE = f"""
         conversation_id, turn_id, 2 AS tier, toInt64(0) AS spot, {_words("user_id", "environment", "version")} AS words
     FROM turns
     UNION ALL
+    SELECT
+        ifNull(conversation_id, '') AS conversation_id, ifNull(turn_id, '') AS turn_id, 2 AS tier, toInt64(0) AS spot,
+        {_words("comment", "arrayStringConcat(tags, ' ')", "expected_output")} AS words
+    FROM scores WHERE source = 'mark'
+    UNION ALL
     SELECT conversation_id, turn_id, 3 AS tier, message_position AS spot, ifNull(system_instructions, '') AS words
     FROM llm_calls"""
 NAMES = """

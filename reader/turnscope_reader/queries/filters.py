@@ -125,6 +125,7 @@ class Key(NamedTuple):
 _count = partial(_comparison, _number)
 _duration = partial(_comparison, _milliseconds)
 _KINDS = ("fork", "trimmed", "judge")
+_MARKS = ("bad", "good", "no", "any")
 _TIMES = "an age or a date"
 
 KEYS = {
@@ -145,6 +146,8 @@ KEYS = {
     "user": Key(_name, "a user's id", ("42",), "the user that it served"),
     "env": Key(_name, "a name", ("production",), "the environment that it ran in"),
     "version": Key(_name, "a version", ("1.4.*",), "the version of the agent or service"),
+    "marked": Key(partial(_choice, (*_MARKS, "*")), "a mark", _MARKS, "its mark; marked:no, neither good nor bad yet"),
+    "tag": Key(_name, "a tag", ("refund",), "a tag of its mark"),
     SCORE: Key(
         _result,
         "a result or a comparison",

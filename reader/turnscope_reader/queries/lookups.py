@@ -67,6 +67,7 @@ def vocabulary(reader: Reader) -> Vocabulary:
             UNION ALL SELECT 'version' AS kind, version AS name FROM (SELECT version FROM conversations) released
             UNION ALL SELECT 'experiment' AS kind, name FROM (SELECT name FROM experiments) tried
             UNION ALL SELECT 'score' AS kind, name FROM (SELECT name FROM scores WHERE source = 'telemetry') scored
+            UNION ALL SELECT 'tag' AS kind, {tags} AS name FROM (SELECT tags FROM scores WHERE source = 'mark') marks
             UNION ALL SELECT {attribute} AS kind, {attribute_names} AS name FROM (
                 SELECT attributes, resource FROM turns
                 WHERE conversation_id IN (SELECT conversation_id FROM conversations ORDER BY ended_at DESC LIMIT 100)
@@ -76,6 +77,7 @@ def vocabulary(reader: Reader) -> Vocabulary:
         GROUP BY kind, name
         ORDER BY count(*) DESC, name
         LIMIT 5000""",
+        tags=either("unnest(tags)", "arrayJoin(tags)"),
         attribute=value(ATTRIBUTE),
         attribute_names=either("unnest(json_keys(attributes) || json_keys(resource))", clickhouse.ATTRIBUTE_NAMES),
     ).run(reader)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from turnscope_reader.queries import clickhouse
 from turnscope_reader.queries.attributes import attribute, or_in_a_list
 from turnscope_reader.queries.filters import ATTRIBUTE, Comparison, Condition, Filter
+from turnscope_reader.queries.marked import marked, tagged
 from turnscope_reader.queries.score_filters import is_about_scores, meeting
 from turnscope_reader.queries.sql import Sql, either, joined, regex, sql, value, wildcards
 from turnscope_reader.queries.trimming import trimmed_calls
@@ -49,6 +50,9 @@ _SEARCHABLE = """
     SELECT conversation_id, turn_id, 2, message_position, concat_ws(' ', agent_name, error) FROM agent_runs
     UNION ALL
     SELECT conversation_id, turn_id, 2, 0, concat_ws(' ', user_id, environment, version) FROM turns
+    UNION ALL
+    SELECT conversation_id, turn_id, 2, 0, concat_ws(' ', comment, array_to_string(tags, ' '), expected_output)
+    FROM scores WHERE source = 'mark'
     UNION ALL
     SELECT conversation_id, turn_id, 3, message_position, system_instructions FROM llm_calls"""
 _NAMES = "UNION ALL SELECT conversation_id, NULL, 2, 0, name FROM conversations WHERE name IS NOT NULL"
@@ -116,6 +120,8 @@ def _condition(level: Level, condition: Condition) -> Sql:
     elif isinstance(wanted, datetime):
         bound = "ended_at >=" if key == "since" else "started_at <"
         test = either(Sql(f"{bound} CAST(? AS TIMESTAMPTZ)", (wanted.isoformat(),)), Sql(f"{bound} ?", (wanted,)))
+    elif key == "marked":
+        test = marked(wanted, level is TURNS)
     elif key == "status":
         test = _status(level, wanted)
     elif (key, wanted) == ("is", "trimmed"):
@@ -175,6 +181,8 @@ def _named(level: Level, key: str, name: str) -> Sql:
             return _anywhere(level, "turns", sql("coalesce(experiment_id, '') IN ({named})", named=named))
         case "case":
             return of_turn("case_name")
+        case "tag":
+            return tagged(whole_name, level is TURNS)
         case "service":
             return of_turn("service_name")
     return of_turn(LABELS.get(key) or attribute(key.removeprefix(ATTRIBUTE)))

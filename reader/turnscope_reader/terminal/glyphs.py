@@ -53,3 +53,8 @@ def media(part: MediaPart) -> str:
     length = len(encoded) + (0 if where else omitted_bytes_of(part))
     size = formatting.size(length * 3 // 4) if length else None
     return formatting.dotted(part.mime_type or part.modality or "file", size or (where or "not recorded")[:200])
+
+
+def mark(label: str | None) -> Text:
+    """Good and bad are the keys that set them."""
+    return {"good": Text("+", "success"), "bad": Text("-", "error")}.get(label or "", Text("✎", "warning"))

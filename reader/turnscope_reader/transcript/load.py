@@ -18,6 +18,7 @@ from turnscope_reader.transcript.lineage import (
     load_lineages,
     turn_key,
 )
+from turnscope_reader.transcript.marks import mark_annotations
 from turnscope_reader.transcript.rows import SpanKey, TurnRows, fetch_changed_turns, load_in_batches, span_key
 from turnscope_reader.transcript.scores import score_notes
 from turnscope_schemas.errors import NotFoundError
@@ -27,6 +28,7 @@ from turnscope_schemas.records import Conversation, LlmCall, Turn
 ANNOTATORS: tuple[Callable[[Reader, Sequence[TurnRows]], Iterable[Annotation]], ...] = (
     history_changes,
     score_notes,
+    mark_annotations,
 )
 """Each is given turns in order, perhaps of many conversations, and says what to show about them."""
 

@@ -10,7 +10,7 @@ from turnscope_collector.assembly.evaluation.judges import Judge, evaluator_name
 from turnscope_collector.assembly.evaluation.places import Places
 from turnscope_collector.assembly.forest import in_time
 from turnscope_collector.assembly.segment import Segment
-from turnscope_collector.normalised.evaluation import Score
+from turnscope_collector.normalised.evaluation import MARK, Score
 from turnscope_collector.normalised.step import Step
 
 
@@ -45,7 +45,19 @@ def place_scores(
                 turn, score = by_id[score.turn_id], replace(score, turn_id=None, link=None)
             placed.append(PlacedScore(score, carrier, span_id, turn, places.case_of(span_id)))
     _find_judges(placed, judges)
-    return placed
+    return [each for each in placed if each.score.source != MARK] + list(_current_marks(placed))
+
+
+def _current_marks(in_time_order: Sequence[PlacedScore]) -> Iterator[PlacedScore]:
+    """A mark replaces the earlier ones at its span or on its turn. One with nothing in it only clears them."""
+    taken: set[tuple[bool, str | int | None]] = set()
+    for each in reversed(in_time_order):
+        if (mark := each.score).source == MARK:
+            targets = (each.span_id, each.turn.turn_digest if each.turn else mark.turn_id)
+            keys = {(mark.is_about_conversation, target) for target in targets if target}
+            if taken.isdisjoint(keys) and (mark.label or mark.comment or mark.tags or mark.expected_output):
+                yield each
+            taken |= keys
 
 
 def _scores_on(step: Step, places: Places) -> Iterator[Score]:

@@ -3,6 +3,7 @@
 from turnscope_collector.decode.records import Attributes, Log, Span
 from turnscope_collector.dialects.common.events import EVENT_NAME
 from turnscope_collector.dialects.evaluation import pydantic_evals, results
+from turnscope_collector.dialects.evaluation.marks import read_mark
 from turnscope_collector.dialects.values import count, mapping, text
 from turnscope_collector.normalised.evaluation import Case, Evaluation, Experiment, Score
 from turnscope_schemas import attributes as names
@@ -15,7 +16,9 @@ def is_result(log: Log) -> bool:
 
 
 def read_log(log: Log) -> Score:
-    return _score(mapping(log.body) | log.attributes, log.time_ns or log.observed_ns)
+    score = _score(mapping(log.body) | log.attributes, log.time_ns or log.observed_ns)
+    read_mark(log.attributes, score)
+    return score
 
 
 def read(span: Span, found: Evaluation) -> None:

@@ -31,6 +31,8 @@ def _score_row(trace_id: str, placed: PlacedScore, in_experiment: PlacedCase | N
         comment=score.comment,
         error=score.error,
         source=score.source,
+        tags=list(score.tags),
+        expected_output=score.expected_output,
         scored_at=score.time_ns // 1000,
         experiment_id=in_experiment.experiment_id if in_experiment else None,
         case_name=case.name if case else None,

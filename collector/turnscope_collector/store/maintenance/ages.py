@@ -1,7 +1,8 @@
 """Puts all that a database holds in order of age.
 
 A unit is kept or dropped whole: a conversation or a turn, a trace with no turn in it, or a log record with no trace.
-Its age is that of its latest moment, and its weight is about its number of spans and log records.
+Its age is that of its latest moment, and its weight is about its number of spans and log records. What belongs to a
+conversation with a mark is no unit, so it is never dropped.
 """
 
 from typing import NamedTuple
@@ -15,6 +16,8 @@ END_OF_TIME_US = 2**63 - 1
 
 _LOGGED_US = "(coalesce(nullif(time_ns, 0), observed_ns) // 1000)::BIGINT"
 _ENDED_US = "epoch_us(greatest(started_at, ended_at))"
+_MARKS = "scores WHERE source = 'mark' AND conversation_id IS NOT NULL"
+_IS_MARKED = f"conversation_id IN (SELECT conversation_id FROM {_MARKS})"
 
 
 class Rule(NamedTuple):
@@ -65,6 +68,12 @@ def count_continued(tables: Tables, turns: str) -> tuple[int, int]:
     return conversations, continued
 
 
+def count_marked(tables: Tables, before_us: int) -> int:
+    """How many conversations are old enough to go, and stay because they have a mark."""
+    query = f"SELECT 1 FROM derived.segments WHERE {_IS_MARKED} GROUP BY conversation_id HAVING max({_ENDED_US}) < ?"
+    return len(tables.select(query, [before_us]))
+
+
 def ended_before(before_us: int) -> str:
     """A condition on the segments."""
     return f"{_ENDED_US} < {before_us}"
@@ -97,7 +106,7 @@ def _units(tables: Tables, rule: Rule) -> str:
             SELECT
                 segment_key, trace_key, {unit}, greatest(step_count, 1) AS weight,
                 max(greatest({_ENDED_US}, traces.at_us)) OVER unit AS at_us, max(segment_key) OVER unit AS last_key,
-                bool_or({is_waiting}) OVER unit AS is_unshipped
+                bool_or({is_waiting}) OVER unit AS is_unshipped, {_IS_MARKED} AS is_marked
             FROM derived.segments LEFT JOIN traces USING (trace_key)
             WINDOW unit AS (PARTITION BY {unit})
         ),
@@ -109,10 +118,12 @@ def _units(tables: Tables, rule: Rule) -> str:
                 list(segment_key) AS segment_keys, NULL::BIGINT AS trace_key, NULL::UBIGINT AS log_digest,
                 max(at_us) AS at_us, max(last_key) AS last_key, sum(weight) AS weight,
                 bool_or(is_unshipped) AS is_unshipped
-            FROM groups GROUP BY age
+            FROM groups GROUP BY age HAVING NOT bool_or(is_marked)
             UNION ALL
             SELECT NULL, trace_key, NULL, at_us, trace_key, weight, {is_waiting}
             FROM traces ANTI JOIN derived.segments USING (trace_key)
+            -- A marked turn may since have moved to another trace.
+            WHERE trace_key NOT IN (SELECT trace_key FROM facts.traces SEMI JOIN (FROM {_MARKS}) USING (trace_id))
             UNION ALL
             SELECT NULL, NULL, digest, {_LOGGED_US}, rowid, 1, {is_waiting}
             FROM facts.logs WHERE trace_key IN ({NO_TRACE})

@@ -24,9 +24,10 @@ def prune(store: Store, before: datetime, dry_run: bool = False) -> Pruned:
     with reading(store) as tables:
         weight, unshipped = ages.tally(tables, rule)
         _, continued = ages.count_continued(tables, ages.ended_before(rule.before_us))
+        marked = ages.count_marked(tables, rule.before_us)
         if dry_run:
-            return Pruned(ages.oldest(tables, rule, weight)[0].count(), unshipped, continued)
-    return Pruned(_drop(store, rule, weight)[0], unshipped, continued)
+            return Pruned(ages.oldest(tables, rule, weight)[0].count(), unshipped, continued, marked)
+    return Pruned(_drop(store, rule, weight)[0], unshipped, continued, marked)
 
 
 def trim_by_age(store: Store, before: datetime, by_turn: bool = False, stop: threading.Event | None = None) -> Counts:

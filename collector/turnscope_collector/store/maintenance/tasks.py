@@ -28,6 +28,8 @@ class Pruned(Struct):
     """Conversations and other traces that are old enough, and stay until they have been shipped."""
     continued_turns: int = 0
     """Turns that are old enough, and stay because their conversation has gone on."""
+    marked: int = 0
+    """Conversations that are old enough, and stay because they have a mark."""
 
 
 class Size(Struct):

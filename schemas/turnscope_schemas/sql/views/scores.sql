@@ -41,13 +41,16 @@ WITH
 SELECT
     * REPLACE (
         CASE WHEN NOT is_about_conversation THEN turn_id END AS turn_id,
-        meta.whole(comment) AS comment, meta.whole(error) AS error
+        meta.whole(comment) AS comment, meta.whole(error) AS error, meta.whole(expected_output) AS expected_output
     )
 FROM (
     -- Apart, so that a filter on the conversation reaches the segments.
     SELECT own.*, conversation_id, turn_id, target_trace_id AS trace_id
     FROM (FROM derived.scores WHERE is_settled) own LEFT JOIN leaders USING (turn_digest)
     UNION ALL
-    SELECT found.*, coalesce(conversation_id, stated_conversation_id), turn_id, coalesce(trace_id, target_trace_id)
+    -- A mark gives the trace that holds it, since only a later mark in that trace can replace it.
+    SELECT
+        found.*, coalesce(conversation_id, stated_conversation_id), turn_id,
+        coalesce(CASE WHEN source <> 'mark' THEN trace_id END, target_trace_id)
     FROM found LEFT JOIN leaders USING (turn_digest)
 )
