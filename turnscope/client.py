@@ -16,6 +16,7 @@ from turnscope_reader.ids import find
 from turnscope_reader.marks.mark import Label, change
 from turnscope_reader.plain_numbers import with_plain_numbers
 from turnscope_reader.queries.filters import parse_filter
+from turnscope_reader.queries.findings import load_findings
 from turnscope_reader.queries.scores import load_scores
 from turnscope_reader.queries.selection import CONVERSATIONS, selected
 from turnscope_reader.queries.sql import Sql, sql
@@ -23,7 +24,7 @@ from turnscope_reader.transcript.lineage import Window, load_lineages
 from turnscope_reader.transcript.rows import TurnRows, load_in_batches, load_rows
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
-from turnscope_schemas.records import Conversation, LlmCall, Message, Score, ToolCall, Turn
+from turnscope_schemas.records import Conversation, Finding, LlmCall, Message, Score, ToolCall, Turn
 from turnscope_schemas.text import one_line
 
 if TYPE_CHECKING:
@@ -116,14 +117,11 @@ class Client:
 
     def scores(self, conversation_id: str | None = None, turn: int | str | None = None) -> list[Score]:
         """In the order that they were given, marks included. With no id, even those that match no turn."""
-        if conversation_id is None and turn is None:
-            return load_scores(self._reader, Sql("1 = 1"))
-        whole = self._whole(conversation_id or "")
-        if turn is None:
-            return load_scores(self._reader, Sql("conversation_id = ?", (whole,)))
-        [rows] = self._turn_rows(whole, turn)
-        ids = (rows.turn.conversation_id, rows.turn.turn_id)
-        return load_scores(self._reader, Sql("conversation_id = ? AND turn_id = ?", ids))
+        return load_scores(self._reader, self._within(conversation_id, turn))
+
+    def findings(self, conversation_id: str | None = None, turn: int | str | None = None) -> list[Finding]:
+        """What went wrong or was wasted, the dearest first."""
+        return load_findings(self._reader, self._within(conversation_id, turn))
 
     def all_messages(
         self, conversation_id: str, *, until: int | str = -1, fork: bool | str = False
@@ -176,6 +174,12 @@ class Client:
         ids = self._reader.sql("SELECT conversation_id FROM conversations")[0].to_pylist()
         found = {key: rows for _, batch in load_in_batches(self._reader, ids) for key, rows in batch.items()}
         return sorted(found.values(), key=lambda rows: (rows.turn.started_at, rows.turn.turn_index))
+
+    def _within(self, conversation_id: str | None, turn: int | str | None) -> Sql:
+        if turn is not None:
+            [rows] = self._turn_rows(conversation_id, turn)
+            return Sql("conversation_id = ? AND turn_id = ?", (rows.turn.conversation_id, rows.turn.turn_id))
+        return Sql("1 = 1") if conversation_id is None else Sql("conversation_id = ?", (self._whole(conversation_id),))
 
     def _whole(self, identifier: str) -> str:
         return find(self._reader, identifier).conversation_id

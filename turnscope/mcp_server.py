@@ -15,12 +15,14 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 from rich.text import Text
 
+from turnscope_reader.cause_lines import cause_lines
 from turnscope_reader.experiments.comparison import compare
 from turnscope_reader.experiments.wording import comparison_lines
 from turnscope_reader.exports.lines import load_lines
 from turnscope_reader.ids import find
 from turnscope_reader.listings import listed
 from turnscope_reader.queries.filters import ATTRIBUTE, KEYS, parse_filter
+from turnscope_reader.queries.findings import causes
 from turnscope_reader.queries.lookups import why_empty
 from turnscope_reader.transcript.lineage import Window
 from turnscope_schemas.catalog import VIEWS
@@ -63,6 +65,7 @@ def mcp_server(reader: Reader) -> MCPServer[Any]:
         tools.list_conversations,
         tools.search,
         tools.read_conversation,
+        tools.list_findings,
         tools.compare_experiments,
         tools.describe_views,
         tools.query,
@@ -98,6 +101,11 @@ class _Tools:
         location = find(self._reader, conversation_id)
         lines = load_lines(self._reader, location.conversation_id, Window.at(location, turn), is_whole=full)
         return _text_page(lines, offset, "transcript")
+
+    def list_findings(self, filter: FilterText = "", offset: Offset = 0) -> str:
+        """Say what went wrong or was wasted, such as lost prompt caches and loops: by cause, the dearest first."""
+        found = causes(self._reader, parse_filter(filter))
+        return _text_page(cause_lines(found), offset, "list") if found else "Nothing was found."
 
     def compare_experiments(
         self,

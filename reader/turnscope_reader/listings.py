@@ -10,6 +10,7 @@ from turnscope_reader import formatting
 from turnscope_reader.ids import Location
 from turnscope_reader.marks.reading import load_marks
 from turnscope_reader.queries.filters import SCORE, Filter
+from turnscope_reader.queries.findings import finding_counts
 from turnscope_reader.queries.listing import Order, list_conversations, list_turns
 from turnscope_reader.queries.scores import of_turn, score_results
 from turnscope_reader.terminal import glyphs
@@ -34,6 +35,7 @@ def listed(reader: Reader, filter: Filter, by_turn: bool, field: str = "last_at"
     table = (list_turns if by_turn else list_conversations)(reader, filter, Order(field, field != SCORE), limit).table
     table = _with_scores(reader, table)
     table = _with_marks(reader, table)
+    table = _with_findings(reader, table)
     return table.select([name for name in table.column_names if filter.terms or name not in ("snippet", "hit_turn_id")])
 
 
@@ -57,6 +59,15 @@ def _with_marks(reader: Reader, table: pa.Table) -> pa.Table:
     return table.append_column("mark", pa.array(labels, pa.string()))
 
 
+def _with_findings(reader: Reader, table: pa.Table) -> pa.Table:
+    ids = table["conversation_id"].to_pylist()
+    turn_ids = table["turn_id"].to_pylist() if "turn_id" in table.column_names else [None] * len(ids)
+    found = finding_counts(reader, set(ids))
+    return table.append_column(
+        "finding_count", pa.array([found[key] for key in zip(ids, turn_ids, strict=True)], pa.int64())
+    )
+
+
 def as_table(table: pa.Table, filter: Filter, width: int | None) -> Iterator[Text]:
     """With no `width` the lines are for a program, and ids and times are whole."""
     rows = table.to_pylist()
@@ -75,7 +86,8 @@ def as_table(table: pa.Table, filter: Filter, width: int | None) -> Iterator[Tex
     yield line({name: Text(name, "muted") for name in widths}, Text("Title", "muted"))
     for row, its_cells in zip(rows, cells, strict=True):
         fork = (f"{glyphs.FORK} ", "fork") if row.get("forked_from") else ""
-        title = Text.assemble(glyphs.mark(row["mark"]) + " " if row.get("mark") else "", fork, label(row["title"]))
+        mark = glyphs.mark(row["mark"]) + " " if row.get("mark") else ""
+        title = Text.assemble(mark, glyphs.findings(row["finding_count"]), fork, label(row["title"]))
         if row.get("scores") and not width:
             title = Text.assemble(title, "  [", label(row["scores"]), "]")
         yield line(its_cells, title)

@@ -169,3 +169,12 @@ class Score(Record):
     judge_turn_id: str | None
     tags: list[str] = []
     expected_output: str | None = None
+
+
+class Finding(_InTurn):
+    kind: str
+    cause: str | None
+    summary: str
+    message: str
+    tokens: int | None
+    cost_usd: float | None

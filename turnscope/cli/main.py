@@ -10,6 +10,7 @@ from turnscope.cli.cluster import cluster
 from turnscope.cli.compare import compare
 from turnscope.cli.delete import delete
 from turnscope.cli.export import export
+from turnscope.cli.findings import findings
 from turnscope.cli.import_ import import_
 from turnscope.cli.list_ import list_
 from turnscope.cli.mark import mark
@@ -38,6 +39,7 @@ for command in (
     search,
     show,
     mark,
+    findings,
     compare,
     sql,
     mcp,

@@ -48,10 +48,11 @@ def measure(name: str, unit: Unit, pairs: Sequence[Pair], more_is_better: bool |
 
 
 def measures(cases: Sequence[tuple[Sequence[Trial], Sequence[Trial]]]) -> list[Measure]:
-    """Each score, then cost, tokens and time."""
+    """Each score and kind of finding, then cost, tokens and time."""
     trials = [trial for sides in cases for side in sides for trial in side]
     figures: list[tuple[str, Unit, Read, bool | None]] = [
         *_score_figures(trials),
+        *_finding_figures(trials),
         ("Cost per case", "usd", lambda trial: trial.cost_usd, False),
         ("Tokens per case", "tokens", lambda trial: trial.tokens, False),
         ("Time per case", "ms", lambda trial: trial.duration_ms, False),
@@ -91,6 +92,15 @@ def _score_figures(trials: Sequence[Trial]) -> Iterator[tuple[str, Unit, Read, b
     for name, counts in sorted(labels.items()):
         for label in sorted(counts) if len(counts) <= _MOST_LABELS else ():
             yield f"{name}: {label}", "share", partial(_has_label, name, label), None
+
+
+def _finding_figures(trials: Sequence[Trial]) -> Iterator[tuple[str, Unit, Read, bool | None]]:
+    for kind in sorted({finding.kind for trial in trials for finding in trial.findings}):
+        yield f"Finding: {kind}", "share", partial(_has_finding, kind), False
+
+
+def _has_finding(kind: str, trial: Trial) -> float | None:
+    return any(finding.kind == kind for finding in trial.findings) if trial.turn else None
 
 
 def _check(name: str, trial: Trial) -> float | None:

@@ -7,11 +7,12 @@ from typing import Any
 
 from turnscope_reader.batches import in_batches
 from turnscope_reader.ids import Location
+from turnscope_reader.queries.findings import load_findings
 from turnscope_reader.queries.scores import load_scores
 from turnscope_reader.queries.selection import TOKENS
 from turnscope_reader.queries.sql import Sql, sql, start_of, value, values
 from turnscope_schemas.reader import Reader
-from turnscope_schemas.records import Score
+from turnscope_schemas.records import Finding, Score
 
 LONGEST_TEXT = 4_000
 _IDS_AT_ONCE = 1_000
@@ -36,6 +37,7 @@ class Trial:
     cost_usd: float | None
     tokens: int | None
     scores: Sequence[Score]
+    findings: Sequence[Finding] = ()
     turn: Location | None
     """The last turn that it ran."""
     replayed_turn_id: str | None = None
@@ -50,6 +52,7 @@ def load_trials(reader: Reader, experiment_id: str) -> list[Trial]:
         .run(reader)
         .to_pylist()
     }
+    findings = _findings(reader, sql("turn_id IN (SELECT turn_id FROM turns WHERE {is_its})", is_its=is_its))
     scores = defaultdict(list)
     for score in load_scores(reader, sql("{is_its} AND source = 'telemetry'", is_its=is_its)):
         scores[score.case_name, score.trial].append(score)
@@ -72,6 +75,7 @@ def load_trials(reader: Reader, experiment_id: str) -> list[Trial]:
                 cost_usd=_cost(own),
                 tokens=_total(turn["tokens"] for turn in own),
                 scores=scores[row["case_name"], row["trial"]],
+                findings=[each for turn in own for each in findings[turn["conversation_id"], turn["turn_id"]]],
                 turn=_location(own[-1]) if own else None,
             )
         )
@@ -87,7 +91,10 @@ def recorded_trials(reader: Reader, replayed: Sequence[Trial]) -> list[Trial]:
         query = "SELECT {columns}, {output} AS output, {error} AS short_error FROM turns WHERE {among}"
         texts = {"output": start_of("assistant_text", LONGEST_TEXT), "error": start_of("error", LONGEST_TEXT)}
         found = sql(query, columns=_TURNS, among=among, **texts).run(reader).to_pylist()
-        turns |= {turn["turn_id"]: turn for turn in found}
+        findings = _findings(reader, among)
+        turns |= {
+            turn["turn_id"]: turn | {"findings": findings[turn["conversation_id"], turn["turn_id"]]} for turn in found
+        }
         for score in load_scores(reader, among):
             scores[score.turn_id].append(score)
     return [_recorded(trial, turns[key], scores[key]) for (_, key), trial in cases.items() if key in turns]
@@ -106,10 +113,18 @@ def _recorded(replayed: Trial, turn: Row, scores: Sequence[Score]) -> Trial:
         cost_usd=_cost([turn]),
         tokens=turn["tokens"],
         scores=[score for score in scores if score.source != "mark"],
+        findings=turn["findings"],
         turn=_location(turn),
         replayed_turn_id=None,
         outcome=None,
     )
+
+
+def _findings(reader: Reader, condition: Sql) -> dict[tuple[str, str], list[Finding]]:
+    by_turn = defaultdict(list)
+    for finding in load_findings(reader, condition):
+        by_turn[finding.conversation_id, finding.turn_id].append(finding)
+    return by_turn
 
 
 def _conditions(turn_ids: Collection[str]) -> Iterator[Sql]:

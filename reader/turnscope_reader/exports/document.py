@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from turnscope_reader.transcript.entries import Annotation, Fork, ScoreNote
+from turnscope_reader.transcript.entries import Annotation, FindingNote, Fork, ScoreNote
 from turnscope_reader.transcript.lineage import TurnKey, turn_key
 from turnscope_reader.transcript.load import Transcript
 from turnscope_reader.transcript.rows import STEP_VIEWS, TurnRows
@@ -16,6 +16,8 @@ def as_document(transcript: Transcript) -> Json:
     for entry in transcript.entries:
         if isinstance(entry, ScoreNote):
             turns[turn_key(entry.turn)]["scores"].append(entry.score.model_dump(mode="json"))
+        elif isinstance(entry, FindingNote):
+            turns[turn_key(entry.turn)]["findings"].append(_row(entry.finding))
         elif isinstance(entry, Annotation):
             turns[turn_key(entry.turn)]["annotations"].append(_annotation(entry))
         elif isinstance(entry, Fork) and entry.direction == "to":
@@ -26,7 +28,7 @@ def as_document(transcript: Transcript) -> Json:
 def _turn(rows: TurnRows) -> Json:
     steps = {view: [_row(step) for step in rows.steps if isinstance(step, kind)] for view, kind in STEP_VIEWS.items()}
     messages = list(map(_row, rows.messages))
-    later: Json = {"annotations": [], "forks": [], "scores": []}
+    later: Json = {"annotations": [], "forks": [], "scores": [], "findings": []}
     return rows.turn.model_dump(mode="json") | {"messages": messages, **steps, **later}
 
 

@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from functools import partial
 from typing import NamedTuple
 
+from turnscope_schemas import findings
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.quantities import AmbiguousUnitError, parse_duration
 
@@ -126,6 +127,7 @@ _count = partial(_comparison, _number)
 _duration = partial(_comparison, _milliseconds)
 _KINDS = ("fork", "trimmed", "judge")
 _MARKS = ("bad", "good", "no", "any")
+_FINDINGS = ("*", *findings.KINDS)
 _TIMES = "an age or a date"
 
 KEYS = {
@@ -153,6 +155,9 @@ KEYS = {
         "a result or a comparison",
         ("fail", "pass", "error", "<0.5", "*"),
         "any score; or one by name, as in score.relevance:<3 or score.tone:rude",
+    ),
+    "finding": Key(
+        partial(_choice, _FINDINGS), "a kind", _FINDINGS, "any finding; or one of a kind, as in finding:loop"
     ),
     "experiment": Key(_name, "a name or an id", ("prompt-v2",), "it ran in this experiment"),
     "case": Key(_name, "a name", ("refund",), "it ran for this case of an experiment"),

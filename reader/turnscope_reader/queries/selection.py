@@ -78,6 +78,12 @@ def holds(pattern: re.Pattern[str], *columns: str) -> Sql:
     return sql(f"({' OR '.join(tests)})", pattern=regex(f"(?i){pattern.pattern}"))
 
 
+def of_kind(kind: str, is_negated: bool = False) -> Sql:
+    """A condition on `findings`. `*` stands for every kind."""
+    test = Sql("1 = 1") if kind == "*" else Sql("kind = ?", (kind,))
+    return sql("NOT ({test})", test=test) if is_negated else test
+
+
 def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
     patterns = [regex(f"(?i){re.escape(term)}") for term in terms]
     template = """
@@ -122,6 +128,8 @@ def _condition(level: Level, condition: Condition) -> Sql:
         test = either(Sql(f"{bound} CAST(? AS TIMESTAMPTZ)", (wanted.isoformat(),)), Sql(f"{bound} ?", (wanted,)))
     elif key == "marked":
         test = marked(wanted, level is TURNS)
+    elif key == "finding":
+        test = _anywhere(level, "findings", of_kind(wanted))
     elif key == "status":
         test = _status(level, wanted)
     elif (key, wanted) == ("is", "trimmed"):

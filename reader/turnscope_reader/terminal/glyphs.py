@@ -6,11 +6,12 @@ from rich.text import Text
 
 from turnscope_reader import formatting
 from turnscope_reader.queries.listing import StepSummary
-from turnscope_reader.transcript.entries import ToolUse
+from turnscope_reader.transcript.entries import FindingNote, ToolUse
 from turnscope_reader.transcript.previews import omitted_bytes_of
 from turnscope_schemas.parts import MediaPart
 
 FORK = "↳"
+FINDING = FindingNote.glyph
 
 
 def status(state: str, error_count: int = 0, has_failed_check: bool = False) -> Text:
@@ -19,6 +20,11 @@ def status(state: str, error_count: int = 0, has_failed_check: bool = False) -> 
     if state == "incomplete":
         return Text("◌", "warning")
     return Text("!", "warning") if error_count else Text("✓", "success")
+
+
+def findings(count: int) -> Text:
+    """It goes before a title."""
+    return Text(f"{FINDING}{count:,} " if count else "", "warning")
 
 
 def steps(calls: Sequence[StepSummary], width: int) -> Text:

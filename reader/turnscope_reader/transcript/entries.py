@@ -11,7 +11,7 @@ from turnscope_reader.transcript.context import Change
 from turnscope_reader.transcript.rows import SpanKey
 from turnscope_reader.transcript.values import as_text
 from turnscope_schemas.parts import MediaPart, Outcome
-from turnscope_schemas.records import AgentRun, Conversation, LlmCall, Score, ToolCall, Turn
+from turnscope_schemas.records import AgentRun, Conversation, Finding, LlmCall, Score, ToolCall, Turn
 
 
 @dataclass(kw_only=True)
@@ -171,6 +171,13 @@ class ScoreNote(Annotation):
     @property
     def text(self) -> str:
         return "\n".join(filter(None, [f"{self.title}: {self.remark}", self.content]))
+
+
+@dataclass(kw_only=True)
+class FindingNote(Annotation):
+    finding: Finding
+    glyph: str = "⚑"
+    style: str = "warning"
 
 
 @dataclass(kw_only=True)

@@ -8,6 +8,7 @@ from functools import cached_property
 from turnscope_reader.transcript.builder import EntryBuilder
 from turnscope_reader.transcript.call_pairs import CallPair, call_pairs
 from turnscope_reader.transcript.entries import Annotation, Entry, Fork, HistoryChange
+from turnscope_reader.transcript.findings import finding_notes
 from turnscope_reader.transcript.history_changes import history_changes
 from turnscope_reader.transcript.lineage import (
     Lineage,
@@ -27,6 +28,7 @@ from turnscope_schemas.records import Conversation, LlmCall, Turn
 
 ANNOTATORS: tuple[Callable[[Reader, Sequence[TurnRows]], Iterable[Annotation]], ...] = (
     history_changes,
+    finding_notes,
     score_notes,
     mark_annotations,
 )

@@ -4,7 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from turnscope_collector.store.maintenance import backup, deleting, prices, pruning, rebuilding, status, tasks
+from turnscope_collector.store.maintenance import (
+    backup,
+    deleting,
+    finding_kinds,
+    prices,
+    pruning,
+    rebuilding,
+    status,
+    tasks,
+)
 from turnscope_collector.store.maintenance.tasks import Reply, Task
 from turnscope_collector.store.store import Store
 
@@ -42,4 +51,6 @@ class TaskRunner(NamedTuple):
                 return prices.change_price(self.store, price.model, price)
             case tasks.RemovePrice(model):
                 return prices.change_price(self.store, model, None)
+            case tasks.SwitchFindings(off, on):
+                return finding_kinds.switch(self.store, off, on)
         raise TypeError(task)

@@ -169,4 +169,23 @@ class RemovePrice(Task[int]):
     model: str
 
 
-TASKS = (GetPrices, SetPrice, RemovePrice, GetStatus, Delete, Prune, Snapshot, StartRebuild, ContinueRebuild)
+class SwitchFindings(Task[list[str]]):
+    """The reply is the kinds that are now off."""
+
+    name, reply = "switch-findings", list
+    off: list[str]
+    on: list[str]
+
+
+TASKS = (
+    SwitchFindings,
+    GetPrices,
+    SetPrice,
+    RemovePrice,
+    GetStatus,
+    Delete,
+    Prune,
+    Snapshot,
+    StartRebuild,
+    ContinueRebuild,
+)
