@@ -17,6 +17,7 @@ from textual.pilot import Pilot
 
 from turnscope.samples import add_samples, open_samples, throwaway_database
 from turnscope_collector.access.local import StoreReader
+from turnscope_collector.importing.writing import write_otlp
 from turnscope_collector.store.store import Store
 from turnscope_schemas.reader import Endpoints, Reader
 from turnscope_viewer.app import TurnscopeApp
@@ -69,7 +70,7 @@ SHOTS = [
 
 
 async def take(shot: Shot, reader: Reader, preferences: Path) -> None:
-    app = TurnscopeApp(reader, open_samples, preferences)
+    app = TurnscopeApp(reader, open_samples, write_otlp, preferences)
     async with app.run_test(size=shot.size) as pilot:
         await settle(pilot)
         for key in shot.keys.split():

@@ -7,6 +7,7 @@ from textual import events
 from textual.keys import _character_to_key
 
 from turnscope.samples import open_samples
+from turnscope_collector.importing.writing import write_otlp
 from turnscope_viewer.app import TurnscopeApp
 
 WIDE, SMALL = (140, 45), (80, 24)
@@ -16,7 +17,7 @@ _PATIENCE_SECONDS = 60
 
 @asynccontextmanager
 async def viewing(reader, size=WIDE):
-    async with TurnscopeApp(reader, open_samples).run_test(size=size, notifications=True) as pilot:
+    async with TurnscopeApp(reader, open_samples, write_otlp).run_test(size=size, notifications=True) as pilot:
         viewer = Viewer(pilot)
         await viewer.settle()
         yield viewer

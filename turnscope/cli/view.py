@@ -22,8 +22,11 @@ def view(db: options.Database = None, url: options.Url = None, clickhouse: optio
 def run_viewer(reader: Reader) -> None:
     from turnscope_viewer.app import TurnscopeApp
 
-    app = TurnscopeApp(reader, open_samples=_open_samples)
-    app.run()
+    app = TurnscopeApp(reader, _open_samples, _write)
+    try:
+        app.run()
+    finally:
+        app.own_marker.flush()
     if app.crash:
         tell(f"For a bug report, see {log_bug(app.crash)}")
         raise SystemExit(1)
@@ -33,3 +36,9 @@ def _open_samples() -> AbstractContextManager[Reader]:
     from turnscope.samples import open_samples
 
     return open_samples()
+
+
+def _write(reader: Reader, request: bytes) -> str | None:
+    from turnscope_collector.importing.writing import write_otlp
+
+    return write_otlp(reader, request)

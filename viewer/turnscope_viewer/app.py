@@ -15,11 +15,14 @@ from textual.screen import Screen
 
 from turnscope_reader.exports import ExportFormat, export_conversation, format_of
 from turnscope_reader.formatting import plural
+from turnscope_reader.marking import Write
+from turnscope_reader.marks.reading import Marks
 from turnscope_reader.terminal.canvas import label
 from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.errors import UnavailableError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import printable
+from turnscope_viewer.live.marker import Marker
 from turnscope_viewer.live.state import AppState
 from turnscope_viewer.live.watcher import Connection, ConnectionChanged, Watcher, poll
 from turnscope_viewer.messages import (
@@ -64,6 +67,7 @@ class TurnscopeApp(AppState):
         self,
         reader: Reader,
         open_samples: Callable[[], AbstractContextManager[Reader]],
+        write: Write,
         preferences: Path | None = None,
     ) -> None:
         path = preferences or user_data_path("turnscope", appauthor=False) / "viewer.json"
@@ -72,6 +76,8 @@ class TurnscopeApp(AppState):
         """The conversation that is likely to be opened next. Any change to the data discards it."""
         self.animation_level = "none"
         self._open_samples = open_samples
+        self._write = write
+        self.marker = self.own_marker = self._marker_for(reader)
         self._samples: Reader | None = None
         self._resources = ExitStack()
         self._main = MainScreen()
@@ -105,6 +111,8 @@ class TurnscopeApp(AppState):
             self.notify("The receiver is back.")
         self.had_receiver |= connection.endpoints is not None
         self.connection, self.prefetched = connection, None
+        if not connection.failure:
+            self.marker.reload()
         for screen in self.screen_stack:
             if isinstance(screen, LiveScreen) and not connection.failure:
                 screen.data_changed()
@@ -129,7 +137,7 @@ class TurnscopeApp(AppState):
         first = self.turn_to_compare
         self.turn_to_compare = None if first else event.location
         if first is None:
-            self.notify("Press d on any other turn to compare the two.", title="Turn marked")
+            self.notify("Press d on any other turn to compare the two.", title="Turn picked")
         elif first != event.location:
             self.clear_notifications()
             self.push_screen(ComparisonScreen(first, event.location))
@@ -202,6 +210,19 @@ class TurnscopeApp(AppState):
         self.reader, self.had_receiver = reader, connection.endpoints is not None
         self.turn_to_compare, self.prefetched, self.connection = None, None, connection
         self._watcher = Watcher(reader, connection, self.post_message)
+        self.marker, self.marks = self._marker_for(reader) if self.shows_samples else self.own_marker, Marks()
+        self.marker.reload()
+
+    def _marker_for(self, reader: Reader) -> Marker:
+        def show(marks: Marks, are_new: bool) -> None:
+            if reader is self.reader and self.is_running:
+                self.marks = marks
+                # A transcript reads its marks from the database, and the watcher would take a moment to notice.
+                for screen in self.screen_stack if are_new else ():
+                    if isinstance(screen, ConversationScreen):
+                        screen.data_changed()
+
+        return Marker(self, reader, self._write, show)
 
     def _fatal_error(self) -> None:
         """In place of Textual's traceback, which would print conversations among its local variables."""

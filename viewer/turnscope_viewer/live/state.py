@@ -4,8 +4,10 @@ from textual.app import App
 from textual.reactive import var
 
 from turnscope_reader.ids import Location
+from turnscope_reader.marks.reading import Marks
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import printable
+from turnscope_viewer.live.marker import Marker
 from turnscope_viewer.live.watcher import Connection
 from turnscope_viewer.preferences import Preferences
 
@@ -15,6 +17,9 @@ _WARNING_SECONDS = 30
 class AppState(App[None]):
     connection = var(Connection(), always_update=True)
     is_following = var(False)
+    marks = var(Marks())
+    marker: Marker
+    """Changes the marks in the database that `reader` reads."""
     turn_to_compare: var[Location | None] = var(None)
 
     def __init__(self, reader: Reader, preferences: Preferences) -> None:

@@ -5,7 +5,7 @@ from typing import ClassVar, cast
 
 from textual.binding import Binding, BindingType
 
-from turnscope_reader.ids import Location
+from turnscope_reader.marks.reading import location_of
 from turnscope_reader.transcript import search
 from turnscope_reader.transcript.entries import Entry, ToolUse
 from turnscope_reader.transcript.load import load_whole
@@ -17,19 +17,24 @@ from turnscope_viewer.screens.context import ContextScreen
 from turnscope_viewer.screens.raw import RawScreen
 from turnscope_viewer.screens.timeline import TimelineScreen
 from turnscope_viewer.screens.transcript import TranscriptScreen
+from turnscope_viewer.widgets.marking import MarkKeys, Subject
 
 
-class ConversationScreen(TranscriptScreen):
+class ConversationScreen(TranscriptScreen, MarkKeys):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("c", "context", "Context", tooltip="What this LLM call was given", id="context"),
         Binding("t", "timeline", "Timeline", tooltip="Where this turn's time went", id="timeline"),
         Binding("r", "raw", "Raw", tooltip="This span's attributes, events and logs", id="raw"),
-        Binding("d", "compare", "Diff", tooltip="Mark this turn, or compare it with the marked one", id="compare"),
+        Binding("d", "compare", "Diff", tooltip="Pick this turn, or compare it with the picked one", id="compare"),
         Binding("y", "copy", "Copy", tooltip="Copy the whole original text", id="copy"),
         Binding("Y", "copy_input", "Copy a tool's arguments, or the conversation's id", show=False, id="copy-input"),
         Binding("s", "save", "Save this attachment or text", show=False, id="save"),
         Binding("x", "export", "Export the conversation to a file", show=False, id="export"),
     ]
+
+    def subject(self) -> Subject | None:
+        entry = self._view.current
+        return Subject(location_of(entry.turn), f"Turn {entry.turn.turn_index}") if entry else None
 
     def action_context(self) -> None:
         if self._transcript and (entry := self._view.current):
@@ -48,9 +53,7 @@ class ConversationScreen(TranscriptScreen):
 
     def action_compare(self) -> None:
         if entry := self._view.current:
-            self.post_message(
-                CompareTurn(Location(entry.turn.conversation_id, entry.turn.turn_id, entry.turn.trace_id))
-            )
+            self.post_message(CompareTurn(location_of(entry.turn)))
 
     def action_copy(self) -> None:
         self._with_whole_entry(lambda entry: self.post_message(CopyText(*original(entry))))

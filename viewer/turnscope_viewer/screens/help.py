@@ -25,7 +25,7 @@ _SECTIONS = {
         "/": "search, filter, or paste an id; tab completes, esc in the list clears",
         "s  S": "sort by the next column; reverse (or click a title)",
         "e  E": "next and previous row with an error",
-        "d": "in Turns: mark a turn, then compare another with it",
+        "d": "in Turns: pick a turn, then compare another with it",
         "y  x": "copy the id; export the conversation",
         "!": "spans that could not be read",
         "o": "open or close the samples",
@@ -39,10 +39,15 @@ _SECTIONS = {
         "c": "context: what this LLM call was given, and what changed",
         "t": "the turn's timeline",
         "r": "raw span attributes, events and logs",
-        "d": "mark this turn, then compare another with it",
+        "d": "pick this turn, then compare another with it",
         "y  Y": "copy the whole text; copy a tool's arguments or the conversation's id",
         "s": "save this attachment or text",
         "x": "export the conversation to a file that `turnscope import` reads",
+    },
+    "Marks": {
+        "+  -": "good; bad. A list moves on, and marked:no leaves what is still to do",
+        "a": "add a note, tags and the answer that was expected",
+        "delete  u": "remove the mark; undo the last change",
     },
     "Experiments": {
         "enter": "compare it with the run before; then one case, side by side; then its turn",
@@ -57,7 +62,7 @@ _SECTIONS = {
         "v": "on a result: show the whole row",
     },
     "Filters": {
-        'refund "two words"': "text in messages, thinking, tool calls and errors",
+        'refund "two words"': "text in messages, thinking, tool calls, errors, instructions and marks",
         **{
             f"{'attr.user.id' if key == ATTRIBUTE else key}:{kind.examples[0]}": kind.meaning
             for key, kind in KEYS.items()
@@ -68,6 +73,7 @@ _SECTIONS = {
         "✓  !  ✗": "fine; recovered from an error; failed, or failed a check",
         "◌  ↻  ⊘": "unfinished or deferred; sent back for a retry; denied",
         "●  ◆  ◇": "LLM call; tool call; score",
+        "+  -  ✎": "marked good; marked bad; has only a note, tags or an answer",
         "↳  ✂": "fork; trimmed history",
     },
 }

@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 
 from turnscope_reader import formatting
 from turnscope_reader.ids import Location
+from turnscope_reader.marks.mark import Label
 from turnscope_reader.queries.filters import SCORE, Filter
 from turnscope_reader.queries.listing import ConversationRow, Listing, Order, StepSummary, TurnRow, step_summaries
 from turnscope_reader.queries.lookups import Counts, why_empty
@@ -23,6 +24,7 @@ from turnscope_viewer.rendering import welcome
 from turnscope_viewer.tabs.score_column import ScoreColumn
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.grid import Cell, Column, Grid
+from turnscope_viewer.widgets.marking import MarkKeys, Subject
 
 Row = TypeVar("Row", bound=ConversationRow | TurnRow)
 
@@ -43,7 +45,7 @@ _SORTS = (
 )
 
 
-class ListTab(Tab, Generic[Row]):
+class ListTab(Tab, MarkKeys, Generic[Row]):
     NOUN: ClassVar[str]
     ID_FIELD: ClassVar[str]
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -60,6 +62,7 @@ class ListTab(Tab, Generic[Row]):
         self._scores = ScoreColumn[Row](self, self._show_columns)
         self._columns: list[Column[Row]] = [
             Column("", self._scores.status, 1, field="error_count"),
+            Column("", self._mark_cell, 1),
             Column("When", _age, 10, field="last_at"),
             *own_columns,
             Column("Steps", self._steps_cell, 12, hide_below=108, field="step_count"),
@@ -103,6 +106,7 @@ class ListTab(Tab, Generic[Row]):
         self.watch(self.app, "connection", self._update_placeholder)
         self.app.theme_changed_signal.subscribe(self, lambda _: self._update_placeholder())
         self.watch(self.app, "is_following", self._follow)
+        self.watch(self.app, "marks", self.grid.redraw, init=False)
 
     @property
     def count_text(self) -> str:
@@ -128,7 +132,16 @@ class ListTab(Tab, Generic[Row]):
         self.screen.set_focus(self.grid)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action == "copy" or self._shown is None or len(self.grid.rows) > 0
+        return action in ("copy", "undo_mark") or self._shown is None or len(self.grid.rows) > 0
+
+    def subject(self) -> Subject | None:
+        """None while a new filter loads, when the cursor is on a row that is about to go."""
+        if not ((row := self.grid.current) and self._shown and self._shown[:2] == (self._filter, self._order)):
+            return None
+        return Subject(self._place(row), f"This {self.NOUN}")
+
+    def marked(self, subject: Subject, label: Label) -> None:
+        self.grid.action_move(1)
 
     def action_sort(self) -> None:
         fields = [field for field in _SORTS if any(column.field == field for column in self.grid.columns)]
@@ -237,6 +250,13 @@ class ListTab(Tab, Generic[Row]):
         self._steps, self._steps_loaded_for = steps, set(steps)
         self.grid.redraw()
 
+    def _place(self, row: Row) -> Location:
+        return self.location(row) if isinstance(row, TurnRow) else Location(row.conversation_id)
+
+    def _mark_cell(self, row: Row) -> Text:
+        marks, place = self.app.marks, self._place(row)
+        return glyphs.mark(label) if (label := marks.label_of(place)) or marks.at(place) else Text()
+
     def _steps_cell(self, row: Row) -> Cell:
         steps = self._steps.get(row.conversation_id, ())
         if isinstance(row, TurnRow):
@@ -244,7 +264,7 @@ class ListTab(Tab, Generic[Row]):
         return lambda width: glyphs.steps(steps, width)
 
     def _snippet(self, row: Row) -> Text:
-        return Text.assemble(" " * 15, label(around_hit(row.snippet or "", self.grid.pattern, 24), "muted"))
+        return Text.assemble(" " * 18, label(around_hit(row.snippet or "", self.grid.pattern, 24), "muted"))
 
 
 def _age(row: ConversationRow | TurnRow) -> Text:

@@ -22,7 +22,7 @@ class TurnsTab(ListTab[TurnRow]):
     NOUN = "turn"
     ID_FIELD = "turn_id"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("d", "compare", "Diff", tooltip="Mark this turn, or compare it with the marked one", id="compare"),
+        Binding("d", "compare", "Diff", tooltip="Pick this turn, or compare it with the picked one", id="compare"),
     ]
 
     def __init__(self) -> None:
