@@ -28,6 +28,8 @@ _ALIASES = {
 _CLIENT_LIBRARIES = ("openai", "anthropic")
 _CLOSED_MAKERS = (*_CLIENT_LIBRARIES, "google", "x-ai", "perplexity", "voyageai")
 _OPEN_MODEL = re.compile(r"gpt-oss|gemma|llama")
+# LiteLLM puts the vendor before a slash. These look like vendors, but say only who made the model.
+_HUGGING_FACE_OWNERS = ("deepseek-ai", "mistralai", "meta-llama", "moonshotai", "minimaxai", "zai-org", "coherelabs")
 _LOCAL_RUNTIME = re.compile(r"ollama|vllm|lm[ _.-]?studio|llama[ _.-]?cpp|llamafile|sglang|localai|mlx|gpt4all")
 # Ollama's and LM Studio's.
 _LOCAL_PORTS = (11434, 1234)
@@ -48,34 +50,32 @@ def find_model(provider: str | None, model: str, host: str | None, port: int | N
     prefix = model.rpartition("/")[0]
     if _LOCAL_RUNTIME.search(f"{provider} {prefix} {host}") or port in _LOCAL_PORTS or _LOCAL_MODEL.search(model):
         return None
-    for vendor in _vendors(provider, model, host):
+    for vendor in filter(None, _vendors(provider, model, host)):
         for name in _names(model, vendor):
             if found := vendor.find_model(name, all_providers=_providers()):
                 return Listed(found, any(found is each for each in vendor.models))
     return None
 
 
-def _vendors(provider: str, model: str, host: str | None) -> list["Provider"]:
-    if host and (
-        server := next((each for each in _providers() if re.match(each.api_pattern, f"https://{host}/")), None)
-    ):
-        return [server]
+def _vendors(provider: str, model: str, host: str | None) -> list["Provider | None"]:
+    """Those that may have billed it, the likeliest first."""
+    for each in _providers() if host else ():
+        if re.match(each.api_pattern, f"https://{host}/"):
+            return [each]
     prefix, _, bare_model = model.rpartition("/")
-    named = _named(provider)
-    if named and named.id not in _CLIENT_LIBRARIES:
-        return [named]
-    if _BEDROCK_ID.search(model):
-        return list(filter(None, [_named("aws")]))
-    router = _named(prefix.partition("/")[0])
+    named, router = _named(provider), _named(prefix.partition("/")[0])
     makers = [each for each in _providers() if each.model_match and each.model_match.is_match(bare_model)]
-    is_closed = not _OPEN_MODEL.search(model)
-    closed = [each for each in (named, *makers) if each and each.id in _CLOSED_MAKERS and is_closed]
-    if host:
-        return closed
-    # LiteLLM's prefix is a vendor. Hugging Face's is the maker, and says nothing of who served the model.
-    if router and router.id not in _CLOSED_MAKERS and prefix not in ("deepseek-ai", "mistralai", "meta-llama"):
-        return [router]
-    return closed if prefix or not is_closed else [*closed, *makers]
+    is_open = _OPEN_MODEL.search(model)
+    closed = [each for each in (named, *makers) if each and each.id in _CLOSED_MAKERS and not is_open]
+    if named and named.id not in _CLIENT_LIBRARIES:
+        return [named, *closed]
+    if _BEDROCK_ID.search(model):
+        return [_named("aws")]
+    if host or prefix in _HUGGING_FACE_OWNERS:
+        return [*closed]
+    if router and router.id not in _CLOSED_MAKERS:
+        return [router, *closed]
+    return [*closed] if prefix or is_open else [*closed, *makers]
 
 
 def _named(name: str) -> "Provider | None":
