@@ -22,6 +22,8 @@ _ALIASES = {
     "gcp.gemini": "google",
     "gcp.gen_ai": "google",
     "gcp.vertex_ai": "google",
+    # Google's agent framework, whatever model it calls.
+    "gcp.vertex.agent": "",
     "mistral_ai": "mistral",
     "x_ai": "x-ai",
 }
@@ -81,7 +83,7 @@ def _vendors(provider: str, model: str, host: str | None) -> list["Provider | No
 def _named(name: str) -> "Provider | None":
     from genai_prices.data_snapshot import find_provider_by_id
 
-    return find_provider_by_id(_providers(), _ALIASES.get(name, name)) if name else None
+    return find_provider_by_id(_providers(), name) if (name := _ALIASES.get(name, name)) else None
 
 
 def _names(model: str, vendor: "Provider") -> Iterator[str]:

@@ -15,7 +15,7 @@ from tests.support.otlp import spans_request, turn
 from turnscope_collector.decode.json import decode_json
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.importing.bundles import Bundle, store_bundle
-from turnscope_collector.importing.formats import chat
+from turnscope_collector.importing.formats import chat_spans
 from turnscope_collector.importing.formats.registry import read_document
 from turnscope_collector.importing.splitting import entries
 from turnscope_collector.privacy.options import Privacy
@@ -142,8 +142,21 @@ def test_conversations_that_open_alike_stay_apart(db):
     assert db.column(query) == [["Hi", "a"], ["Hi", "b"]]
 
 
+def test_a_log_of_messages_keeps_its_ids_and_times_and_may_grow(db):
+    log = [
+        {"session_id": "a", "role": "User ", "content": "Hi", "timestamp": "2026-01-01T01:00:00+01:00"},
+        {"session_id": "b", "role": "user", "content": "Ho", "created_at": 1_767_225_601},
+        {"session_id": "a", "role": "bot", "content": "Hello", "createdAt": 1_767_225_602_000},
+        {"session_id": "a", "role": "user", "content": "Bye", "timestamp": "soon"},
+    ]
+    assert (load(db, lines(log[:3])), load(db, lines(log))) == (3, 1)
+    query = "SELECT conversation_id, user_text, assistant_text, epoch(ended_at)::BIGINT % 60 FROM turns ORDER BY 1, 2"
+    assert db.tuples(query) == [("a", "Bye", None, 2), ("a", "Hi", "Hello", 2), ("b", "Ho", None, 1)]
+    assert load(db, lines([log[0], log[2] | {"content": "Good day"}])) == 1
+
+
 def test_a_long_conversation_is_not_replayed_in_full_and_reads_the_same(db, monkeypatch):
-    monkeypatch.setattr(chat, "MOST_REPLAYED_BYTES", 500)
+    monkeypatch.setattr(chat_spans, "MOST_REPLAYED_BYTES", 500)
     said = [{"role": role, "content": f"{role} {n}"} for n in range(20) for role in ("user", "assistant")]
     load(db, json.dumps(said))
     assert db.tuples(TURNS) == [(n + 1, "ok", f"user {n}", f"assistant {n}", 1) for n in range(20)]

@@ -69,7 +69,7 @@ def _traces(document: Any) -> Any:
 
 
 def _read(document: Any) -> Batch:
-    resources = []
+    resources: list[Json] = []
     with reading(_DESCRIPTION):
         for trace in msgspec.convert(_traces(document), list[_Trace], strict=False):
             by_process: dict[int, Json] = {}
