@@ -51,7 +51,7 @@ _STEP = {
     **_TIMING,
     "status": "`ok` or `error`.",
     "error": "Why it failed.",
-    "step_index": "Order among the turn's agent runs, LLM calls and tool calls, from 1.",
+    "step_index": "Order among the turn's agent runs, LLM calls, tool calls and retrievals, from 1.",
     "message_position": "Where it falls in the transcript: just before the message with this `position`.",
     **_PLACE,
 }
@@ -213,6 +213,23 @@ VIEWS = {
             "arguments_bytes": "The size of `arguments`.",
             "result_preview": "The first 1,000 characters of `result`.",
             "result_bytes": "The size of `result`.",
+        },
+    ),
+    "retrievals": View(
+        "One row for each search for documents, and each call to an embedding model, that is part of a turn.",
+        {
+            **_STEP,
+            "kind": "`retrieval` or `embedding`.",
+            "query": "What was searched for, or embedded.",
+            "documents": "What was found: a list, each with what it has of `id`, `score`, `content` and `metadata`.",
+            "document_count": "How many were found; NULL if they were not recorded.",
+            "data_source": "The index or store that was searched.",
+            "provider": "Who serves the model.",
+            "model": "The embedding model.",
+            "input_tokens": "Tokens embedded. They are not in the turn's `input_tokens`.",
+            "cost_usd": "What an embedding cost. This is in the turn's `cost_usd`.",
+            "query_preview": "The first 1,000 characters of `query`.",
+            "content_bytes": "The size of `query` and `documents` together.",
         },
     ),
     "contexts": View(

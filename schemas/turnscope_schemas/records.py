@@ -150,6 +150,22 @@ class ToolCall(Step):
     outcome: Outcome | None
 
 
+class Retrieval(Step):
+    """A search for documents, or a call to an embedding model."""
+
+    json_columns = ("documents",)
+
+    kind: Literal["retrieval", "embedding"]
+    query: str | None
+    documents: list[dict[str, JsonValue]] | None
+    document_count: int | None
+    data_source: str | None
+    provider: str | None
+    model: str | None
+    input_tokens: int | None
+    cost_usd: float | None
+
+
 class Score(Record):
     conversation_id: str | None
     turn_id: str | None

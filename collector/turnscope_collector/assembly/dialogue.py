@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from turnscope_collector.assembly import history
-from turnscope_collector.assembly.calls import billed, one_call
+from turnscope_collector.assembly.calls import billed, billed_with_attempts
 from turnscope_collector.assembly.forest import in_time
-from turnscope_collector.assembly.grouping import Node
 from turnscope_collector.assembly.segment import Place, PlacedMessage, PlacedStep
 from turnscope_collector.assembly.tools import ToolLedger
+from turnscope_collector.assembly.tree import RETRIEVALS, Node
 from turnscope_collector.normalised.message import ASSISTANT, RETRY, SYSTEM, TOOL, USER, Message, merged
 from turnscope_collector.normalised.step import NO_USAGE, Kind, Step, Usage
 
@@ -21,6 +21,9 @@ class Dialogue:
         self.messages: list[PlacedMessage] = []
         self.steps: list[PlacedStep] = []
         self.usages: list[Usage] = []
+        self.embedding_usages: list[Usage] = []
+        """These add to the turn's cost, and not to its tokens."""
+        self.calls_elsewhere = 0
         self.error_count = 0
         self.prompt: Message | None = None
         self.main_messages: list[Message] = []
@@ -65,15 +68,11 @@ class _Run:
         self._is_agent = is_agent
         self._caller_span_id = caller_span_id
         self.place = Place(depth, (run or nodes[0].step).agent_name, run.span_id if run and is_agent else None)
-        self._calls = {
-            node.step.span_id: one_call(node.step, node.inner_calls)
-            for node in self._nodes
-            if node.step.kind is Kind.LLM
-        }
+        self._speakers = [node.step for node in self._nodes if node.step.kind not in RETRIEVALS]
         self._is_main = is_main or depth == 0
         # A run that says nothing and only starts other agents, such as a pipeline, leaves the talking to them.
         self._only_delegates = bool(is_agent and run and not (run.inputs or run.outputs or run.history)) and all(
-            node.step.kind is Kind.AGENT for node in nodes
+            step.kind is Kind.AGENT for step in self._speakers
         )
         self._is_handoff = handed_over is not None
         self._tools = handed_over or ToolLedger()
@@ -85,7 +84,8 @@ class _Run:
 
     def walk(self) -> Runs:
         dialogue, run = self._dialogue, self._run
-        usages, errors, messages = len(dialogue.usages), dialogue.error_count, len(dialogue.messages)
+        usages = len(dialogue.usages) + dialogue.calls_elsewhere
+        errors, messages = dialogue.error_count, len(dialogue.messages)
         replies = len(dialogue.replies[self.place.depth])
         if run and self._is_agent:
             self._place_step(run, self._caller_span_id)
@@ -95,11 +95,13 @@ class _Run:
                 yield from self._llm_call(node)
             elif node.step.kind is Kind.TOOL:
                 yield from self._tool_call(node)
+            elif node.step.kind in RETRIEVALS:
+                yield from self._retrieval(node)
             else:
                 yield self._agent(node, None)
         if run:
             self._close(run, messages, replies)
-            if len(dialogue.usages) == usages and run.usage != NO_USAGE:
+            if len(dialogue.usages) + dialogue.calls_elsewhere == usages and run.usage != NO_USAGE:
                 dialogue.usages.append(billed(run))
             if run.error and dialogue.error_count == errors:
                 dialogue.error_count += 1
@@ -107,7 +109,7 @@ class _Run:
     def _open(self) -> None:
         """Writes down what the run was given to start with."""
         dialogue = self._dialogue
-        first_call = next((call for call, _ in self._calls.values()), None)
+        first_call = next((step for step in self._speakers if step.kind is Kind.LLM), None)
         context = first_call.inputs if first_call else None
         if self._is_handoff and (dialogue.prompt or self.place.depth):
             # The first agent took the prompt. What is new is the result of the tool that handed over.
@@ -123,7 +125,7 @@ class _Run:
 
     def _opening(self, context: Sequence[Message] | None) -> list[Message]:
         run = self._run
-        if run and run.kind is Kind.WRAPPER and self._nodes and self._nodes[0].step.kind is Kind.AGENT:
+        if run and run.kind is Kind.WRAPPER and self._speakers and self._speakers[0].kind is Kind.AGENT:
             # The wrapper's own model calls come after its first agent, so they do not hold the prompt.
             return history.opening(run, None)
         if context and (reply := history.since_last_reply(context)[0]) and reply.calls_tools:
@@ -158,23 +160,26 @@ class _Run:
         )
 
     def _llm_call(self, node: Node) -> Runs:
-        call, usage = self._calls[node.step.span_id]
+        call, usage = node.step, billed_with_attempts(node)
         self._say_all(self._given_since(self._previous_call, call) if self._previous_call else self._resumed_with, call)
         self._say_unreported_results()
         # Some producers keep the model's span open while its reply is acted on.
+        node.children.sort(key=lambda child: in_time(child.step))
         tools = [child for child in node.children if child.step.kind is Kind.TOOL]
         agents = [child for child in node.children if child.step.kind is Kind.AGENT]
         successors = {tool.step.hands_off_to for tool in tools if tool.step.hands_off_to}
+        if others := [child for child in node.children if child.step.kind not in (Kind.TOOL, Kind.AGENT)]:
+            yield _Run(self._dialogue, None, others, self.place.depth + 1)
         for agent in agents:
             if agent.step.agent_name not in successors:
                 yield self._agent(agent, call.span_id)
-        placed = self._place_step(call)
-        placed.usage = usage
-        if self._is_main:
-            self._dialogue.main_calls.append(call)
-        placed.instructions = call.instructions or _system_messages(call) or getattr(self._run, "instructions", None)
-        if usage != NO_USAGE:
-            self._dialogue.usages.append(usage)
+        if tools and any(reply.text for reply in call.outputs) and not any(said.calls_tools for said in call.outputs):
+            # The span lies round a whole loop, and its reply is the last.
+            for tool in tools:
+                yield from self._tool_call(tool)
+            self._say_unreported_results()
+            tools = []
+        self._count_call(call, usage)
         for reply in call.outputs:
             self._say(reply, call.span_id)
             if reply.calls_tools:
@@ -186,12 +191,33 @@ class _Run:
             if agent.step.agent_name in successors:
                 yield self._agent(agent, None)
 
+    def _count_call(self, call: Step, usage: Usage) -> None:
+        if self._is_main:
+            self._dialogue.main_calls.append(call)
+        if call.is_counted_elsewhere:
+            self._dialogue.calls_elsewhere += 1
+            return
+        placed = self._place_step(call)
+        placed.usage = usage
+        placed.instructions = call.instructions or _system_messages(call) or getattr(self._run, "instructions", None)
+        if usage != NO_USAGE:
+            self._dialogue.usages.append(usage)
+
+    def _retrieval(self, node: Node) -> Runs:
+        placed = self._place_step(node.step)
+        if node.step.kind is Kind.EMBEDDING and node.step.usage != NO_USAGE:
+            placed.usage = billed(node.step)
+            self._dialogue.embedding_usages.append(placed.usage)
+        yield from self._inner_steps(node)
+
     def _tool_call(self, node: Node) -> Runs:
         self._tools.note_call(self._place_step(node.step))
         if node.step.hands_off_to:
             self._successors.add(node.step.hands_off_to)
-        if not node.children:
-            return
+        if node.children:
+            yield from self._inner_steps(node)
+
+    def _inner_steps(self, node: Node) -> Runs:
         if direct := [child for child in node.children if child.step.kind is not Kind.AGENT]:
             # A model or tool that a tool calls is no part of this run's dialogue.
             yield _Run(self._dialogue, None, direct, self.place.depth + 1)
@@ -212,7 +238,7 @@ class _Run:
 
     def _close(self, run: Step, first_message: int, first_reply: int) -> None:
         if run.history is not None:
-            if self._calls or self._nodes:
+            if self._speakers:
                 self._say_all([m for m in history.since_last_reply(run.history)[1] if self._is_last_result(m)], run)
             else:
                 self._say_history(run, first_message)

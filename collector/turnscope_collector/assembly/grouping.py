@@ -3,88 +3,57 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from itertools import accumulate, islice
-from typing import Any, NamedTuple
+from itertools import accumulate
 
-from msgspec import Struct, field
-
+from turnscope_collector.assembly.copies.beside import merge_beside
+from turnscope_collector.assembly.copies.nested import fold_layers
+from turnscope_collector.assembly.delegation import nest_delegates
 from turnscope_collector.assembly.forest import Forest, in_time, plant
+from turnscope_collector.assembly.loops import join_loops
+from turnscope_collector.assembly.sessions import Sessions
+from turnscope_collector.assembly.tree import RETRIEVALS, RUNS, Above, Node, Tree
 from turnscope_collector.normalised.step import Kind, Step
-
-_RUNS = (Kind.AGENT, Kind.WRAPPER)
-# Each span copies what it inherits, so with no limit a long chain of spans would take quadratic time.
-_MAX_INHERITED_ATTRIBUTES = 256
-
-
-class Node(Struct, gc=False):
-    step: Step
-    children: list["Node"] = field(default_factory=list)
-    is_missing: bool = False
-    """Stands for an agent run whose span has not arrived."""
-    inner_calls: list[Step] = field(default_factory=list)
-    """Model spans nested in this one, which are the same call."""
-
-
-class Above(NamedTuple):
-    """What the spans from the root down to some span say. The outermost id wins."""
-
-    chosen_conversation_id: str | None = None
-    conversation_id: str | None = None
-    session_id: str | None = None
-    conversation_name: str | None = None
-    attributes: dict[str, Any] = {}  # noqa: RUF012
-
-    def down_to(self, step: Step) -> "Above":
-        inherited = self.attributes
-        if len(inherited) > _MAX_INHERITED_ATTRIBUTES:
-            inherited = dict(islice(inherited.items(), _MAX_INHERITED_ATTRIBUTES))
-        return Above(
-            self.chosen_conversation_id or step.chosen_conversation_id,
-            self.conversation_id or step.conversation_id,
-            self.session_id or step.session_id,
-            self.conversation_name or step.conversation_name,
-            inherited | step.attributes if step.attributes else inherited,
-        )
-
-
-class Tree(Struct, gc=False):
-    """One turn. Its root is an agent, a wrapper, a missing agent, or a call that has no agent above it."""
-
-    root: Node
-    above: Above
-    inside: list[Step] = field(default_factory=list)
-    """Every span beneath the root, plain ones too."""
 
 
 def group(steps: Mapping[str, Step]) -> list[Tree]:
-    return [tree for tree in _Grouping(plant(steps)).trees if tree.root.children or not tree.root.step.is_generic]
+    trees = _Grouping(plant(steps)).trees
+    for tree in trees:
+        fold_layers(tree)
+    return list(filter(_is_a_turn, nest_delegates(join_loops(merge_beside(trees)))))
+
+
+def _is_a_turn(tree: Tree) -> bool:
+    """Guesses and retrievals alone are no turn."""
+
+    def is_certain(node: Node) -> bool:
+        return not (node.step.is_generic or node.is_missing or node.step.kind in RETRIEVALS)
+
+    return is_certain(tree.root) or any(is_certain(node) for _, node in tree.root.walk())
 
 
 class _Grouping:
     def __init__(self, forest: Forest) -> None:
         self.trees: list[Tree] = []
         self._children = forest.children
+        self._sessions = Sessions(forest.children)
         self._by_call_id: dict[str, tuple[Tree, Node]] = {}
-        self._bare_calls: list[tuple[Step, Above]] = []
         self._strays: list[tuple[Step, str, Above]] = []
         self._missing: dict[tuple[str | None, ...], tuple[Tree, Node]] = {}
         self._missing_by_conversation: dict[str | None, list[tuple[Tree, Node]]] = defaultdict(list)
         for root in forest.roots:
             self._find_turns(root, None, lambda run: False)
         # A trace has one root. If that is a turn, nothing in the trace can be outside it.
-        is_all_one_turn = len(forest.roots) == 1 and self._kind(forest.roots[0]) in _RUNS
+        is_all_one_turn = len(forest.roots) == 1 and self._kind(forest.roots[0]) in RUNS
         if forest.orphans:
             # A run with nothing beneath it has called a remote agent, whose link to it may have been lost.
             clients = _Enclosing([tree for tree in self.trees if not (tree.root.children or tree.root.step.is_generic)])
             for orphan in forest.orphans:
                 self._find_turns(orphan, orphan.parent_span_id, lambda run: is_all_one_turn or bool(clients.only(run)))
-        if self._bare_calls:
-            self._place_bare_calls()
         if self._strays:
             self._place_strays()
 
     def _kind(self, step: Step) -> Kind:
-        if step.kind in (Kind.EMBEDDING, Kind.RETRIEVAL):
+        if step.kind is Kind.WRAPPER and self._sessions.holds_turns(step):
             return Kind.OTHER
         children = self._children.get(step.span_id, ()) if step.may_hold_turns else ()
         return Kind.OTHER if children and any(child.kind is Kind.WRAPPER for child in children) else step.kind
@@ -95,12 +64,12 @@ class _Grouping:
             step, above = pending.pop()
             above = above.down_to(step)
             kind = self._kind(step)
-            if kind in _RUNS and not (missing_parent and (step.outer_conversation_id or is_in_a_turn(step))):
+            if kind in RUNS and not (missing_parent and (step.outer_conversation_id or is_in_a_turn(step))):
                 self._start_turn(step, above)
             elif kind is not Kind.OTHER and missing_parent:
                 self._strays.append((step, missing_parent, above))
             elif kind is not Kind.OTHER:
-                self._bare_calls.append((step, above))
+                self._start_turn(step, above)
             else:
                 pending.extend((child, above) for child in self._children.get(step.span_id, ()))
 
@@ -113,17 +82,15 @@ class _Grouping:
 
     def _grow(self, tree: Tree, top: Node, steps: list[Step]) -> None:
         """Hang these steps, and all beneath them, from `top`."""
-        has_agent = tree.root.step.kind in _RUNS
+        has_agent = tree.root.step.kind in RUNS
         pending = [(top, step) for step in reversed(steps)]
         while pending:
             parent, step = pending.pop()
-            if step.kind in _RUNS and not has_agent:
+            if step.kind in RUNS and not has_agent:
                 self._start_turn(step, tree.above.down_to(step))
                 continue
             tree.inside.append(step)
-            if step.kind is Kind.LLM and parent.step.kind is Kind.LLM:
-                parent.inner_calls.append(step)
-            elif step.kind in (Kind.AGENT, Kind.LLM, Kind.TOOL):
+            if step.kind is not Kind.OTHER and step.kind is not Kind.WRAPPER:
                 parent.children.append(node := Node(step))
                 parent = node
                 if step.kind is Kind.AGENT:
@@ -135,27 +102,17 @@ class _Grouping:
         if run.step.call_id:
             self._by_call_id.setdefault(run.step.call_id, (tree, run))
 
-    def _place_bare_calls(self) -> None:
-        """Each LLM call is a turn, and a tool call belongs to the turn before it."""
-        latest: Tree | None = None
-        for step, above in sorted(self._bare_calls, key=lambda bare: in_time(bare[0])):
-            if step.kind is Kind.TOOL and latest is not None:
-                self._grow(latest, latest.root, [step])
-            else:
-                tree = self._start_turn(step, above)
-                latest = tree if step.kind is Kind.LLM else latest
-
     def _place_strays(self) -> None:
-        enclosing = _Enclosing([tree for tree in self.trees if tree.root.step.kind in _RUNS])
+        enclosing = _Enclosing([tree for tree in self.trees if tree.root.step.kind in RUNS])
         # Outer steps first, so that the turn or run that an inner one belongs to is there to be found.
         self._strays.sort(key=lambda stray: (bool(stray[0].outer_conversation_id), in_time(stray[0])))
         for step, missing_parent, above in self._strays:
-            if step.call_id in self._by_call_id and step.kind not in _RUNS:
+            if step.call_id in self._by_call_id and step.kind not in RUNS:
                 tree, parent = self._by_call_id[step.call_id]
             else:
                 found = enclosing.only(step)
                 tree, parent = (found, found.root) if found else self._incomplete_turn(step, missing_parent, above)
-                if step.outer_conversation_id and step.kind not in _RUNS:
+                if step.outer_conversation_id and step.kind not in RUNS:
                     parent.children.append(parent := _missing_run(step, missing_parent))
                     self._note_run(tree, parent)
             self._grow(tree, parent, [step])
@@ -186,6 +143,7 @@ def _missing_run(first_step: Step, span_id: str) -> Node:
         start_ns=first_step.start_ns,
         end_ns=first_step.end_ns,
         producer=first_step.producer,
+        instrumentor=first_step.instrumentor,
         service_name=first_step.service_name,
         call_id=first_step.call_id,
         agent_name=first_step.agent_name,

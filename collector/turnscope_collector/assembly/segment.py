@@ -49,6 +49,10 @@ class Segment(Struct, kw_only=True, gc=False):
     service_name: str | None
     producer: str | None
     is_imported: bool
+    has_run: bool
+    """An agent or a wrapper holds its steps."""
+    is_copy: bool = False
+    """Another trace has a better record of the same turn."""
     hints: list[str]
     attributes: dict[str, Any]
     resource: dict[str, Any]

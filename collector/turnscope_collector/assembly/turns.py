@@ -7,12 +7,13 @@ from xxhash import xxh3_64_intdigest
 from turnscope_collector.assembly.calls import total
 from turnscope_collector.assembly.cost import count_unpriced
 from turnscope_collector.assembly.dialogue import Dialogue
-from turnscope_collector.assembly.grouping import Tree, group
+from turnscope_collector.assembly.grouping import group
 from turnscope_collector.assembly.hints import turn_hints
 from turnscope_collector.assembly.keys import history_keys, response_key
 from turnscope_collector.assembly.segment import Segment
+from turnscope_collector.assembly.tree import RETRIEVALS, RUNS, Tree
 from turnscope_collector.normalised.message import ASSISTANT, USER, Message
-from turnscope_collector.normalised.step import Kind, Step
+from turnscope_collector.normalised.step import Kind, Step, Usage
 
 
 def assemble(trace_id: str, steps: Mapping[str, Step]) -> list[Segment]:
@@ -23,13 +24,13 @@ def assemble(trace_id: str, steps: Mapping[str, Step]) -> list[Segment]:
 def _segment(trace_id: str, tree: Tree) -> Segment:
     head = tree.root.step
     dialogue = Dialogue(tree.root)
-    own = [placed.step for placed in dialogue.steps if placed.place.depth == 0]
+    own = [each.step for each in dialogue.steps if each.place.depth == 0 and each.step.kind not in RETRIEVALS]
     agents = [step for step in own if step.kind is Kind.AGENT]
     calls, said = dialogue.main_calls, dialogue.main_messages
     first, last = (agents[0], agents[-1]) if agents else (head, head)
     spans = [head, *tree.inside]
     # A run's span covers its steps. Without one, the turn lasts as long as they do.
-    timed = spans if tree.root.is_missing or head.kind not in (Kind.AGENT, Kind.WRAPPER) else [head]
+    timed = spans if tree.root.is_missing or head.kind not in RUNS else [head]
 
     call_id = head.call_id or first.call_id
     error = None if tree.root.is_missing else head.error or last.error or (calls[-1].error if calls else None)
@@ -51,14 +52,15 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
         service_name=head.service_name,
         producer=(own[0] if own else head).producer,
         is_imported=head.is_imported,
+        has_run=head.kind in RUNS,
         hints=turn_hints(spans, dialogue, is_complete=not tree.root.is_missing, has_id=conversation_id is not None),
         attributes=tree.above.attributes,
         resource=next((step.resource for step in spans if step.resource), {}),
         user_text=_prompt(said),
         assistant_text=_answer(said, last, is_finished=status == "ok"),
-        usage=total(dialogue.usages),
+        usage=total([*dialogue.usages, *[Usage(cost_usd=each.cost_usd) for each in dialogue.embedding_usages]]),
         error_count=dialogue.error_count,
-        unpriced_call_count=count_unpriced(dialogue.steps, dialogue.usages),
+        unpriced_call_count=count_unpriced(dialogue.steps, dialogue.usages + dialogue.embedding_usages),
         messages=dialogue.messages,
         steps=dialogue.steps,
         history_length=len(before),

@@ -26,6 +26,7 @@ class Linkable(Struct, gc=False):
     status: str
     stated_conversation_id: str | None
     imported: bool
+    is_copy: bool
     message_count: int
     step_count: int
     history_length: int
@@ -92,10 +93,10 @@ def _order(segment: Linkable) -> Order:
 
 
 def _turn(segments: list[Linkable]) -> tuple[Order, list[Linkable]]:
-    """A turn's place in time, and the segments that count: an imported history yields to real spans."""
+    """A turn's place in time, and the segments that count: an imported history or a copy yields to the rest."""
     if len(segments) > 1:
         segments = sorted(segments, key=lambda segment: (_order(segment), segment.trace_id, segment.span_id))
-        segments = [segment for segment in segments if not segment.imported] or segments[:1]
+        segments = [segment for segment in segments if not (segment.imported or segment.is_copy)] or segments[:1]
     return _order(segments[0]), segments
 
 

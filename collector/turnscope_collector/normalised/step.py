@@ -35,6 +35,20 @@ class Usage(NamedTuple):
     def cached_tokens(self) -> int:
         return (self.cache_read_tokens or 0) + (self.cache_write_tokens or 0)
 
+    def completed(self, other: "Usage") -> "Usage":
+        """With the figures that only another account of the same call has."""
+        if other in (NO_USAGE, self):
+            return self
+        given, produced = other.input_tokens or 0, other.output_tokens or 0
+        # This one may have left out the cached or the reasoning tokens, or have zeros for a stream.
+        is_part = self.input_tokens in (given, given - other.cached_tokens)
+        is_part &= self.output_tokens in (produced, produced - (other.reasoning_tokens or 0))
+        is_empty = not (self.input_tokens or self.output_tokens) and bool(given or produced)
+        own = Usage(cost_usd=self.cost_usd or None) if is_empty else Usage(None, None, *self[2:]) if is_part else self
+        return Usage._make(
+            next((each for each in figures if each is not None), None) for figures in zip(own, other, self, strict=True)
+        )
+
 
 NO_USAGE = Usage()
 
@@ -115,6 +129,8 @@ class Step(Struct, kw_only=True, gc=False):
     billing: Billing | None = None
     own_prices: OwnPrices = ()
     """All that the user has set, since the model may be known only once spans are merged."""
+    is_counted_elsewhere: bool = False
+    """Another trace has a better record of this call."""
     is_attempt: bool = False
     """A try that failed inside another LLM call, and may have been billed on its own."""
 

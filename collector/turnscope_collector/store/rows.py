@@ -172,7 +172,7 @@ class _Billed(Row):
 
 
 class StepRow(_Billed, kw_only=True):
-    """An agent run, LLM call or tool call. Columns that its kind does not have are NULL."""
+    """An agent run, LLM call, tool call, embedding or retrieval. Columns that its kind does not have are NULL."""
 
     table = "derived.steps"
     trace_key: Key
@@ -208,6 +208,10 @@ class StepRow(_Billed, kw_only=True):
     result_start: Count | None = None
     result_length: Count | None = None
     outcome: str | None = None
+    query: Text | None = None
+    documents: Json | None = None
+    document_count: Count | None = None
+    data_source: str | None = None
     # What the findings that compare calls read.
     uncached_token_usd: float | None = None
     is_content_whole: bool | None = None
@@ -250,11 +254,35 @@ class SegmentRow(_Billed, kw_only=True):
     # What linking reads.
     stated_conversation_id: str | None
     imported: bool
+    is_copy: bool
     message_count: Count
     step_count: Count
     history_length: Count
     offers: Digests
     seeks: RepetitiveList
+
+
+class SightingRow(Row):
+    """Each LLM call and tool call as its own trace shows it. The fields are those of assembly's `Sighting`."""
+
+    table = "derived.sightings"
+    trace_key: Key
+    span_id: str
+    instrumentor: Count
+    service: Count
+    started_us: int
+    ended_us: int
+    event_id: Digest | None
+    subject: str | None
+    input_tokens: int | None
+    cached_tokens: int
+    output_tokens: int | None
+    prompt: Count | None
+    reply: Count | None
+    is_tool: bool
+    is_in_a_run: bool
+    rank: int
+    version: Count
 
 
 class LinkRow(Row):
@@ -375,7 +403,7 @@ TRACE_ROWS: tuple[type[Row], ...] = (
 """Derived tables whose rows hang on nothing but their `trace_key`. They are replaced and shipped with their trace."""
 
 OWNED_ROWS: tuple[type[Row], ...] = (SegmentRow, MessageRow, StepRow, *TRACE_ROWS)
-"""Every derived table whose rows belong to one trace."""
+"""Every derived table whose rows belong to one trace, and go when it is derived again. Sightings are compared first."""
 
 DERIVED_ROWS: tuple[type[Row], ...] = (
     BodyRow,
@@ -383,6 +411,7 @@ DERIVED_ROWS: tuple[type[Row], ...] = (
     LinkRow,
     MessageRow,
     StepRow,
+    SightingRow,
     StaleConversationRow,
     *TRACE_ROWS,
 )

@@ -69,6 +69,8 @@ def _notices(entry: entries.Entry) -> Iterator[Passage]:
         case entries.SubAgent():
             remark = dotted("sub-agent", formatting.duration(entry.run.duration_ms), entry.error and "failed")
             yield Passage("data", "agent", entry.run.agent_name or "agent", remark, [entry.error or ""])
+        case entries.Retrieved():
+            yield _retrieval(entry)
         case entries.ModelCall() if entry.error:
             yield Passage("data", "error", "✗ The LLM call failed", dotted(entry.call.model), [entry.error])
         case entries.ScoreNote():
@@ -110,6 +112,16 @@ def _speech(said: entries.Said) -> Passage:
     names = {"user": "Prompt" if said.depth else "User", "retry": "Retry asked by the framework"}
     style = "user" if said.role == "user" else "warning"
     return Passage("speech", style, names.get(said.role, said.role), dotted(fault), [said.text])
+
+
+def _retrieval(entry: entries.Retrieved) -> Passage:
+    step = entry.step
+    remark = dotted(entry.summary, formatting.duration(step.duration_ms))
+    lines = [step.query or "", *[f"→ {heading}  {words}".rstrip() for heading, words in entry.documents]]
+    label = f"{glyphs.status(step.status).plain} {step.kind}"
+    return Passage(
+        "data", "error" if step.error else "tool", label, remark, [*lines, f"✗ {step.error}" if step.error else ""]
+    )
 
 
 def _tool(use: entries.ToolUse) -> Passage:

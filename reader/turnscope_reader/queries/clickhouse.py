@@ -49,6 +49,10 @@ SEARCHABLE = f"""
     FROM agent_runs
     UNION ALL
     SELECT
+        conversation_id, turn_id, 2 AS tier, message_position AS spot, {_words("query", "documents", "error")} AS words
+    FROM retrievals
+    UNION ALL
+    SELECT
         conversation_id, turn_id, 2 AS tier, toInt64(0) AS spot, {_words("user_id", "environment", "version")} AS words
     FROM turns
     UNION ALL

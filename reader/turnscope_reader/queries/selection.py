@@ -47,6 +47,8 @@ _SEARCHABLE = """
     UNION ALL
     SELECT conversation_id, turn_id, 1, message_position, error FROM llm_calls WHERE error IS NOT NULL
     UNION ALL
+    SELECT conversation_id, turn_id, 2, message_position, concat_ws(' ', query, documents, error) FROM retrievals
+    UNION ALL
     SELECT conversation_id, turn_id, 2, message_position, concat_ws(' ', agent_name, error) FROM agent_runs
     UNION ALL
     SELECT conversation_id, turn_id, 2, 0, concat_ws(' ', user_id, environment, version) FROM turns

@@ -11,6 +11,7 @@ from turnscope_reader.transcript.entries import (
     Instructions,
     Media,
     ModelCall,
+    Retrieved,
     Said,
     ScoreNote,
     SubAgent,
@@ -21,7 +22,7 @@ from turnscope_reader.transcript.previews import omitted_bytes_of
 from turnscope_reader.transcript.rows import SpanKey, TurnRows, span_key
 from turnscope_reader.transcript.tool_uses import ToolUses
 from turnscope_schemas.parts import MediaPart, Part, ReasoningPart, TextPart, ToolCallPart, ToolResultPart
-from turnscope_schemas.records import AgentRun, LlmCall, Message, Step, ToolCall, Turn
+from turnscope_schemas.records import AgentRun, LlmCall, Message, Retrieval, Step, ToolCall, Turn
 
 
 class EntryBuilder:
@@ -72,6 +73,9 @@ class EntryBuilder:
             # It moves to where it ran, so that the sub-agents it started follow it.
             self._entries = [entry for entry in self._entries if entry is not use]
             self._add(use, step)
+        elif isinstance(step, Retrieval):
+            self._add(retrieved := Retrieved(turn=turn, step=step, error=step.error), step)
+            retrieved.note_preview([span_key(step)], omitted_bytes)
         elif isinstance(step, AgentRun) and step.depth:
             self._sub_agents.pop(step.depth, None)
             self._add(sub_agent := SubAgent(turn=turn, run=step, error=step.error), step)
@@ -91,7 +95,7 @@ class EntryBuilder:
         self._add(Instructions(turn=turn, content=content, previous=previous, llm_call=call), call)
         # Instructions come before the prompt that they were sent with.
         place = len(self._entries) - 1
-        while _is_prompt(self._entries[place - 1], call.depth):
+        while _is_prompt(before := self._entries[place - 1], call.depth) or _prepares(before, call.depth):
             place -= 1
         self._entries.insert(place, self._entries.pop())
 
@@ -173,6 +177,10 @@ class EntryBuilder:
 
 def _is_prompt(entry: Entry, depth: int) -> bool:
     return isinstance(entry, Said | Media) and entry.role == "user" and entry.depth == depth
+
+
+def _prepares(entry: Entry, depth: int) -> bool:
+    return isinstance(entry, Retrieved) and entry.depth >= depth
 
 
 def _continues(last: Entry, said: Said) -> bool:

@@ -7,11 +7,13 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from turnscope_reader import formatting
+from turnscope_reader.formatting import dotted, plural
 from turnscope_reader.transcript.context import Change
 from turnscope_reader.transcript.rows import SpanKey
 from turnscope_reader.transcript.values import as_text
 from turnscope_schemas.parts import MediaPart, Outcome
-from turnscope_schemas.records import AgentRun, Conversation, Finding, LlmCall, Score, ToolCall, Turn
+from turnscope_schemas.records import AgentRun, Conversation, Finding, LlmCall, Retrieval, Score, ToolCall, Turn
 
 
 @dataclass(kw_only=True)
@@ -123,6 +125,36 @@ class ToolUse(Entry):
     @property
     def text(self) -> str:
         return "\n".join(filter(None, [f"{self.name or ''}({self.arguments_text})", self.result_text, self.error]))
+
+
+@dataclass(kw_only=True)
+class Retrieved(Entry):
+    """A search for documents with what it found, or an embedding."""
+
+    step: Retrieval
+
+    @cached_property
+    def documents(self) -> list[tuple[str, str]]:
+        """A heading and the words of each."""
+        found = []
+        for number, document in enumerate(self.step.documents or (), 1):
+            score, metadata = document.get("score"), document.get("metadata")
+            source = metadata.get("source") or metadata.get("file_name") if isinstance(metadata, dict) else None
+            about = dotted(as_text(source or document.get("id")), f"score {score:.3g}" if score else None)
+            found.append((f"{number}. {about}".rstrip(), as_text(document.get("content"))))
+        return found
+
+    @property
+    def summary(self) -> str:
+        step = self.step
+        found = None if step.document_count is None else plural(step.document_count, "document")
+        tokens = None if step.input_tokens is None else f"{formatting.count(step.input_tokens)} tokens"
+        return dotted(step.data_source or step.model, found, tokens)
+
+    @property
+    def text(self) -> str:
+        documents = [line for document in self.documents for line in document]
+        return "\n".join(filter(None, [self.step.query, *documents, self.error]))
 
 
 @dataclass(kw_only=True)

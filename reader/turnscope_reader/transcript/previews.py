@@ -21,6 +21,7 @@ _PREVIEWS: dict[str, tuple[str, dict[str, str | None]]] = {
         "coalesce(arguments_bytes, 0) + coalesce(result_bytes, 0)",
         {"arguments": "arguments_preview", "result": "result_preview"},
     ),
+    "retrievals": ("content_bytes", {"query": "query_preview", "documents": None}),
 }
 
 
@@ -32,7 +33,11 @@ def omitted_bytes_of(part: Part) -> int:
 
 def spans_with_large_hits(reader: Reader, scope: Sql, pattern: re.Pattern[str]) -> set[tuple[str, str]]:
     """The trace and span ids of the rows whose previews may leave out a hit."""
-    searched = {"messages": ("text", "reasoning", "tool_requests"), "tool_calls": ("arguments", "result")}
+    searched = {
+        "messages": ("text", "reasoning", "tool_requests"),
+        "tool_calls": ("arguments", "result"),
+        "retrievals": ("query", "documents"),
+    }
     queries = [
         sql(
             f"SELECT trace_id, span_id FROM {view} WHERE {{scope}} AND {{size}} > {_LARGE_BYTES} AND {{hit}}",

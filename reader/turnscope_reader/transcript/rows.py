@@ -14,9 +14,14 @@ from turnscope_reader.transcript.lineage import Lineage, TurnKey, Window, key_am
 from turnscope_reader.transcript.previews import Row, select_rows
 from turnscope_reader.transcript.values import structure
 from turnscope_schemas.reader import Reader
-from turnscope_schemas.records import AgentRun, Conversation, LlmCall, Message, Step, ToolCall, Turn
+from turnscope_schemas.records import AgentRun, Conversation, LlmCall, Message, Retrieval, Step, ToolCall, Turn
 
-STEP_VIEWS: dict[str, type[Step]] = {"agent_runs": AgentRun, "llm_calls": LlmCall, "tool_calls": ToolCall}
+STEP_VIEWS: dict[str, type[Step]] = {
+    "agent_runs": AgentRun,
+    "llm_calls": LlmCall,
+    "tool_calls": ToolCall,
+    "retrievals": Retrieval,
+}
 
 _TURNS_AT_ONCE = 2_000
 # With more turns than this, a query names only their conversations.
@@ -30,6 +35,7 @@ _VERSION_COLUMNS = {
     **dict.fromkeys(STEP_VIEWS, _OF_STEPS),
     "llm_calls": (*_OF_STEPS, "context_length", "finish_reason", "cost_usd"),
     "tool_calls": (*_OF_STEPS, "outcome", "arguments_bytes", "result_bytes"),
+    "retrievals": (*_OF_STEPS, "content_bytes", "cost_usd"),
 }
 
 SpanKey = tuple[str, str]
@@ -117,7 +123,7 @@ def fetch_turns(
     for view, record in STEP_VIEWS.items():
         for key, row in sorted(rows(view, record.model_fields, found), key=lambda pair: pair[1]["step_index"]):
             if "whole_bytes" in row:
-                row, found[key].omitted_bytes[row["trace_id"], row["span_id"]] = _tool_preview(row)
+                row, found[key].omitted_bytes[row["trace_id"], row["span_id"]] = _step_preview(row)
             # Every LLM call repeats the tools' definitions, which are parsed once.
             tools = row.get("tool_definitions")
             step = record.from_row(row | {"tool_definitions": None})
@@ -148,10 +154,10 @@ def _version(view: str, row: Row, whole_spans: Collection[SpanKey] | None) -> tu
     return view, is_whole, *(row[column] for column in _VERSION_COLUMNS[view])
 
 
-def _tool_preview(row: Row) -> tuple[Row, int]:
+def _step_preview(row: Row) -> tuple[Row, int]:
     """Arguments that were cut are no longer JSON, so they become a string. Also gives the bytes left out."""
-    arguments = row["arguments"]
-    shown = sum(len((text or "").encode()) for text in (arguments, row["result"]))
+    arguments = row.get("arguments")
+    shown = sum(len((row.get(name) or "").encode()) for name in ("arguments", "result", "query"))
     if arguments and structure(arguments) is None:
         row = row | {"arguments": to_json(arguments)}
     return row, row["whole_bytes"] - shown

@@ -23,6 +23,7 @@ from turnscope_schemas.reader import Reader
 _SEARCHED_COLUMNS = {
     "messages": ("text", "reasoning", "tool_requests"),
     "tool_calls": ("tool_name", "arguments", "result", "error"),
+    "retrievals": ("query", "documents", "error"),
     "llm_calls": ("error",),
     "agent_runs": ("error",),
     "turns": ("error",),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from turnscope_reader.transcript.entries import ModelCall, SubAgent, ToolUse
+from turnscope_reader.transcript.entries import ModelCall, Retrieved, SubAgent, ToolUse
 from turnscope_reader.transcript.lineage import turn_key
 from turnscope_reader.transcript.load import Transcript
 from turnscope_reader.transcript.rows import SpanKey
@@ -32,7 +32,7 @@ def load_timeline(reader: Reader, transcript: Transcript, turn: Turn) -> Timelin
         if turn_key(entry.turn) == turn_key(turn) and entry.span:
             if isinstance(entry, ModelCall | SubAgent):
                 steps[entry.span] = "model" if isinstance(entry, ModelCall) else "agent"
-            elif isinstance(entry, ToolUse) and entry.call:
+            elif isinstance(entry, Retrieved) or (isinstance(entry, ToolUse) and entry.call):
                 steps[entry.span] = "tool"
             if isinstance(entry, ModelCall) and entry.call.run_span_id:
                 steps[entry.call.trace_id, entry.call.run_span_id] = "agent"

@@ -74,6 +74,11 @@ def prose(text: str) -> list[Block]:
     return [block for section in _sections(text) for block in (BLANK, *_markdown(section))][1:]
 
 
+def documents(found: list[tuple[str, str]]) -> list[Block]:
+    """Each has a heading and its words."""
+    return [block for title, words in found for block in (*plain(title, "muted"), *plain(words))]
+
+
 def fields(pairs: Mapping[str, str | None]) -> Block:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="muted", no_wrap=True)

@@ -19,7 +19,7 @@ from turnscope_viewer.rendering import content, differences
 from turnscope_viewer.rendering.context import change_blocks
 
 _OUTCOMES = {
-    "retry": "The model was summary to try again.",
+    "retry": "The model was asked to try again.",
     "deferred": "It waits for approval, or for a result from outside.",
     "approved": "It ran after it was approved.",
     "denied": "It was refused, and did not run.",
@@ -41,6 +41,8 @@ def _blocks(entry: Entry, failure: list[Block]) -> list[Block]:
             return _turn(entry.turn, failure)
         case entries.ToolUse():
             return _tool(entry, failure)
+        case entries.Retrieved():
+            return _retrieval(entry, failure)
         case entries.ModelCall():
             title = Text.assemble(glyphs.status(entry.call.status), (" LLM call", "heading"))
             return [row(title), *failure, BLANK, _call_fields(entry.call), *_key_hint("c shows what it was given")]
@@ -113,6 +115,20 @@ def _tool(use: entries.ToolUse, failure: list[Block]) -> list[Block]:
     if call and call.result and (structure(call.result) or call.result) != (structure(use.result) or use.result_text):
         blocks += [*heading("Result as the tool returned it"), *content.data(call.result)]
     about = {**(_timing(call) if call else {"Span": "none was recorded"}), "Call id": use.call_id}
+    return [*blocks, *failure, BLANK, content.fields(about)]
+
+
+def _retrieval(entry: entries.Retrieved, failure: list[Block]) -> list[Block]:
+    step, missing = entry.step, [row(content.NOT_RECORDED)]
+    blocks = [row(Text.assemble(glyphs.status(step.status), (f" {step.kind.capitalize()}", "heading")))]
+    about = {"Source": step.data_source, "Model": dotted(step.model, step.provider), **_timing(step)}
+    if step.kind == "embedding":
+        blocks += [*heading("Text"), *(content.plain(step.query or "") or missing)]
+        about |= {"Tokens in": _exact(step.input_tokens), "Cost": formatting.cost(step.cost_usd)}
+    else:
+        blocks += [*heading("Query"), *(content.plain(step.query or "") or missing)]
+        found = missing if step.document_count is None else content.documents(entry.documents)
+        blocks += [*heading("Documents", "" if step.document_count is None else f"{step.document_count:,}"), *found]
     return [*blocks, *failure, BLANK, content.fields(about)]
 
 

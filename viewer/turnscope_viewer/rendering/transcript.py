@@ -53,6 +53,8 @@ class EntryRenderer:
                 return [*self._speaker(canvas, entry.role), canvas.line(shown)]
             case entries.ToolUse():
                 return canvas.indented("  ", lambda inner: self._tool(inner, entry))
+            case entries.Retrieved():
+                return canvas.indented("  ", lambda inner: self._retrieval(inner, entry))
             case entries.SubAgent():
                 return [self._sub_agent(canvas, entry)]
             case entries.Thinking():
@@ -152,6 +154,20 @@ class EntryRenderer:
         if needs_second_line:
             return [canvas.line(head, right), canvas.line(Text(" ") + tail)]
         return [canvas.line(head + tail, right)]
+
+    def _retrieval(self, canvas: Canvas, entry: entries.Retrieved) -> list[Line]:
+        step = entry.step
+        head = Text.assemble(glyphs.status(step.status), (f" {step.kind}  ", "tool"))
+        took = Text(formatting.duration(step.duration_ms), "muted")
+        outcome = label(step.error, "error") if step.error else label(entry.summary, "muted")
+        if self.is_unfolded:
+            blocks = [*content.plain(step.query or ""), *content.documents(entry.documents)]
+            return [canvas.line(head + outcome, took), *self._text(canvas, blocks, 0), *self._omission(canvas)]
+        has_hit = self.pattern and self.pattern.search(entry.text)
+        query = label(around_hit(entry.text if has_hit else step.query or "", self.pattern))
+        room = canvas.width - head.cell_len - took.cell_len - len(" →  ")
+        query.truncate(max(room // 2, room - outcome.cell_len), overflow="ellipsis")
+        return [canvas.line(Text.assemble(head, query, (" → " if query and outcome else "", "muted"), outcome), took)]
 
     def _sub_agent(self, canvas: Canvas, entry: entries.SubAgent) -> Line:
         summary = dotted(

@@ -74,7 +74,7 @@ def _response(step: Step, produced: Any, reader: messages.MessageReader) -> None
     # Ollama has its counts among the response's own fields.
     counts = {key: value for key, value in fields.items() if key.endswith("eval_count")}
     for each in filter(None, (*map(fields.get, _USAGE_KEYS), counts)):
-        step.usage = usage.completed(step.usage, usage.from_object(each, step.model))
+        step.usage = step.usage.completed(usage.from_object(each, step.model))
 
 
 def _run(step: Step, given: Any, produced: Any, reader: messages.MessageReader) -> None:
@@ -116,7 +116,7 @@ def _lookup(step: Step, given: Any, produced: Any) -> None:
     if step.kind is Kind.RETRIEVAL and step.documents is None and produced is not None:
         step.documents = documents(produced)
     elif step.kind is Kind.EMBEDDING and produced is not None:
-        step.usage = usage.completed(step.usage, usage.from_object(values.json_mapping(produced).get("usage")))
+        step.usage = step.usage.completed(usage.from_object(values.json_mapping(produced).get("usage")))
 
 
 def _document(raw: Any) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def from_attributes(attributes: Mapping[str, Any], model: str | None = None, *, 
     found = spellings.fields(attributes)
     usage = _read(attributes, found, model, cache_is_apart)
     for key in found.get("usage", ()):
-        usage = completed(usage, from_object(attributes[key], model))
+        usage = usage.completed(from_object(attributes[key], model))
     return usage
 
 
@@ -32,24 +32,6 @@ def from_object(value: Any, model: str | None = None) -> Usage:
     found = spellings.fields(flat)
     is_anthropics = "input_tokens" in fields and any(key in fields for key in _ANTHROPIC_CACHE)
     return _read(flat, found, model, cache_is_apart=is_anthropics and "total_tokens" not in found)
-
-
-def completed(usage: Usage, other: Usage) -> Usage:
-    """`usage`, with the figures that only another account of the same call has."""
-    if other == NO_USAGE:
-        return usage
-    if _adds_parts(other, usage):
-        usage = usage._replace(input_tokens=other.input_tokens, output_tokens=other.output_tokens)
-    return Usage._make(theirs if ours is None else ours for ours, theirs in zip(usage, other, strict=True))
-
-
-def _adds_parts(whole: Usage, usage: Usage) -> bool:
-    """Whether `usage` is `whole` with the cached or the reasoning tokens left out."""
-    given, produced = whole.input_tokens or 0, whole.output_tokens or 0
-    return usage.input_tokens in (given, given - whole.cached_tokens) and usage.output_tokens in (
-        produced,
-        produced - (whole.reasoning_tokens or 0),
-    )
 
 
 def _read(attributes: Mapping[str, Any], found: spellings.Fields, model: str | None, cache_is_apart: bool) -> Usage:

@@ -18,6 +18,7 @@ import duckdb
 
 from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS, has_readers
 from turnscope_collector.store.derivation.conversation_findings import BATCH_CONVERSATIONS
+from turnscope_collector.store.derivation.copies import SharedEvents
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.stored_facts import StoredFacts, trace_sizes
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
@@ -53,18 +54,22 @@ class Deriver:
 
     def derive_all(self, on_writer: OnWriter, progress: Progress = lambda done, total: None) -> None:
         """Derive the traces that are stale now, assembling them on the calling thread while the writer carries on."""
-        waiting = deque(on_writer(lambda: sorted(self._ingest.stale_traces())))
-        total = len(waiting)
-        while waiting:
-            progress(total - len(waiting), total)
-            batch = on_writer(lambda: self._first_batch(list(islice(waiting, BATCH_TRACES))))
-            if self._derive(batch, on_writer):
-                for _ in batch:
-                    waiting.popleft()
+        self._derive_each(on_writer(lambda: sorted(self._ingest.stale_traces())), on_writer, progress)
+        # Only now is it known which of them recorded the same events as other traces.
+        self._derive_each(on_writer(lambda: sorted(self._ingest.state.with_copies)), on_writer, lambda *_: None)
         # On a full disk the turns can still be read, with the findings that there are.
         with suppress(UnavailableError):
             for _ in range(0, on_writer(lambda: self._ingest.state.findings.notes), BATCH_CONVERSATIONS):
                 on_writer(self._update_findings)
+
+    def _derive_each(self, keys: Sequence[int], on_writer: OnWriter, progress: Progress) -> None:
+        waiting = deque(keys)
+        while waiting:
+            progress(len(keys) - len(waiting), len(keys))
+            batch = on_writer(lambda: self._first_batch(list(islice(waiting, BATCH_TRACES))))
+            if self._derive(batch, on_writer):
+                for _ in batch:
+                    waiting.popleft()
 
     def derive_a_batch(self) -> None:
         """Call this on the writer's thread."""
@@ -127,20 +132,21 @@ class Deriver:
         return True
 
     def _attempt(self, keys: Sequence[int], on_writer: OnWriter) -> bool:
-        state, stale, facts = on_writer(lambda: self._read(keys))
+        state, stale, facts, shared = on_writer(lambda: self._read(keys))
         try:
-            rows = DerivedRows.of(facts.steps(), state.own_prices)
+            rows = DerivedRows.of(facts.steps(), state.own_prices, shared.events, shared.steps())
             return not stale or bool(on_writer(lambda: self._store(state, stale, facts, rows)))
         finally:
             for key in stale:
                 state.being_derived.pop(key, None)
 
-    def _read(self, keys: Sequence[int]) -> tuple[WriterState, list[int], StoredFacts]:
+    def _read(self, keys: Sequence[int]) -> tuple[WriterState, list[int], StoredFacts, SharedEvents]:
         state = self._ingest.state
         stale = [key for key in keys if key in state.stale]
         facts = StoredFacts(self._ingest.tables, state.traces.stored(stale))
+        shared = SharedEvents(self._ingest.tables, state.traces, stale)
         state.being_derived.update(dict.fromkeys(stale, False))
-        return state, stale, facts
+        return state, stale, facts, shared
 
     def _store(self, state: WriterState, keys: Sequence[int], facts: StoredFacts, rows: DerivedRows) -> bool:
         # The writer's state is replaced after any change to the tables other than an addition.
@@ -162,6 +168,7 @@ class Deriver:
         self._ingest.tables.execute(f"DELETE FROM derived.stale_traces WHERE trace_key {among(keys)}")
         state.stale.difference_update(keys)
         state.large.difference_update(keys)
+        state.with_copies.difference_update(keys)
 
     def _is_fault_of_traces(self, error: BaseException, on_writer: OnWriter) -> bool:
         if isinstance(error, duckdb.OutOfMemoryException):

@@ -5,14 +5,25 @@ from collections.abc import Collection, Iterable, Sequence
 
 import pyarrow as pa
 
+from turnscope_collector.assembly.copies.matching import Sighting
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.content.dictionary import Dictionary
 from turnscope_collector.store.content.keys import Keys, distinct_digests
 from turnscope_collector.store.derivation.conversation_findings import ConversationFindings
+from turnscope_collector.store.derivation.copies import add_sightings, remove_sightings
 from turnscope_collector.store.derivation.relink import LinkedSegment, relink, stored_segments
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.outbox import note_changes
-from turnscope_collector.store.rows import OWNED_ROWS, TRACE_ROWS, BodyRow, MessageRow, ProblemRow, SegmentRow, StepRow
+from turnscope_collector.store.rows import (
+    OWNED_ROWS,
+    TRACE_ROWS,
+    BodyRow,
+    MessageRow,
+    ProblemRow,
+    SegmentRow,
+    SightingRow,
+    StepRow,
+)
 from turnscope_collector.store.tables import Tables, among
 from turnscope_collector.store.traces import Trace
 
@@ -20,7 +31,9 @@ _BODY_COLUMNS = ("context_keys", "instructions_key", "definitions_key", "result_
 
 
 class DerivedTables:
-    def __init__(self, tables: Tables, findings: ConversationFindings) -> None:
+    def __init__(self, tables: Tables, findings: ConversationFindings, with_new_copies: set[int]) -> None:
+        """Adds to `with_new_copies` each trace that must be derived again, because of another trace's change."""
+        self._with_new_copies = with_new_copies
         self._tables = tables
         self._findings = findings
         self._bodies = Dictionary(tables, BodyRow.table, "body_key")
@@ -29,10 +42,10 @@ class DerivedTables:
 
     def add(self, traces: Iterable[Trace], rows: DerivedRows) -> None:
         """For traces that have no derived rows yet."""
-        self._insert(rows, traces, removed=())
+        self._insert(rows, traces, removed=(), sighted=set())
 
     def replace(self, traces: Sequence[Trace], rows: DerivedRows) -> None:
-        self._insert(rows, traces, self._remove([trace.key for trace in traces]))
+        self._insert(rows, traces, *self._remove([trace.key for trace in traces]))
 
     def give_up(self, trace_key: int, problem: str) -> None:
         """Leave a trace with no turns, and say why."""
@@ -42,18 +55,26 @@ class DerivedTables:
     def remove(self, trace_keys: Collection[int]) -> None:
         """Take away these traces' turns, and link again whatever continued them."""
         note_changes(self._tables, trace_keys)
-        relink(self._tables, as_table(SegmentRow, []), self._remove(trace_keys), self._findings)
+        removed, sighted = self._remove(trace_keys)
+        relink(self._tables, as_table(SegmentRow, []), removed, self._findings)
+        self._with_new_copies |= add_sightings(self._tables, as_table(SightingRow, []), sighted).difference(trace_keys)
 
-    def _remove(self, trace_keys: Collection[int]) -> list[LinkedSegment]:
+    def _remove(self, trace_keys: Collection[int]) -> tuple[list[LinkedSegment], set[Sighting]]:
         if not trace_keys:
-            return []
+            return [], set()
         condition = f"trace_key {among(trace_keys)}"
         removed = stored_segments(self._tables, condition)
         for kind in OWNED_ROWS if removed else TRACE_ROWS:
             self._tables.execute(f"DELETE FROM {kind.table} WHERE {condition}")
-        return removed
+        return removed, remove_sightings(self._tables, condition) if removed else set()
 
-    def _insert(self, derived_rows: DerivedRows, owners: Iterable[Trace], removed: Sequence[LinkedSegment]) -> None:
+    def _insert(
+        self,
+        derived_rows: DerivedRows,
+        owners: Iterable[Trace],
+        removed: Sequence[LinkedSegment],
+        sighted: set[Sighting],
+    ) -> None:
         rows = derived_rows.tables
         traces = Keys({trace.digest: trace.key for trace in owners})
         digests = rows[SegmentRow]["segment_key"].to_pylist()
@@ -68,5 +89,6 @@ class DerivedTables:
         self._tables.insert(SegmentRow.table, relink(self._tables, keyed(rows[SegmentRow]), removed, self._findings))
         self._tables.insert(MessageRow.table, bodies.swapped(keyed(rows[MessageRow]), "body_key"))
         self._tables.insert(StepRow.table, bodies.swapped(keyed(rows[StepRow]), *_BODY_COLUMNS))
+        self._with_new_copies |= add_sightings(self._tables, traces.swapped(rows[SightingRow], "trace_key"), sighted)
         for kind in TRACE_ROWS:
             self._tables.insert(kind.table, traces.swapped(rows[kind], "trace_key"))

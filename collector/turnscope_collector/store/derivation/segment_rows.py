@@ -73,6 +73,7 @@ def segment_row(trace_id: str, segment: Segment) -> SegmentRow:
         unpriced_call_count=segment.unpriced_call_count,
         stated_conversation_id=segment.conversation_id,
         imported=segment.is_imported,
+        is_copy=segment.is_copy,
         message_count=len(segment.messages),
         step_count=len(segment.steps),
         history_length=segment.history_length,
@@ -140,6 +141,9 @@ def _step_row(owner: SegmentRow, index: int, placed: PlacedStep) -> StepRow:
         row.arguments = None if step.arguments is None else jsontext.encode(step.arguments)
         row.result = None if step.result is None else jsontext.as_text(step.result)
         return row
+    row.query, row.data_source = step.query, step.data_source
+    if step.documents is not None:
+        row.documents, row.document_count = jsontext.encode(step.documents), len(step.documents)
     row.agent_id, row.agent_version, row.provider, row.model = (
         step.agent_id,
         step.agent_version,

@@ -4,7 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
+from msgspec.structs import astuple
 
+from turnscope_collector.assembly.copies.across import Copies, SpanKey, sightings
 from turnscope_collector.assembly.evaluation.trace import assemble_trace
 from turnscope_collector.assembly.hints import unread_span
 from turnscope_collector.normalised.billing import OwnPrices
@@ -23,27 +25,45 @@ from turnscope_collector.store.rows import (
     ProblemRow,
     Row,
     SegmentRow,
+    SightingRow,
     StepRow,
     UnreadRow,
     trace_digest,
 )
+
+Traces = Mapping[str, Mapping[str, Step]]
+"""Each trace's steps, by trace id and span id."""
 
 
 class DerivedRows(NamedTuple):
     tables: dict[type[Row], pa.Table]
 
     @classmethod
-    def of(cls, traces: Mapping[str, Mapping[str, Step]], own_prices: OwnPrices = ()) -> "DerivedRows":
-        """`traces` holds each trace's steps, by trace id and span id."""
-        rows: dict[type[Row], list[Row]] = {kind: [] for kind in OWNED_ROWS}
+    def of(
+        cls,
+        traces: Traces,
+        own_prices: OwnPrices = (),
+        events: Sequence[Sequence[SpanKey]] = (),
+        others: Traces | None = None,
+    ) -> "DerivedRows":
+        """`events` lists the spans of each event that several traces recorded, and `others` has the rest of those."""
+        rows: dict[type[Row], list[Row]] = {kind: [] for kind in (*OWNED_ROWS, SightingRow)}
         bodies: dict[Message, None] = {}
-        for trace_id, read in traces.items():
-            for step in read.values() if own_prices else ():
+        steps = {**(others or {}), **traces}
+        for read in steps.values() if own_prices else ():
+            for step in read.values():
                 step.own_prices = own_prices
+        copies = Copies(events, lambda trace_id: assemble_trace(trace_id, steps[trace_id]).segments)
+        for trace_id, read in traces.items():
             rows[ProblemRow] += [
                 ProblemRow(trace_digest(trace_id), step.span_id, step.problem) for step in read.values() if step.problem
             ]
-            trace = assemble_trace(trace_id, read)
+            trace = alone = assemble_trace(trace_id, read)
+            seen = [each for turn in alone.segments for each in sightings(trace_digest(trace_id), turn)]
+            rows[SightingRow] += [SightingRow(*astuple(each)) for each in seen]
+            if copies.concern(trace_id):
+                trace = assemble_trace(trace_id, copies.applied(trace_id, read))
+                copies.mark_copied_turns(trace_id, alone.segments, trace.segments)
             for each in evaluation_rows(trace_id, trace):
                 rows[type(each)].append(each)
             if not trace.segments and (unread := unread_span(read.values())):

@@ -37,6 +37,10 @@ class WriterState:
         self.findings = ConversationFindings(tables)
         self.large: set[int] = set()
         """Stale traces that wait for a query. Deriving a large trace again for each new span would be quadratic."""
+        self.with_new_copies: set[int] = set()
+        """Traces that the open transaction must mark stale, because another record of one of their events changed."""
+        self.with_copies: set[int] = set()
+        """The traces that are stale for that reason."""
         self.being_derived: dict[int, bool] = {}
         """Traces that are being assembled on another thread, and whether each has grown since its facts were read."""
 
@@ -47,7 +51,7 @@ class WriterState:
     @cached_property
     def derived(self) -> DerivedTables:
         """Made on first use, so that facts can be stored whatever state the derived tables are in."""
-        return DerivedTables(self._tables, self.findings)
+        return DerivedTables(self._tables, self.findings, self.with_new_copies)
 
 
 class Ingest:
@@ -70,7 +74,11 @@ class Ingest:
     def transaction(self) -> Iterator[WriterState]:
         try:
             with self.tables.transaction():
-                yield self.state
+                yield (state := self.state)
+                if state.with_new_copies:
+                    self._mark_stale(state, state.traces.stored(state.with_new_copies))
+                    state.with_copies |= state.with_new_copies & state.stale
+                    state.with_new_copies.clear()
         except BaseException:
             self.forget()
             raise
