@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 CLICKHOUSE := .venv/clickhouse/installed
+EVALS := .venv/evals/installed
 
 # Compiling every installed module takes a minute, so only those in use are compiled, as they are imported.
 unexport PYTHONDONTWRITEBYTECODE
@@ -16,7 +17,7 @@ demo: $(INSTALLED)
 
 test: lint pytest
 
-pytest: $(INSTALLED)
+pytest: $(INSTALLED) $(EVALS)
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal --quiet $(ARGS)
 
 # Needs Debian 12, whose ClickHouse package it unpacks into .venv.
@@ -61,3 +62,9 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 
 $(CLICKHOUSE): scripts/install_clickhouse.sh | $(BIN)/pip
 	scripts/install_clickhouse.sh $(@D)
+
+# Logfire needs an older OpenTelemetry than the one that is pinned, so it has an environment of its own.
+$(EVALS): | $(BIN)/pip
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --disable-pip-version-check logfire==6.2.0 pydantic-evals==2.82.0 msgspec
+	touch $@

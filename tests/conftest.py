@@ -13,7 +13,8 @@ from typer.testing import CliRunner
 
 from tests.support.database import Database
 from turnscope.cli.main import app, main
-from turnscope.samples import add_samples, open_samples
+from turnscope.samples import add_samples, throwaway_database
+from turnscope_collector.access.local import StoreReader
 from turnscope_collector.receiver.running import receiving
 from turnscope_collector.receiver.settings import Settings
 from turnscope_collector.store.store import Store
@@ -88,8 +89,9 @@ def sample_file(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def samples():
-    with open_samples() as reader:
-        yield reader
+    with throwaway_database() as path, closing(Store(path)) as store:
+        add_samples(store)
+        yield StoreReader(store)
 
 
 @pytest.fixture

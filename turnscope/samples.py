@@ -7,14 +7,26 @@ from tempfile import TemporaryDirectory
 
 from turnscope_collector.access.local import StoreReader
 from turnscope_collector.decode.protobuf import decode_protobuf
-from turnscope_collector.decode.records import Batch
+from turnscope_collector.decode.records import Batch, Signal
 from turnscope_collector.store.store import Store
 from turnscope_schemas.reader import Reader
 
 
 def add_samples(store: Store) -> None:
-    requests = [decode_protobuf(file.read_bytes(), "traces") for file in sorted(_folder().glob("*/*.traces.pb"))]
+    requests = [
+        decode_protobuf(file.read_bytes(), "traces") for file in sorted((_folder() / "stories").glob("*/*.traces.pb"))
+    ]
     store.add(Batch(spans=[span for request in requests for span in request.spans]))
+
+
+def add_demo(store: Store) -> None:
+    """The samples, with two experiments and some chats that were scored as they happened."""
+    add_samples(store)
+    signals: tuple[Signal, ...] = ("traces", "logs")
+    files = [
+        (file, signal) for signal in signals for file in sorted((_folder() / "evaluations").glob(f"*.{signal}.pb"))
+    ]
+    store.add(Batch.joined(decode_protobuf(file.read_bytes(), signal) for file, signal in files))
 
 
 @contextmanager
@@ -26,11 +38,11 @@ def throwaway_database() -> Iterator[Path]:
 @contextmanager
 def open_samples() -> Iterator[Reader]:
     with throwaway_database() as path, closing(Store(path)) as store:
-        add_samples(store)
+        add_demo(store)
         yield StoreReader(store)
 
 
 def _folder() -> Path:
     root = Path(__file__).parent.parent
     installed = root / "turnscope_samples"
-    return installed if installed.is_dir() else root / "sample_traces" / "stories"
+    return installed if installed.is_dir() else root / "sample_traces"

@@ -1,6 +1,7 @@
 """Connects senders to OpenTelemetry's providers: the application's, or new ones if it has none."""
 
 import logging
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -11,7 +12,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanLimits, SpanProcessor, TracerProvider
 
 from turnscope_exporter.destination import otel_module
-from turnscope_exporter.environment import variable
+from turnscope_exporter.environment import otel_variables, using_only, variable
 from turnscope_exporter.labelling import label
 from turnscope_exporter.sender import Sender
 from turnscope_exporter.step import SCOPE_NAME
@@ -54,6 +55,8 @@ class _LogExporter(_SdkAdapter):
 
 def send_spans(sender: Sender, service_name: str | None) -> None:
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        _start_logfire_for_evals(service_name)
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         limits = SpanLimits(
             max_attributes=None if variable("OTEL_ATTRIBUTE_COUNT_LIMIT") else _COUNT_LIMIT,
             max_events=None if variable("OTEL_SPAN_EVENT_COUNT_LIMIT") else _COUNT_LIMIT,
@@ -81,6 +84,20 @@ def send_logs(sender: Sender, service_name: str | None) -> None:
         # Its own does nothing, because it expects an exporter that sends at once.
         processor.force_flush = exporter.force_flush
         add(processor)
+
+
+def _start_logfire_for_evals(service_name: str | None) -> None:
+    """pydantic-evals reports its experiments only through Logfire, and only once that is configured."""
+    if "pydantic_evals" not in sys.modules or "logfire" not in sys.modules:
+        return
+    # Logfire would add exporters of its own for these variables. It is to send nothing anywhere.
+    with using_only({name: value for name, value in otel_variables().items() if not name.endswith("_ENDPOINT")}):
+        try:
+            sys.modules["logfire"].configure(
+                send_to_logfire=False, console=False, scrubbing=False, metrics=False, service_name=service_name
+            )
+        except Exception as error:
+            _log.warning("No experiments will reach turnscope, because Logfire could not be set up: %s", error)
 
 
 def _resource(service_name: str | None) -> Resource:

@@ -88,7 +88,7 @@ def _has_storage_options(settings: Settings) -> bool:
 
 
 def _demo(settings: Settings) -> None:
-    from turnscope.samples import add_samples, open_samples, throwaway_database
+    from turnscope.samples import add_demo, open_samples, throwaway_database
     from turnscope_collector.receiver.running import receiving
 
     with ExitStack() as stack:
@@ -96,11 +96,11 @@ def _demo(settings: Settings) -> None:
         database = stack.enter_context(throwaway_database())
         settings = replace(settings, database=database, retention=None, max_size=None, clickhouse=None)
         if not has_terminal():
-            serve_until_stopped(settings, add_samples)
+            serve_until_stopped(settings, add_demo)
             return
         _prepare_for_the_viewer()
         try:
-            receiver = stack.enter_context(receiving(settings, add_samples))
+            receiver = stack.enter_context(receiving(settings, add_demo))
         except StartupError:
             # The samples need no port.
             run_viewer(stack.enter_context(open_samples()))

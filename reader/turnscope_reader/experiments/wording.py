@@ -111,7 +111,7 @@ def _fault(trial: Trial | None) -> str:
     failed = [score for score in trial.scores if score.passed is False]
     faults = [f"{each.name}: {each.comment[:200]}" if each.comment else f"{each.name} failed" for each in failed]
     faults += [f"{score.name} could not judge it" for score in trial.scores if score.error]
-    return "; ".join(faults) or ("marked bad" if trial.passed is False else "")
+    return " · ".join(faults) or ("marked bad" if trial.passed is False else "")
 
 
 def _difference(measure: Measure, too_small: str) -> tuple[Text, Text]:

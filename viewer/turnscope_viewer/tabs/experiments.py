@@ -20,9 +20,9 @@ _NONE_YET = """\
 No experiments yet.
 
 Each run of a data set appears here, to be compared with the one before.
-For pydantic-evals, pip install logfire, and before turnscope.configure() call
 
-    logfire.configure(send_to_logfire=False)
+For pydantic-evals: pip install logfire, which it reports through, and call
+turnscope.configure() after importing pydantic_evals.
 
 `turnscope replay` makes one from turns that are already recorded."""
 

@@ -13,7 +13,8 @@ from turnscope_collector.normalised.step import Step
 
 _NO_RESULTS = (
     "This judge arrived without its experiment or its scores. pydantic-evals sends those only through Logfire: "
-    "call logfire.configure(send_to_logfire=False) before turnscope.configure()."
+    "pip install logfire, and import pydantic_evals or call logfire.configure(send_to_logfire=False) "
+    "before turnscope.configure()."
 )
 
 
