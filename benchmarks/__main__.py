@@ -1,8 +1,8 @@
 import argparse
 
-from benchmarks import exporter, growth, ingest, large_content, report, rivals, scale
+from benchmarks import exporter, growth, ingest, large_content, report, rivals, scale, scores
 
-USUAL = ["ingest", "scale", "exporter", "large", "growth"]
+USUAL = ["ingest", "scale", "exporter", "large", "growth", "scores"]
 
 parser = argparse.ArgumentParser("make bench ARGS=", description="With no part named, runs all but `rivals`.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"one of {', '.join(USUAL)}, rivals")
@@ -28,3 +28,5 @@ if "large" in parts:
     large_content.measure(arguments.images)
 if "growth" in parts:
     growth.measure()
+if "scores" in parts:
+    scores.measure()

@@ -26,7 +26,8 @@ def run(python, receiver, **variables):
 def assert_chats_are_scored(db):
     judged = """
         SELECT s.conversation_id, turn_index, passed, judge_turn_id IS NOT NULL
-        FROM scores s JOIN turns USING (turn_id) WHERE name = 'follows_policy' AND s.experiment_id IS NULL ORDER BY ALL"""
+        FROM scores s JOIN turns USING (turn_id)
+        WHERE name = 'follows_policy' AND s.experiment_id IS NULL ORDER BY ALL"""
     assert db.tuples(judged) == [
         *[("shop-ines", 1, True, True), ("shop-ines", 2, False, True), ("shop-ines", 3, True, True)],
         *[("shop-marek", 1, False, True), ("shop-marek", 2, True, True)],
