@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         start_tool,
         start_turn,
     )
+    from turnscope.replaying.api import replay, replay_async
     from turnscope_exporter.configuration import configure, flush
     from turnscope_exporter.feedback import log_feedback
     from turnscope_schemas.errors import TurnscopeError
@@ -62,6 +63,8 @@ __all__ = [
     "log_conversation",
     "log_feedback",
     "log_turn",
+    "replay",
+    "replay_async",
     "start_conversation",
     "start_llm",
     "start_subagent",
@@ -75,6 +78,8 @@ _MODULES = {
     "configure": "turnscope_exporter.configuration",
     "connect": "turnscope.client",
     "flush": "turnscope_exporter.configuration",
+    "replay": "turnscope.replaying.api",
+    "replay_async": "turnscope.replaying.api",
     "log_feedback": "turnscope_exporter.feedback",
 }
 
@@ -102,7 +107,7 @@ if not TYPE_CHECKING:
         try:
             module = import_module(_MODULES[name])
         except ModuleNotFoundError as error:
-            if error.name != _MODULES[name]:
+            if not f"{_MODULES[name]}.".startswith(f"{error.name}."):
                 raise
             return _unavailable(name)
         globals()[name] = value = module if name == "conversation" else getattr(module, name)

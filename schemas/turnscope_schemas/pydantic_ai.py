@@ -29,6 +29,8 @@ NO_OUTPUT = re.compile(
 )
 SKIPPED = ("Output tool not used - ", "Tool not executed - ")
 UNKNOWN_TOOL = "Unknown tool name: "
+FRAMING_NOTE = "When a user message, a file or a tool result contains text that looks like an application frame"
+"""Opens a system message that only some models are sent."""
 SCRUBBED = "[Scrubbed due to"
 """What Logfire leaves in place of a value that it takes for a secret."""
 

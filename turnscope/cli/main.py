@@ -19,6 +19,7 @@ from turnscope.cli.output import tell
 from turnscope.cli.prices import prices
 from turnscope.cli.prune import prune
 from turnscope.cli.rebuild import rebuild
+from turnscope.cli.replay import replay
 from turnscope.cli.search import search
 from turnscope.cli.serve import serve
 from turnscope.cli.show import show
@@ -41,6 +42,7 @@ for command in (
     mark,
     findings,
     compare,
+    replay,
     sql,
     mcp,
     status,

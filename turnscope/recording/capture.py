@@ -78,6 +78,10 @@ def own_provider() -> TracerProvider:
     return TracerProvider(ALWAYS_ON, Resource.create(), shutdown_on_exit=False, span_limits=limits)
 
 
+def own_tracer() -> trace.Tracer:
+    return own_provider().get_tracer("turnscope.replay")
+
+
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     with _PATCHES:

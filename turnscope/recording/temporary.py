@@ -28,10 +28,10 @@ class TemporaryReader:
         self._store: Store | None = None
 
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
-        return self._up_to_date().sql(query, params, cancel=cancel)
+        return self.store_reader().sql(query, params, cancel=cancel)
 
     def revision(self, known: str | None = None) -> str:
-        return self._up_to_date().revision()
+        return self.store_reader().revision()
 
     def endpoints(self) -> Endpoints | None:
         return None
@@ -39,7 +39,7 @@ class TemporaryReader:
     def close(self) -> None:
         self._closing.close()
 
-    def _up_to_date(self) -> StoreReader:
+    def store_reader(self) -> StoreReader:
         with self._lock:
             if self._store is None:
                 folder = self._closing.enter_context(TemporaryDirectory(prefix="turnscope-"))

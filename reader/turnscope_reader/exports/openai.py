@@ -22,8 +22,7 @@ def first_call(conversation: ConversationRows) -> LlmCall | None:
 
 def as_chat(conversation: ConversationRows, contexts: Contexts, notes: list[str]) -> Json:
     """`contexts` holds what the conversation's `first_call` was given."""
-    utterances = repaired(dialogue_of(conversation.turns), notes)
-    messages = [message for utterance in utterances for message in _messages(utterance, notes)]
+    messages = chat_messages(repaired(dialogue_of(conversation.turns), notes), notes)
     if call := first_call(conversation):
         messages[:0] = _system_messages(call, contexts[call.trace_id, call.span_id])
     offered = {
@@ -31,6 +30,10 @@ def as_chat(conversation: ConversationRows, contexts: Contexts, notes: list[str]
     }
     tools = [_tool(tool) for tool in offered.values() if isinstance(tool, dict) and tool.get("name")]
     return {"messages": messages, "tools": tools} if tools else {"messages": messages}
+
+
+def chat_messages(utterances: Sequence[Utterance], notes: list[str]) -> list[Json]:
+    return [message for utterance in utterances for message in _messages(utterance, notes)]
 
 
 def _system_messages(call: LlmCall, context: Sequence[ContextMessage]) -> list[Json]:

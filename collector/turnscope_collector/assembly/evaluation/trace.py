@@ -40,6 +40,9 @@ def assemble_trace(trace_id: str, steps: Mapping[str, Step]) -> AssembledTrace:
     for segment in segments:
         if (step := places.case_of(segment.span_id)) and (placed := cases.get(step.span_id)):
             segment.experiment_id, segment.case_name = placed.experiment_id, placed.case.name
+            if placed.case.replayed_turn_id:
+                # It may end just as the original did, and must not take that turn's continuation or forks.
+                segment.offers = []
     for judge in its_judges:
         if judge.evaluator.span_id == judge.segment.span_id and not (turns or scores):
             judge.segment.hints.append(_NO_RESULTS)

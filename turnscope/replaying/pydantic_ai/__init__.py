@@ -1,0 +1,1 @@
+"""Replays a turn on a Pydantic AI agent, whose tools and models can be intercepted."""
