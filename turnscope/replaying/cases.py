@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pydantic_core import to_json
-from turnscope_reader.marks.reading import load_marks, location_of
 
 from turnscope.replaying.outcomes import ToolRequest
 from turnscope_collector.privacy.masking import MASK
@@ -14,6 +13,7 @@ from turnscope_reader.exports.dialogue import NoContentError, own_calls
 from turnscope_reader.exports.opening import Opening, opening_of
 from turnscope_reader.exports.pydantic_ai.reported_history import is_pydantic_ai
 from turnscope_reader.exports.raw_rows import SpanAttributes
+from turnscope_reader.marks.reading import load_marks, location_of
 from turnscope_reader.transcript.context import Contexts, fetch_contexts
 from turnscope_reader.transcript.lineage import TurnKey
 from turnscope_reader.transcript.rows import TurnRows, load_in_batches, span_key
