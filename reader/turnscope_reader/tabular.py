@@ -21,7 +21,7 @@ Rows = list[tuple[Any, ...]]
 _FORMULA = re.compile(r"\s*[=+\-@]|\t")
 _MARKDOWN_SYNTAX = re.compile(r"[\\|`*\[\]<>&~]|(?<!\w)_|_(?!\w)")
 # JSON allows these unescaped, but a terminal acts on them.
-_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 _NARROWEST_COLUMN = 12
 
 

@@ -47,7 +47,10 @@ def _export(
         ),
     ] = None,
     filter: Annotated[
-        str | None, options.option("--filter", "Export the conversations that pass this filter.", metavar="FILTER")
+        str | None,
+        options.option(
+            "--filter", "Export the conversations that pass this; for a data set, the turns.", metavar="FILTER"
+        ),
     ] = None,
     everything: Annotated[bool, options.option("--all", "Export every conversation.")] = False,
     until: Annotated[
@@ -87,6 +90,9 @@ def _export(
 
     reader = options.reader_for(db, url, clickhouse)
     with exit_codes():
+        if format.is_dataset and (until, turn) == (None, None):
+            _write(_dataset(reader, ids or [], filter or "", format), output)
+            return
         found = [find(reader, each).conversation_id for each in ids] if ids else _passing(reader, filter or "")
         if is_one:
             _write(export_one(reader, found[0], format, until=until, turn=turn, fork=fork), output)
@@ -97,8 +103,18 @@ def _export(
 def _suggested_by(output: Path | None) -> ExportFormat:
     format = format_of(output.name) if output else None
     if output and not format and output.suffix.lower() == ".jsonl":
-        raise typer.BadParameter(f"{output.name} could be json, openai or otlp; say which with --format")
+        raise typer.BadParameter(f"{output.name} could be json, openai, otlp or cases; say which with --format")
     return format or ExportFormat.MARKDOWN
+
+
+def _dataset(reader: Reader, ids: list[str], text: str, format: ExportFormat) -> Iterator[Export]:
+    from turnscope_reader.chosen_turns import choose_turns, turns_at
+    from turnscope_reader.exports.datasets.cases import export_cases
+    from turnscope_reader.ids import find
+    from turnscope_reader.queries.filters import Filter
+
+    keys = turns_at(reader, [find(reader, each) for each in ids], Filter()) if ids else choose_turns(reader, text)
+    return export_cases(reader, keys, format)
 
 
 def _passing(reader: Reader, text: str) -> list[str]:

@@ -9,14 +9,14 @@ from pydantic_core import to_json
 from turnscope.replaying.outcomes import ToolRequest
 from turnscope_collector.privacy.masking import MASK
 from turnscope_reader.batches import in_batches
-from turnscope_reader.exports.dialogue import NoContentError, own_calls
-from turnscope_reader.exports.opening import Opening, opening_of
+from turnscope_reader.exports.dialogue import NoContentError
+from turnscope_reader.exports.opening import Opening, opening_calls, opening_context, opening_of
 from turnscope_reader.exports.pydantic_ai.reported_history import is_pydantic_ai
 from turnscope_reader.exports.raw_rows import SpanAttributes
 from turnscope_reader.marks.reading import load_marks, location_of
 from turnscope_reader.transcript.context import Contexts, fetch_contexts
 from turnscope_reader.transcript.lineage import TurnKey
-from turnscope_reader.transcript.rows import TurnRows, load_in_batches, span_key
+from turnscope_reader.transcript.rows import TurnRows, load_with_earlier_turns, span_key
 from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.parts import MediaPart, ToolCallPart
 from turnscope_schemas.pydantic_ai import SCRUBBED
@@ -54,7 +54,7 @@ class Case:
     @property
     def first_context(self) -> Sequence[ContextMessage]:
         """What the conversation's first LLM call was given."""
-        return _first_context(self.turns[0], self.contexts)
+        return opening_context(self.turns[0], self.contexts)
 
     @property
     def tool_requests(self) -> list[ToolRequest]:
@@ -73,14 +73,8 @@ class Needs(NamedTuple):
 def load_cases(reader: Reader, keys: Sequence[TurnKey], needs: Needs) -> tuple[list[Case], list[str]]:
     """In the order of `keys`, and a sentence for each turn that is left out."""
     found: dict[TurnKey, Case | str] = {}
-    wanted, attributes_of = set(keys), SpanAttributes(reader)
-    for lineages, rows in load_in_batches(reader, dict.fromkeys(key.conversation_id for key in keys)):
-        histories = {
-            key: [rows[each] for each in lineage.turns[: place + 1] if each in rows]
-            for lineage in lineages
-            for place, key in enumerate(lineage.turns)
-            if key in wanted and key in rows and key.conversation_id == lineage.conversation.conversation_id
-        }
+    attributes_of = SpanAttributes(reader)
+    for histories in load_with_earlier_turns(reader, keys):
         contexts: Contexts = {}
         calls = {span_key(call): call for turns in histories.values() for call in _calls_to_read(turns, needs)}
         for batch in in_batches(calls.values(), _CONTEXTS_AT_ONCE):
@@ -103,7 +97,7 @@ def _case(turns: Sequence[TurnRows], contexts: Contexts, attributes_of: SpanAttr
     rows, turn = turns[-1], turns[-1].turn
     if turn.status == "incomplete":
         raise InvalidInputError(f"turn {turn.turn_index} of {turn.conversation_id} has not arrived whole")
-    opening = opening_of(attributes_of, turns, _first_context(rows, contexts), is_untrimmed=needs.untrimmed_history)
+    opening = opening_of(attributes_of, turns, opening_context(rows, contexts), is_untrimmed=needs.untrimmed_history)
     if any(isinstance(part, MediaPart) and not (part.content or part.uri) for part in opening.prompt):
         raise NoContentError(turn, "lacks a file of its prompt")
     parts = [each.parts for each in opening.history] + [each.parts for each in rows.messages]
@@ -114,16 +108,8 @@ def _case(turns: Sequence[TurnRows], contexts: Contexts, attributes_of: SpanAttr
     return Case(turns, opening, contexts, attributes_of)
 
 
-def _first_call(rows: TurnRows) -> list[LlmCall]:
-    return [call for call in own_calls(rows) if call.context_length][:1]
-
-
-def _first_context(rows: TurnRows, contexts: Contexts) -> Sequence[ContextMessage]:
-    return [message for call in _first_call(rows) for message in contexts.get(span_key(call), ())]
-
-
 def _calls_to_read(turns: Sequence[TurnRows], needs: Needs) -> Iterator[LlmCall]:
-    yield from (*_first_call(turns[0]), *_first_call(turns[-1]))
+    yield from (*opening_calls(turns[0]), *opening_calls(turns[-1]))
     yield from (step for step in turns[-1].steps if needs.every_request and isinstance(step, LlmCall))
 
 

@@ -18,12 +18,12 @@ from turnscope.replaying.cases import Case, load_cases
 from turnscope.replaying.checks import usable_checks
 from turnscope.replaying.function_runner import FunctionRunner
 from turnscope.replaying.outcomes import OverBudgetError, Replay, Run
-from turnscope.replaying.selection import choose_turns
 from turnscope.replaying.settings import Settings
 from turnscope.replaying.trial import Runner, Traces, Trials
 from turnscope_collector.importing.writing import write_otlp
 from turnscope_collector.normalised.billing import OwnPrices
 from turnscope_reader.batches import in_batches
+from turnscope_reader.chosen_turns import choose_turns
 from turnscope_reader.formatting import plural
 from turnscope_schemas import attributes as names
 from turnscope_schemas.errors import InvalidInputError, TurnscopeError

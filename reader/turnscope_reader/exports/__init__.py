@@ -15,15 +15,30 @@ class ExportFormat(StrEnum):
     OPENAI = "openai"
     PYDANTIC_AI = "pydantic-ai"
     OTLP = "otlp"
+    CASES = "cases"
+    PYDANTIC_EVALS = "pydantic-evals"
 
     @property
     def suffix(self) -> str:
-        return {"markdown": ".md", "json": ".json", "pydantic-ai": ".messages.json"}.get(self, f".{self}.jsonl")
+        suffixes = {
+            "markdown": ".md",
+            "json": ".json",
+            "pydantic-ai": ".messages.json",
+            "pydantic-evals": ".cases.json",
+        }
+        return suffixes.get(self, f".{self}.jsonl")
+
+    @property
+    def is_dataset(self) -> bool:
+        return self in (ExportFormat.CASES, ExportFormat.PYDANTIC_EVALS)
 
 
 def format_of(file_name: str) -> ExportFormat | None:
     """The format whose suffix the name has, if any."""
-    fitting = [format for format in ExportFormat if file_name.lower().endswith(format.suffix)]
+    if (name := file_name.lower()).endswith((".yaml", ".yml")):
+        # JSON is also YAML.
+        return ExportFormat.PYDANTIC_EVALS
+    fitting = [format for format in ExportFormat if name.endswith(format.suffix)]
     return max(fitting, key=lambda format: len(format.suffix), default=None)
 
 

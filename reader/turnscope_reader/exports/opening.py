@@ -7,12 +7,20 @@ from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
-from turnscope_reader.exports.dialogue import NoContentError, Utterance, dialogue_of, require_content, said_in
+from turnscope_reader.exports.dialogue import (
+    NoContentError,
+    Utterance,
+    dialogue_of,
+    own_calls,
+    require_content,
+    said_in,
+)
 from turnscope_reader.exports.pydantic_ai.reported_history import is_pydantic_ai, reported_history
 from turnscope_reader.exports.raw_rows import SpanAttributes
-from turnscope_reader.transcript.rows import TurnRows
+from turnscope_reader.transcript.context import Contexts
+from turnscope_reader.transcript.rows import TurnRows, span_key
 from turnscope_schemas.parts import Part, TextPart, ToolCallPart, ToolResultPart
-from turnscope_schemas.records import ContextMessage
+from turnscope_schemas.records import ContextMessage, LlmCall
 
 
 class Opening(NamedTuple):
@@ -56,6 +64,15 @@ def opening_of(
     if not (prompt or results or is_pydantic_ai(last.turn)):
         raise NoContentError(last.turn, "has no prompt")
     return Opening(history, prompt, results)
+
+
+def opening_calls(rows: TurnRows) -> list[LlmCall]:
+    """The turn's first call whose context was recorded, if it has one."""
+    return [call for call in own_calls(rows) if call.context_length][:1]
+
+
+def opening_context(rows: TurnRows, contexts: Contexts) -> Sequence[ContextMessage]:
+    return [message for call in opening_calls(rows) for message in contexts.get(span_key(call), ())]
 
 
 def _before_prompt(

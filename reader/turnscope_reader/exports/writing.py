@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from turnscope_reader.exports import Export, ExportFormat
+from turnscope_reader.exports.datasets.cases import export_cases
 from turnscope_reader.exports.dialogue import NoContentError
 from turnscope_reader.exports.document import as_document
 from turnscope_reader.exports.markdown import as_markdown
@@ -11,7 +12,7 @@ from turnscope_reader.exports.otlp import otlp_lines
 from turnscope_reader.exports.pydantic_ai.history import export_history
 from turnscope_reader.tabular import safe_json
 from turnscope_reader.transcript.context import fetch_contexts
-from turnscope_reader.transcript.lineage import Window
+from turnscope_reader.transcript.lineage import Window, load_lineages
 from turnscope_reader.transcript.load import Transcript, load_transcript, load_transcripts
 from turnscope_reader.transcript.rows import ConversationRows, load_in_batches, load_rows
 from turnscope_schemas.reader import Reader
@@ -31,6 +32,9 @@ def export_one(
     window = Window(last, before=None if turn is None else 0)
     if format is ExportFormat.PYDANTIC_AI:
         yield export_history(reader, conversation_id, last, only_new=turn is not None, fork=fork)
+    elif format.is_dataset:
+        [lineage] = load_lineages(reader, [conversation_id], are_whole=False)
+        yield from export_cases(reader, list(lineage.numbered(lineage.places(window))), format)
     elif format is ExportFormat.OTLP:
         yield from map(Export, otlp_lines(reader, [conversation_id]))
     elif format is ExportFormat.OPENAI:
@@ -42,6 +46,7 @@ def export_one(
 def export_many(reader: Reader, conversation_ids: Sequence[str], format: ExportFormat) -> Iterator[Export]:
     """JSON becomes JSON Lines. A conversation that the format cannot hold is left out, with a note."""
     assert format is not ExportFormat.PYDANTIC_AI, "a history holds one conversation"
+    assert not format.is_dataset, "a data set is made of turns"
     if format is ExportFormat.OTLP:
         yield from map(Export, otlp_lines(reader, conversation_ids))
     elif format is ExportFormat.OPENAI:

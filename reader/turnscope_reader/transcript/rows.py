@@ -92,6 +92,18 @@ def load_in_batches(
         yield batch, fetch_turns(reader, numbers)
 
 
+def load_with_earlier_turns(reader: Reader, keys: Collection[TurnKey]) -> Iterator[dict[TurnKey, list[TurnRows]]]:
+    """For each of these turns, its conversation up to and including it. They come a batch at a time."""
+    wanted = set(keys)
+    for lineages, rows in load_in_batches(reader, dict.fromkeys(key.conversation_id for key in keys)):
+        yield {
+            key: [rows[each] for each in lineage.turns[: place + 1] if each in rows]
+            for lineage in lineages
+            for place, key in enumerate(lineage.turns)
+            if key in wanted and key in rows and key.conversation_id == lineage.conversation.conversation_id
+        }
+
+
 def fetch_turns(
     reader: Reader, numbers: Mapping[TurnKey, int], whole_spans: Collection[SpanKey] | None = None
 ) -> dict[TurnKey, TurnRows]:

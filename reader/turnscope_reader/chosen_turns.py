@@ -1,4 +1,6 @@
-"""Chooses the turns to replay, by ids and filters."""
+"""Chooses the turns to replay or to export as cases, by ids and filters."""
+
+from collections.abc import Collection
 
 from turnscope_reader.ids import Location, locate
 from turnscope_reader.queries.filters import TOKEN, Filter, parse_filter
@@ -16,12 +18,19 @@ def choose_turns(reader: Reader, text: str) -> list[TurnKey]:
     """The turns that pass the filters, among those that any ids name; the earliest first."""
     words = [word[0] for word in TOKEN.finditer(text) if word[0]]
     places = {word: place for word in words if (place := locate(reader, word))}
-    filter = parse_filter(" ".join(word for word in words if word not in places))
+    keys = turns_at(reader, places.values(), parse_filter(" ".join(word for word in words if word not in places)))
+    if not keys:
+        raise NotFoundError(f"no turn passes {text}" if words else "nothing has been recorded here")
+    return keys
+
+
+def turns_at(reader: Reader, places: Collection[Location], filter: Filter) -> list[TurnKey]:
+    """With no places, anywhere."""
     conditions: list[Sql | str] = []
     if places:
         filter = Filter(filter.terms, filter.conditions, keeps_judges=True)
-        conditions.append(sql("({named})", named=joined(" OR ", map(_is_at, places.values()))))
-    if not all(place.turn_id for place in places.values()) or not places:
+        conditions.append(sql("({named})", named=joined(" OR ", map(_is_at, places))))
+    if not all(place.turn_id for place in places) or not places:
         conditions.append("purpose IS NULL")
     if not (places or any(condition.key == "experiment" for condition in filter.conditions)):
         conditions.append(_NOT_REPLAYS)
@@ -29,8 +38,6 @@ def choose_turns(reader: Reader, text: str) -> list[TurnKey]:
         SELECT conversation_id, turn_id, if(turn_id = span_id, trace_id, '') AS own_trace_id, started_at
         FROM {rows} AND {conditions} ORDER BY started_at, conversation_id"""
     found = sql(query, rows=selected(TURNS, filter), conditions=joined(" AND ", conditions)).run(reader)
-    if not len(found):
-        raise NotFoundError(f"no turn passes {text}" if words else "nothing has been recorded here")
     return list(map(TurnKey, *(column.to_pylist() for column in found.columns[:3])))
 
 

@@ -1,0 +1,1 @@
+"""Turns as the cases of a data set."""
