@@ -244,7 +244,7 @@ class _Run:
                 self._say_history(run, first_message)
         self._say_unreported_results()
         answer = next((output for output in reversed(run.outputs) if output.role == ASSISTANT and output.text), None)
-        if answer and not self._was_said(answer, first_reply):
+        if answer and not (self._was_said(answer, first_reply) or self._is_whole_stream(answer, first_reply)):
             self._say(answer, run.span_id)
 
     def _is_last_result(self, message: Message) -> bool:
@@ -269,6 +269,13 @@ class _Run:
             if not (unmatched := unmatched.removesuffix(reply)):
                 return True
         return not unmatched
+
+    def _is_whole_stream(self, answer: Message, first_reply: int) -> bool:
+        """All the text that a loop streamed, run together. Its last reply is the answer."""
+        replies, text = self._dialogue.replies[self.place.depth], (answer.text or "").strip()
+        if len(replies) == first_reply or len(self._speakers) < 2 or not text.endswith(last := replies[-1].strip()):
+            return False
+        return not text.removesuffix(last)[-1:].isspace()
 
     def _say_unreported_results(self) -> None:
         # A call with no agent is a turn of its own, and the next such turn opens with the results.

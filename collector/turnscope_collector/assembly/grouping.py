@@ -90,7 +90,7 @@ class _Grouping:
                 self._start_turn(step, tree.above.down_to(step))
                 continue
             tree.inside.append(step)
-            if step.kind is not Kind.OTHER and step.kind is not Kind.WRAPPER:
+            if step.kind is not Kind.OTHER:
                 parent.children.append(node := Node(step))
                 parent = node
                 if step.kind is Kind.AGENT:

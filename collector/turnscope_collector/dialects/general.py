@@ -6,6 +6,7 @@ and a guessed run or tool is generic: it counts only together with a step that i
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from turnscope_collector.decode.records import Attributes, Span
@@ -13,6 +14,7 @@ from turnscope_collector.dialects import standard, values
 from turnscope_collector.dialects.common import exchange, flattened, messages, shapes, spellings, usage
 from turnscope_collector.dialects.common.spellings import PLUMBING
 from turnscope_collector.dialects.dialect import Dialect
+from turnscope_collector.normalised.message import ASSISTANT
 from turnscope_collector.normalised.step import NO_USAGE, Kind, Step
 from turnscope_schemas import attributes as names
 
@@ -54,15 +56,28 @@ class _Guesses:
     def content(self, field: str, find: Callable[[Any], shapes.Found]) -> Any:
         """The likeliest value that holds messages, else the likeliest."""
         found = self.all(field)
-        holding = (value for value in found if len(found) == 1 or find(value).messages)
-        return next(holding, found[0] if found else None)
+        holding = (value for value in found if len(found) == 1 or any(map(_has_body, find(value).messages)))
+        # A tracer that writes every value as JSON puts quotes round a string.
+        return values.unquoted(next(holding, found[0] if found else None))
 
     def declared_kind(self) -> Kind | None:
         for value in self.all("kind"):
-            said = spellings.words(values.text(value) or "")
-            if kind := next((kind for kind, pattern in _DECLARED if pattern.search(said)), None):
+            if kind := _kind_named(values.text(value) or ""):
                 return kind
         return None
+
+
+@lru_cache(1024)
+def _kind_named(name: str) -> Kind | None:
+    # An operation's name may be followed by that of its agent or its model.
+    for said in map(spellings.words, (name.partition(" ")[0], name)):
+        if kind := next((kind for kind, pattern in _DECLARED if pattern.search(said)), None):
+            return kind
+    return None
+
+
+def _has_body(raw: Any) -> bool:
+    return type(raw) is not dict or not raw.keys() <= {"role", "name"}
 
 
 def read(span: Span) -> Step:
@@ -75,6 +90,9 @@ def read(span: Span) -> Step:
         # A producer's own name for the kind of span says more than the conventions' that it was mapped to.
         kind = guesses.declared_kind() or kind
     step = _read(span, kind, guesses)
+    if is_guessed and kind is Kind.LLM and step.usage == NO_USAGE and any(s.role != ASSISTANT for s in step.outputs):
+        # It only prepares a request.
+        return standard.bare_step(span, Kind.OTHER)
     if is_guessed and kind is Kind.AGENT and step.inputs and step.outputs:
         return step
     step.is_generic |= is_guessed and kind is not Kind.LLM
@@ -121,6 +139,7 @@ def _is_model_call(guesses: _Guesses, is_declared: bool) -> bool:
 
 def _read(span: Span, kind: Kind, guesses: _Guesses, given: Any = None, produced: Any = None) -> Step:
     step = standard.read_as(span, kind)
+    step.session_id = values.unquoted(step.session_id)
     if kind is Kind.OTHER:
         return step
     if kind is Kind.TOOL:

@@ -12,7 +12,7 @@ CLASS = "__class__"
 """Holds the name of the class, in the dict that an object becomes."""
 
 _FILE = "<repr>"
-_OPENING = re.compile(r"\[*[{(]?['\"]|\[*[A-Z]\w*\(\w+=|(?P<fields>[a-z_]+=['\"\[<A-Z])")
+_OPENING = re.compile(r"\[*[{(]?['\"]|\[*[A-Z]\w*\(\s*\w+=|(?P<fields>[a-z_]+=['\"\[<A-Z])")
 # A string comes first, so that nothing inside one is taken for the rest.
 _NOT_PYTHON = re.compile(
     r"""(?P<string>'(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?)"""
@@ -37,6 +37,10 @@ def structured(text: str) -> Any:
     return value if type(value) in (list, dict) else text
 
 
+def is_repr(text: str) -> bool:
+    return text[:1] not in "'\"" and bool(_OPENING.match(text))
+
+
 def _as_python(found: re.Match[str]) -> str:
     return found["string"] or found["enum"] or ("None" if found["opaque"] else ", ")
 
@@ -50,7 +54,7 @@ def _value(node: ast.expr | None) -> Any:
         case ast.Dict(keys, values):
             return {str(_value(key)): _value(value) for key, value in zip(keys, values, strict=True)}
         case ast.Call(ast.Name(name), [], fields):
-            return {CLASS: name} | {str(field.arg): _value(field.value) for field in fields}
+            return {CLASS: name} | {str(field.arg).lstrip("_"): _value(field.value) for field in fields}
         case ast.UnaryOp(ast.USub(), ast.Constant(value=int() | float() as number)):
             return -number
     return node and ast.unparse(node)

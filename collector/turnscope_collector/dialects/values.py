@@ -54,6 +54,11 @@ def decoded(value: Any) -> Any:
     return jsontext.structured(value)
 
 
+def unquoted(value: Any) -> Any:
+    """The string that a JSON string spells, else the value as it is."""
+    return decoded(value) if type(value) is str and value.startswith('"') else value
+
+
 def structure(value: Any) -> Any:
     """The list or dict that a string spells, as JSON or as a Python repr, else the value as it is."""
     return reprs.structured(value) if type(value := jsontext.structured(value)) is str else value

@@ -21,8 +21,9 @@ class _Place(NamedTuple):
 def merge_beside(trees: list[Tree]) -> list[Tree]:
     """The trees that are left. A run whose calls were all copies is a copy too, and its other steps move over."""
     nodes = [node for tree in trees for node in tree.nodes() if node.step.kind not in RUNS]
-    ids = [node.step.response_id for node in nodes if node.step.response_id]
-    if len({(node.step.instrumentor, node.step.is_relay) for node in nodes}) < 2 and len(ids) == len(set(ids)):
+    steps = [node.step for node in nodes]
+    ids = [step.response_id for step in steps if step.response_id]
+    if len({(step.instrumentor, step.is_relay, step.is_generic) for step in steps}) < 2 and len(ids) == len(set(ids)):
         return trees
     places = _places(trees)
     kept_for = _merge_copies([places[node] for node in nodes])
@@ -59,7 +60,7 @@ def _rank(place: _Place) -> tuple[object, ...]:
         root.step.kind in RUNS,
         not root.is_missing,
         root.step.kind in RUNS and (root.step.end_ns - root.step.start_ns, root.step.span_id),
-        not step.is_relay,
+        not (step.is_relay or step.is_generic),
         place.run is not None and run.instrumentor == step.instrumentor,
         place.depth,
         place.run is not None and run.span_id,

@@ -62,7 +62,7 @@ def sighting(step: Step, trace: int, is_in_a_run: bool, rank: int, version: int 
     return Sighting(
         trace,
         step.span_id,
-        _name_digest(step.instrumentor) ^ step.is_relay,
+        _name_digest(step.instrumentor) ^ step.is_relay ^ step.is_generic << 1,
         _name_digest(step.service_name or ""),
         step.start_ns // 1000,
         step.end_ns // 1000,
@@ -127,7 +127,8 @@ def _could_be_one(one: Sighting, other: Sighting) -> bool:
         is_alike = one.subject == other.subject or _share_an_id(one, other)
         if is_across and (not is_lone or _differ(one.prompt, other.prompt)):
             return False
-        return is_alike and one.instrumentor != other.instrumentor and _coincide(one, other)
+        is_named = not is_across and one.subject == other.subject and _share_an_id(one, other)
+        return one.instrumentor != other.instrumentor and (is_named or (is_alike and _coincide(one, other)))
     words_differ = _differ(one.reply, other.reply) or _differ(one.prompt, other.prompt)
     if _share_an_id(one, other):
         if one.instrumentor != other.instrumentor:

@@ -30,7 +30,9 @@ def merged(kept: Step, copy: Step, conversation_id: str | None = None) -> Step:
         step.inputs = copy.inputs
     if _worth(copy.outputs) > _worth(kept.outputs):
         step.outputs = copy.outputs
-    step.usage = kept.usage.completed(copy.usage)
+    # A record with no response id may be a layer that adds up other calls too, such as a sub-agent's.
+    is_nearer = copy.response_id and not kept.response_id and copy.usage.input_tokens and copy.usage.output_tokens
+    step.usage = copy.usage.completed(kept.usage) if is_nearer else kept.usage.completed(copy.usage)
     return step
 
 

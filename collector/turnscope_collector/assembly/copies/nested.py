@@ -20,7 +20,9 @@ def fold_layers(tree: Tree) -> None:
 
 
 def _fold(node: Node) -> None:
-    if any(child.step.kind is Kind.WRAPPER for child in node.children):
+    if wrappers := [child for child in node.children if child.step.kind is Kind.WRAPPER]:
+        for wrapper in wrappers:
+            _lend_words(wrapper)
         node.children = [
             each for child in node.children for each in (child.children if child.step.kind is Kind.WRAPPER else [child])
         ]
@@ -43,6 +45,16 @@ def _fold(node: Node) -> None:
     step = node.step
     if answers and not (step.error or step.outputs or step.result is not None or step.usage != NO_USAGE):
         step.error = answers[0].error
+
+
+def _lend_words(wrapper: Node) -> None:
+    """Some libraries have the words on the span round a call, and only the figures on the call's own."""
+    calls = [child for child in wrapper.children if child.step.kind is Kind.LLM]
+    if wrapper.step.is_generic and len(calls) == 1:
+        call, outer = calls[0].step, wrapper.step
+        if not (call.inputs and call.outputs):
+            outputs = call.outputs or (() if call.error else outer.outputs[-1:])
+            calls[0].step = replace(call, inputs=call.inputs or outer.inputs, outputs=outputs)
 
 
 def _is_layer(node: Node, inner: Step) -> bool:

@@ -11,7 +11,7 @@ from turnscope_collector.dialects.values import listed, mapping, text
 from turnscope_collector.normalised.message import ASSISTANT, USER
 from turnscope_collector.normalised.step import Kind, Step
 
-MESSAGES = messages.MessageReader()
+MESSAGES = messages.MessageReader(respell=shapes.with_blocks_parsed)
 
 # LangChain makes up an id for a reply that came without one.
 _MADE_UP_IDS = ("run-", "lc_")

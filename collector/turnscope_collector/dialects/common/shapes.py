@@ -7,8 +7,8 @@ no message here: only the caller knows whether it is a prompt.
 from typing import Any, NamedTuple
 
 from turnscope_collector.dialects.common import chunks, providers
-from turnscope_collector.dialects.reprs import CLASS
-from turnscope_collector.dialects.values import listed, mapping, structure, text
+from turnscope_collector.dialects.reprs import CLASS, is_repr
+from turnscope_collector.dialects.values import listed, mapping, structure
 
 Raw = dict[str, Any]
 
@@ -20,7 +20,7 @@ _RESPONSE_KEYS = ("message", "messages", "replies", "output", "outputs", "respon
 _PROMPT_KEYS = ("input", "question", "query", "prompt", "user_input", "user_message", "message", "task", "query_str")
 _ANSWER_KEYS = ("output", "answer", "final_output", "response", "result", "raw", "reply", "content", "text")
 _COMPLETION_KEYS = ("text", "content", "completion", "response", "output", "output_text", "generated_text")
-_COMPLETION_MARKS = ("usage", "model", "finish_reason", "finishReason", "stop_reason", "tool_calls", "raw")
+_COMPLETION_MARKS = ("usage", "model", "finish_reason", "finishReason", "stop_reason", "raw", "warnings")
 
 
 class Found(NamedTuple):
@@ -73,7 +73,7 @@ def response(value: Any, depth: int = 0) -> Found:
 def prompt(value: Any, depth: int = 0) -> str | None:
     """The words among a function's arguments, or in a request with no messages."""
     if type(value := parsed(value)) is str or depth == _MAX_ENVELOPES:
-        return text(value) if type(value) is str else None
+        return _words(value)
     if type(value) is list:
         return max(filter(None, [prompt(each, depth + 1) for each in value]), key=len, default=None)
     fields = {key: each for key, each in mapping(value).items() if each and key != CLASS}
@@ -85,7 +85,7 @@ def prompt(value: Any, depth: int = 0) -> str | None:
 def answer(value: Any, depth: int = 0) -> str | None:
     """The words in what a function returned."""
     if type(structured := parsed(value)) is str:
-        return structured or None
+        return _words(structured)
     fields = mapping(structured) if depth < _MAX_ENVELOPES else {}
     keys = [key for key in (*_ANSWER_KEYS, "outputs") if key in fields]
     # A string inside an envelope is the answer even if it spells JSON.
@@ -95,11 +95,25 @@ def answer(value: Any, depth: int = 0) -> str | None:
 
 def completion(fields: Raw) -> Raw | None:
     """The reply in a completion that has no role. An object with other fields is the model's structured output."""
-    if len(fields) == 1 or any(key in fields for key in _COMPLETION_MARKS):
+    calls = fields.get("tool_calls", fields.get("toolCalls"))
+    if len(fields) == 1 or calls is not None or any(key in fields for key in _COMPLETION_MARKS):
         words = next((fields[key] for key in _COMPLETION_KEYS if type(fields.get(key)) is str), "")
-        if words or fields.get("tool_calls"):
-            return {"role": "assistant", "content": words, "tool_calls": fields.get("tool_calls")}
+        if words or calls:
+            return {"role": "assistant", "content": words, "tool_calls": calls}
     return None
+
+
+def with_blocks_parsed(raw: Raw) -> Raw:
+    """An event's attributes are flat, so a message's blocks may come as JSON text."""
+    content = raw.get("content")
+    if type(content) is str and content.startswith('[{"') and _are_blocks(blocks := structure(content)):
+        return {**raw, "content": blocks}
+    return raw
+
+
+def _words(value: Any) -> str | None:
+    """A structure that could not be parsed is nobody's words."""
+    return value if type(value) is str and value and not is_repr(value) else None
 
 
 def _choices(choices: list[Any], fields: Raw) -> Found:
