@@ -1,0 +1,71 @@
+"""Finds the records that tell of a coding assistant's session, and reads them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from turnscope_collector.decode.records import Log, Span
+from turnscope_collector.dialects.assistants import claude_code, codex, gemini_cli, rows
+from turnscope_collector.dialects.assistants.assistant import Assistant, Membership
+from turnscope_collector.dialects.assistants.merging import merged
+from turnscope_collector.dialects.assistants.steps import steps_of
+from turnscope_collector.dialects.values import text
+from turnscope_collector.normalised.step import Step
+from turnscope_schemas.attributes import SERVICE_NAME, SESSION_ID
+
+ASSISTANTS = {each.name: each for each in (claude_code.ASSISTANT, codex.ASSISTANT, gemini_cli.ASSISTANT)}
+
+
+class Route(NamedTuple):
+    """Where a record is stored, and what it is derived with."""
+
+    assistant: Assistant
+    trace_id: str
+    session_trace_id: str
+    needs_session: bool
+    """False for a file's turn, which is whole by itself unless its session has telemetry too."""
+
+
+def claims_span(span: Span) -> bool:
+    return any(each.telemetry.claims_span(span) for each in ASSISTANTS.values())
+
+
+def route(record: Span | Log) -> Route | None:
+    if type(record) is Log and rows.is_row(record):
+        assistant = ASSISTANTS.get(text(record.origin.resource.get(SERVICE_NAME)) or "")
+        if not (assistant and (session_id := text(record.attributes.get(SESSION_ID)))):
+            return None
+        session = assistant.trace_id(session_id)
+        return Route(assistant, record.trace_id or session, session, needs_session=not record.trace_id)
+    for assistant in ASSISTANTS.values():
+        if membership := assistant.telemetry.membership(record):
+            return _telemetry_route(assistant, membership, record.trace_id)
+    return None
+
+
+def _telemetry_route(assistant: Assistant, membership: Membership, trace_id: str) -> Route:
+    """A trace that is not a turn's is left out of the session. Codex's hold hundreds of spans that say nothing."""
+    own = assistant.trace_id(membership.session_id)
+    stored_in = trace_id if trace_id and assistant.telemetry.has_trace_per_turn else own
+    parent = membership.parent_session_id
+    return Route(assistant, stored_in, assistant.trace_id(parent) if parent else own, needs_session=True)
+
+
+def session_steps(records: Iterable[Span | Log], sessions: dict[str, str]) -> Iterator[tuple[str, Step]]:
+    """The steps that these records tell of, each with its trace's id.
+
+    `sessions` gives the traces that are derived together one name. Any other trace is read alone.
+    """
+    groups: dict[tuple[str, str], list[Span | Log]] = defaultdict(list)
+    for record in records:
+        if found := route(record):
+            groups[found.assistant.name, sessions.get(found.trace_id, found.trace_id)].append(record)
+    for (name, _), group in groups.items():
+        assistant = ASSISTANTS[name]
+        spans = sorted([each for each in group if type(each) is Span], key=lambda span: (span.start_ns, span.span_id))
+        sent: list[Log] = []
+        written: dict[tuple[str | None, ...], list[Log]] = defaultdict(list)
+        for log in sorted([each for each in group if type(each) is Log], key=lambda log: log.order):
+            (written[rows.writer_of(log)] if rows.is_row(log) else sent).append(log)
+        from_files = [run for its_rows in written.values() for run in assistant.files.read(its_rows)]
+        yield from steps_of(assistant, merged(from_files, assistant.telemetry.read(spans, sent)))

@@ -1,0 +1,139 @@
+"""A row of a session file is stored as a log record: the row is its body, and its attributes say where it stood.
+
+Each turn's rows make a trace of their own, so a file that grows changes only the trace of its last turn.
+"""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct
+
+from turnscope_collector.decode.records import Attributes, Log
+from turnscope_collector.dialects.assistants.runs import Run
+from turnscope_collector.dialects.values import text
+from turnscope_schemas.attributes import SESSION_ID
+
+Row = dict[str, Any]
+
+SCOPE = "turnscope.session_file"
+TURN_ID = "turnscope.turn.id"
+_AGENT_ID, _AGENT_NAME, _CALLER_ID = "gen_ai.agent.id", "gen_ai.agent.name", "gen_ai.tool.call.id"
+_PROJECT, _BRANCH, _PARENT = "process.working_directory", "vcs.ref.head.name", "session.previous_id"
+
+ANY_TURN = ""
+"""In place of a turn's id, for rows that do not say which turn they serve. They are derived with the whole session."""
+
+
+class Progress(Struct, omit_defaults=True):
+    """What must be remembered to go on reading a file. It holds ids only, since no privacy option applies to it."""
+
+    session_id: str | None = None
+    turn_id: str | None = None
+    """Rows that come before the first turn wait for it."""
+    parent_session_id: str | None = None
+    is_in_copy: bool = False
+    """These rows repeat history."""
+    has_usage_records: bool = False
+
+
+class Position(Struct, kw_only=True):
+    """Where a row stands. Apart from its progress, this is read from the file's head and its neighbours."""
+
+    progress: Progress
+    agent_id: str | None = None
+    agent_name: str | None = None
+    caller_id: str | None = None
+    project: str | None = None
+    branch: str | None = None
+    first_own_ordinal: int = 0
+    is_index: bool = False
+    """Each row tells of another session, and goes with that session's latest turn."""
+
+    def attributes(self) -> Attributes:
+        progress = self.progress
+        named = {
+            SESSION_ID: progress.session_id,
+            TURN_ID: progress.turn_id,
+            _PARENT: progress.parent_session_id,
+            _AGENT_ID: self.agent_id,
+            _AGENT_NAME: self.agent_name,
+            _CALLER_ID: self.caller_id,
+            _PROJECT: self.project,
+            _BRANCH: self.branch,
+        }
+        return {key: value for key, value in named.items() if value}
+
+
+def is_row(log: Log) -> bool:
+    return log.origin.scope_name == SCOPE and type(log.body) is dict
+
+
+def writer_of(log: Log) -> tuple[str | None, ...]:
+    """The same for all the rows that one agent wrote in one turn."""
+    return tuple(text(log.attributes.get(key)) for key in (SESSION_ID, TURN_ID, _AGENT_ID))
+
+
+def new_run(first: Log, last: Log) -> Run:
+    get = last.attributes.get
+    return Run(
+        session_id=text(get(SESSION_ID)) or "",
+        start_ns=first.time_ns,
+        turn_id=text(get(TURN_ID)),
+        trace_id=first.trace_id or None,
+        agent_id=text(get(_AGENT_ID)),
+        agent_name=text(get(_AGENT_NAME)),
+        caller_id=text(get(_CALLER_ID)),
+        project=text(first.attributes.get(_PROJECT)),
+        branch=text(first.attributes.get(_BRANCH)),
+    )
+
+
+def parent_session_id(log: Log) -> str | None:
+    return text(log.attributes.get(_PARENT))
+
+
+def instant_ns(timestamp: Any) -> int | None:
+    try:
+        moment = datetime.fromisoformat(timestamp)
+        microseconds = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 10**6)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return microseconds * 1000 if 0 < microseconds < 2**53 else None
+
+
+def without(row: Row, *keys: str) -> Row:
+    return {key: value for key, value in row.items() if key not in keys}
+
+
+_STRUCTURE_KEY = re.compile(
+    r"(\w+_)?id|\w*[a-z]Id|uuid|ordinal|\w+_ordinal_exclusive|(sub)?type|kind|role|status|model|name|timestamp"
+    r"|(cli_)?version|stop_reason|is[A-Z_]\w+|interruptedByCancel|decision|permissionDecision|exit_code|started_at_ms"
+    r"|payload|item|info|toolUseResult|toolCalls|functionResponse|usage|\w+_usage|tokens|\w+_tokens(_details)?|cached"
+)
+_CONTENT_KEY = re.compile(r"message|content|text|thinking|thoughts|input|output|result|error")
+_OPENING_TAG = re.compile(r"<(task-notification|local-command-\w+|system-reminder|session_context|state_snapshot)>")
+_LABEL = re.compile(r"\S{0,256}")
+
+
+def structure_of(row: Row) -> Row:
+    """For `--no-content`: ids, kinds, names and counts. A text is left empty, or as the tag that marks it as context."""
+    kept = {}
+    for key, value in row.items():
+        is_structure = bool(_STRUCTURE_KEY.fullmatch(key))
+        if type(value) is dict and key != "message" and not is_structure:
+            if key == "error":
+                kept[key] = {}
+        elif is_structure or _CONTENT_KEY.fullmatch(key):
+            kept[key] = _structure(value, is_structure)
+    return kept
+
+
+def _structure(value: Any, is_label: bool) -> Any:
+    if type(value) is dict:
+        return structure_of(value)
+    if type(value) is list:
+        return [_structure(item, False) for item in value if type(item) is dict]
+    if type(value) is not str or (is_label and _LABEL.fullmatch(value)):
+        return value
+    return tag[0] if (tag := _OPENING_TAG.match(value.lstrip())) else ""
