@@ -125,6 +125,8 @@ VIEWS = {
             "user_id": Aggregate("first(user_id)", "The first user that a turn names."),
             "environment": Aggregate("last(environment)", "The latest environment that a turn names."),
             "version": Aggregate("last(version)", "The latest version that a turn names."),
+            "project": Aggregate("first(project)", "The folder that a coding assistant worked in."),
+            "branch": Aggregate("last(branch)", "The latest git branch that a turn names."),
             **_PURPOSE,
             "unpriced_call_count": _UNPRICED,
         },
@@ -154,6 +156,10 @@ VIEWS = {
             "user_id": Aggregate("first(user_id)", "Whom it served: `user.id`, or the like."),
             "environment": Aggregate("first(environment)", "Where it ran: `deployment.environment.name`, or the like."),
             "version": Aggregate("first(version)", "What ran: `gen_ai.agent.version`, `service.version`, or the like."),
+            "project": Aggregate(
+                "first(project)", "The folder that a coding assistant worked in: `turnscope.project`."
+            ),
+            "branch": Aggregate("first(branch)", "The git branch there: `vcs.ref.head.name`."),
             "resource": Aggregate("first(resource)", _ORIGIN["resource"]),
             **_PURPOSE,
             "unpriced_call_count": _UNPRICED,

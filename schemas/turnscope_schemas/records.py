@@ -45,6 +45,8 @@ class _Labelled(Record):
     user_id: str | None = None
     environment: str | None = None
     version: str | None = None
+    project: str | None = None
+    branch: str | None = None
 
 
 class _InTurn(Record):

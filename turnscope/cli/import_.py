@@ -1,6 +1,8 @@
 """`turnscope import`."""
 
+import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +15,7 @@ from turnscope.cli import options
 from turnscope.cli.output import emit, tell
 from turnscope.locations import default_database
 from turnscope_collector.privacy.options import Privacy
+from turnscope_schemas.errors import TurnscopeError
 
 if TYPE_CHECKING:
     from turnscope_collector.importing.job import Import
@@ -21,42 +24,83 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 def import_(
+    context: typer.Context,
     files: Annotated[
-        list[Path],
-        typer.Argument(help="Files or folders, or - for standard input.", metavar="FILE...", readable=False),
-    ],
+        list[Path] | None,
+        typer.Argument(help="Files or folders, or - for standard input.", metavar="[FILE...]", readable=False),
+    ] = None,
+    assistants: Annotated[
+        bool, typer.Option("--assistants", help="Read the sessions of Claude Code, Codex and Gemini CLI.")
+    ] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep reading the assistants' session files as they grow, until Ctrl-C.")
+    ] = False,
     db: options.Database = None,
     redact: options.Redact = None,
     redact_secrets: options.RedactSecrets = False,
     no_content: options.NoContent = False,
 ) -> None:
-    """Add files of traces or of chat messages to the database.
+    """Add files of traces, of chat messages or of coding assistants' sessions to the database.
 
     What is there already is not added twice. The exit code is 1 if anything could not be read.
     """
     from turnscope_collector.importing.formats.registry import OTHER_KIND
     from turnscope_collector.importing.job import Import
-    from turnscope_collector.importing.sources import find_sources
+    from turnscope_collector.importing.sessions.cursors import Cursors
+    from turnscope_collector.importing.sources import assistant_homes, find_sources
 
-    privacy = Privacy(options.patterns(redact), redact_secrets, no_content)
-    sources = find_sources(files)
+    if not (files or assistants or watch):
+        context.fail("Name a FILE or a folder, or give --assistants.")
+    database, privacy = db or default_database(), Privacy(options.patterns(redact), redact_secrets, no_content)
+    files = files or []
+    homes = assistant_homes() if assistants or not files else []
+    sources = find_sources([*files, *filter(Path.is_dir, homes)], Cursors(database))
     with _progress(sum(source.size for source in sources)) as on_progress:
-        job = Import(sources, db or default_database(), privacy, on_progress)
+        job = Import(sources, database, privacy, on_progress)
         job.run()
-    for warning in job.warnings:
-        tell(f"Warning: {warning}")
-    complaints = [complaint for source in sources for complaint in source.complaints()]
-    if not complaints and all(source.is_other_kind for source in sources):
-        complaints = [f"found nothing to import in {', '.join(map(str, files))}: {OTHER_KIND}"]
-    for complaint in complaints:
-        tell(f"turnscope: {complaint}")
-    emit(f"{_summary(job)}\n".encode())
-    if complaints:
+    complaints = _complaints(job)
+    if not (complaints or watch) and all(source.is_other_kind for source in sources):
+        expected = OTHER_KIND if files else "no session of Claude Code, Codex or Gemini CLI is there"
+        complaints = [f"found nothing to import in {', '.join(map(str, [*files, *homes]))}: {expected}"]
+    _report(job, complaints)
+    if watch:
+        _watch([*files, *homes], database, privacy)
+    elif complaints:
         raise typer.Exit(1)
 
 
+def _watch(paths: list[Path], database: Path, privacy: Privacy) -> None:
+    from turnscope_collector.importing.watching import Watch, watching
+
+    def report(outcome: "Import | TurnscopeError") -> None:
+        if isinstance(outcome, TurnscopeError):
+            tell(f"turnscope: {outcome}")
+        elif (complaints := _complaints(outcome)) or outcome.new_logs:
+            _report(outcome, complaints)
+
+    stopped = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopped.set())
+    with watching(Watch(paths, database, privacy), report):
+        tell(f"Watching {', '.join(map(str, paths))}. Ctrl-C stops.")
+        while not stopped.wait(0.5):
+            pass
+
+
+def _complaints(job: "Import") -> list[str]:
+    return [complaint for source in job.sources for complaint in source.complaints()]
+
+
+def _report(job: "Import", complaints: list[str]) -> None:
+    for warning in job.warnings:
+        tell(f"Warning: {warning}")
+    for complaint in complaints:
+        tell(f"turnscope: {complaint}")
+    emit(f"{_summary(job)}\n".encode())
+
+
 def _summary(job: "Import") -> str:
-    files = sum(source.sound_entries > 0 for source in job.sources)
+    files = sum(source.sound_entries > 0 or source.is_session for source in job.sources)
     summary = f"Imported {_news(job)} from {_counted(files, 'file')}."
     if skipped := sum(source.is_other_kind and not source.is_named for source in job.sources):
         summary += f" Skipped {_counted(skipped, 'file')} of another kind."
@@ -64,6 +108,8 @@ def _summary(job: "Import") -> str:
 
 
 def _news(job: "Import") -> str:
+    if any(source.is_session for source in job.sources) and not job.new_spans:
+        return _counted(job.new_logs, "new row")
     logs = f" and {_counted(job.new_logs, 'new log record')}" if job.new_logs else ""
     return _counted(job.new_spans, "new span") + logs
 

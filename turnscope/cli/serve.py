@@ -4,6 +4,7 @@ import logging
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from turnscope.cli.output import tell
@@ -13,6 +14,9 @@ from turnscope_collector.receiver.settings import Settings
 if TYPE_CHECKING:
     from turnscope_collector.store.store import Store
 
+Beside = Callable[[], AbstractContextManager[None]]
+"""Starts what runs for as long as the receiver does."""
+
 
 @with_receiver_options
 def serve(settings: Settings) -> None:
@@ -20,7 +24,9 @@ def serve(settings: Settings) -> None:
     serve_until_stopped(settings)
 
 
-def serve_until_stopped(settings: Settings, prepare: Callable[["Store"], None] | None = None) -> None:
+def serve_until_stopped(
+    settings: Settings, prepare: Callable[["Store"], None] | None = None, beside: Beside = nullcontext
+) -> None:
     from turnscope_collector.receiver.running import receiving
 
     terminal = logging.StreamHandler()
@@ -36,7 +42,7 @@ def serve_until_stopped(settings: Settings, prepare: Callable[["Store"], None] |
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopped.set())
 
-    with receiving(settings, get_ready) as receiver:
+    with receiving(settings, get_ready) as receiver, beside():
         http_url, grpc_url, warnings = receiver.endpoints
         tell(f"Receiving OTLP at {http_url} (HTTP) and {grpc_url} (gRPC), into {receiver.store.path}")
         for warning in warnings:

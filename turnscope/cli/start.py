@@ -3,8 +3,9 @@
 import logging
 import signal
 import sys
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -12,8 +13,9 @@ import typer
 from turnscope.cli import options
 from turnscope.cli.output import has_terminal, tell
 from turnscope.cli.receiver_options import with_receiver_options
-from turnscope.cli.serve import serve_until_stopped
+from turnscope.cli.serve import Beside, serve_until_stopped
 from turnscope.cli.view import run_viewer
+from turnscope_collector.privacy.options import NO_PRIVACY
 from turnscope_collector.receiver.settings import Settings
 from turnscope_schemas.errors import StartupError
 
@@ -31,6 +33,9 @@ def start(
     context: typer.Context,
     settings: Settings,
     demo: Annotated[bool, options.option("--demo", "Open sample conversations, in a throwaway database.")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Also follow the session files of Claude Code, Codex and Gemini CLI.")
+    ] = False,
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
     ] = False,
@@ -44,12 +49,23 @@ def start(
         return
     if not has_terminal():
         tell("There is no terminal for the viewer, so this runs as `turnscope serve`.")
+    if demo and watch:
+        context.fail("--demo opens a throwaway database, so it cannot go with --watch.")
+    beside = partial(_following_assistants, settings) if watch else nullcontext
     if demo:
         _demo(settings)
     elif has_terminal():
-        _receive_and_view(settings)
+        _receive_and_view(settings, beside)
     else:
-        serve_until_stopped(settings)
+        serve_until_stopped(settings, beside=beside)
+
+
+def _following_assistants(settings: Settings) -> AbstractContextManager[None]:
+    """It writes through the receiver, as `turnscope import` would, so the receiver's privacy options apply."""
+    from turnscope_collector.importing.sources import assistant_homes
+    from turnscope_collector.importing.watching import Watch, log_problems, watching
+
+    return watching(Watch(assistant_homes(), settings.database, NO_PRIVACY), log_problems)
 
 
 def _refuse_misplaced_options(context: typer.Context) -> None:
@@ -62,7 +78,7 @@ def _refuse_misplaced_options(context: typer.Context) -> None:
             )
 
 
-def _receive_and_view(settings: Settings) -> None:
+def _receive_and_view(settings: Settings, beside: Beside) -> None:
     from turnscope_collector.access.ownership import AlreadyOwnedError
     from turnscope_collector.receiver.running import receiving
 
@@ -76,9 +92,11 @@ def _receive_and_view(settings: Settings) -> None:
                     f"a receiver is already running, {error.owner}, and these options cannot change what it keeps; "
                     "stop it first, or use `turnscope view`"
                 ) from None
-            run_viewer(options.reader_for(settings.database, None))
+            reader = options.reader_for(settings.database, None)
         else:
-            run_viewer(receiver.reader)
+            reader = receiver.reader
+        stack.enter_context(beside())
+        run_viewer(reader)
 
 
 def _has_storage_options(settings: Settings) -> bool:

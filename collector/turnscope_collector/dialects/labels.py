@@ -1,4 +1,4 @@
-"""Whom a turn served, in which environment and with which version.
+"""Whom a turn served, in which environment, with which version, and on which project.
 
 OpenTelemetry's own names come first. Every framework has a place for an application's properties, such as
 `PREFIX.metadata.userId`, so a name that only ends like a label counts too, if no standard one is there.
@@ -11,19 +11,23 @@ from typing import NamedTuple
 
 from turnscope_collector.decode.records import Attributes
 from turnscope_collector.dialects.values import json_mapping, text
-from turnscope_schemas.attributes import AGENT_VERSION
+from turnscope_schemas.attributes import AGENT_VERSION, BRANCH, PROJECT
 
 
 class Labels(NamedTuple):
     user_id: str | None = None
     environment: str | None = None
     version: str | None = None
+    project: str | None = None
+    branch: str | None = None
 
 
 _STANDARD = {
     "user_id": ("user.id", "enduser.id", "enduser.pseudo.id"),
     "environment": ("deployment.environment.name", "deployment.environment"),
     "version": ("service.version", AGENT_VERSION),
+    "project": (PROJECT,),
+    "branch": (BRANCH,),
 }
 _USUAL = {
     "user_id": re.compile(r"(.*[._])?user[._]?id", re.IGNORECASE),

@@ -18,6 +18,7 @@ from turnscope_collector.dialects import (
     vercel,
     weave,
 )
+from turnscope_collector.dialects.assistants import registry as assistants
 from turnscope_collector.dialects.common import events, limits, unread
 from turnscope_collector.dialects.common.billing import read_billing
 from turnscope_collector.dialects.dialect import GENERAL_ADVICE, Dialect
@@ -27,6 +28,7 @@ from turnscope_collector.normalised.step import Kind, Step
 from turnscope_schemas.attributes import CONVERSATION_ID, SESSION_ID
 
 DIALECTS = (
+    assistants.DIALECT,
     logfire.DIALECT,
     pydantic_ai.DIALECT,
     weave.DIALECT,

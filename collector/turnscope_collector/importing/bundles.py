@@ -10,8 +10,12 @@ from msgspec import Struct, structs
 
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Batch, Log
+from turnscope_collector.dialects.assistants.registry import route
+from turnscope_collector.dialects.assistants.rows import is_row
 from turnscope_collector.importing.decoding import BrokenJsonError, decode_entry
+from turnscope_collector.importing.formats.session_rows import OPENING
 from turnscope_collector.privacy.options import Privacy, Scrub
+from turnscope_collector.store.rows import trace_digest
 from turnscope_schemas.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -22,6 +26,8 @@ class Bundle(Struct):
     bodies: list[bytes]
     privacy: Privacy
     """The import's own options, which add to those of a receiver."""
+    cursors: dict[int, str] = {}
+    """They tell of earlier bundles, which are stored already."""
 
 
 class Fault(Struct):
@@ -39,10 +45,15 @@ class Outcome(Struct):
 
 def store_bundle(store: "Store", bundle: Bundle) -> Outcome:
     """Faults are rare and workers cannot report them one by one, so they are looked for only once one has shown."""
+    from turnscope_collector.store.sessions import read_removals, write_cursors
+
+    if bundle.cursors:
+        store.run(lambda tables: write_cursors(tables, bundle.cursors))
+    removals = store.run(read_removals) if any(body.startswith(OPENING) for body in bundle.bodies) else {}
     scrub = bundle.privacy.scrub(store.rules.conversation_attribute)
 
     def receive(bodies: list[bytes]) -> "Receipt":
-        return store.receive(partial(_decoded, bodies, scrub), sum(map(len, bodies)))
+        return store.receive(partial(_decoded, bodies, scrub, removals), sum(map(len, bodies)))
 
     receipt = None
     with suppress(InvalidInputError):
@@ -69,12 +80,19 @@ def _sorted_out(bodies: list[bytes]) -> tuple[list[bytes], list[Fault]]:
     return sound, faults
 
 
-def _decoded(bodies: list[bytes], scrub: Scrub | None) -> Iterator[Batch]:
+def _decoded(bodies: list[bytes], scrub: Scrub | None, removals: dict[int, int]) -> Iterator[Batch]:
     earlier: Counter[bytes] = Counter()
     for body in bodies:
         batch = decode_entry(body)
         batch.logs = list(_not_resent(batch.logs, earlier))
+        if removals:
+            batch.logs = [log for log in batch.logs if not _was_removed(log, removals)]
         yield scrub(batch) if scrub else batch
+
+
+def _was_removed(log: Log, removals: dict[int, int]) -> bool:
+    found = route(log) if is_row(log) else None
+    return found is not None and log.time_ns <= removals.get(trace_digest(found.session_trace_id), -1)
 
 
 def _not_resent(logs: list[Log], earlier: Counter[bytes]) -> Iterator[Log]:

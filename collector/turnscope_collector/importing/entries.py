@@ -1,5 +1,7 @@
 """What a file is cut into: requests that are still encoded, and stretches that could not be read."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from turnscope_collector.decode.body import MAX_REQUEST_BYTES
@@ -21,6 +23,8 @@ class Place(NamedTuple):
 class Entry(NamedTuple):
     place: Place
     body: bytes
+    cursors: Mapping[int, str] = MappingProxyType({})
+    """How far a session file has been read, once this entry and all before it are stored."""
 
 
 class Problem(NamedTuple):

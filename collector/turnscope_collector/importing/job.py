@@ -1,5 +1,6 @@
 """One run of `turnscope import`: reads the sources, and keeps a few bundles on their way to the database."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -25,7 +26,12 @@ _IN_FLIGHT = 3
 
 class Import:
     def __init__(
-        self, sources: list[Source], database: Path, privacy: Privacy, on_progress: Callable[["Import"], None]
+        self,
+        sources: list[Source],
+        database: Path,
+        privacy: Privacy,
+        on_progress: Callable[["Import"], None] = lambda job: None,
+        stopping: threading.Event | None = None,
     ) -> None:
         self.sources = sources
         self.new_spans = 0
@@ -34,6 +40,9 @@ class Import:
         self._database = database
         self._privacy = privacy
         self._on_progress = on_progress
+        self._stopping = stopping or threading.Event()
+        self._cursors: dict[int, str] = {}
+        """Of what is stored. They go with the next bundle."""
         self._unread = self._bundles()
         # A pipe cannot be read again, so these are kept for the next owner in case a receiver stops half-way.
         self._unsettled: deque[Entries] = deque()
@@ -62,7 +71,8 @@ class Import:
         with ThreadPoolExecutor(_IN_FLIGHT, "turnscope-import") as pool:
 
             def start(bundle: Entries) -> Future[Outcome]:
-                return pool.submit(deliver, Bundle([entry.body for _, entry in bundle], self._privacy))
+                cursors, self._cursors = self._cursors, {}
+                return pool.submit(deliver, Bundle([entry.body for _, entry in bundle], self._privacy, cursors))
 
             outcomes = deque(map(start, self._unsettled))
             for bundle in self._unread:
@@ -72,12 +82,16 @@ class Import:
                     self._settle(outcomes.popleft().result())
             while outcomes:
                 self._settle(outcomes.popleft().result())
+            if self._cursors:
+                start([]).result()
 
     def _bundles(self) -> Iterator[Entries]:
         bundle: Entries = []
         size = 0
         for source in self.sources:
             for entry in source.read(self._database):
+                if self._stopping.is_set():
+                    return
                 if bundle and (size + len(entry.body) > _BUNDLE_BYTES or len(bundle) == _BUNDLE_ENTRIES):
                     yield bundle
                     bundle, size = [], 0
@@ -91,7 +105,8 @@ class Import:
         self.new_spans += outcome.new_spans
         self.new_logs += outcome.new_logs
         faults = {fault.index: fault for fault in outcome.faults}
-        for index, (source, (place, _)) in enumerate(bundle):
+        for index, (source, (place, _, cursors)) in enumerate(bundle):
+            self._cursors.update(cursors)
             if fault := faults.get(index):
                 source.note(Problem(place._replace(line=place.line and place.line + fault.lines_in), fault.message))
             else:

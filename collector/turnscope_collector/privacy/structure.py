@@ -11,7 +11,9 @@ from functools import lru_cache
 from typing import Any
 
 from turnscope_collector import jsontext
-from turnscope_collector.decode.records import Attributes, Batch, Origin
+from turnscope_collector.decode.records import Attributes, Batch, Log, Origin, Span
+from turnscope_collector.dialects.assistants.registry import route
+from turnscope_collector.dialects.assistants.rows import is_row, structure_of
 from turnscope_collector.dialects.registry import is_content
 from turnscope_collector.privacy.origins import rewrite_origins
 
@@ -47,14 +49,23 @@ class StructureOnly:
         for span in batch.spans:
             # Errors often quote their input. Their types stay.
             span.status_message = ""
-            span.replace_attributes(self._kept(span.attributes))
+            span.replace_attributes(self._of_record(span))
             span.details = self._fields(span.details)
             for event in span.events:
                 event.attributes = self._kept(event.attributes)
         for log in batch.logs:
-            log.body, log.attributes = None, self._kept(log.attributes)
+            log.body, log.attributes = structure_of(log.body) if is_row(log) else None, self._of_record(log)
         rewrite_origins(batch, lambda origin: Origin.of(self._kept(origin.resource), self._fields(origin.scope)))
         return batch
+
+    def _of_record(self, record: Span | Log) -> Attributes:
+        """A coding assistant has names of its own for some of its structure."""
+        kept = self._kept(record.attributes)
+        if found := route(record):
+            for key in sorted(found.assistant.telemetry.structure_keys.intersection(record.attributes)):
+                if type(value := record.attributes[key]) is bool or _is_like(_LABEL, value):
+                    kept[key] = value
+        return kept
 
     def _fields(self, fields: Attributes) -> Attributes:
         kept = {name: value for name, value in fields.items() if name != "trace_state"}

@@ -244,6 +244,8 @@ class SegmentRow(_Billed, kw_only=True):
     user_id: str | None
     environment: str | None
     version: str | None
+    project: str | None
+    branch: str | None
     purpose: str | None
     experiment_id: str | None
     case_name: str | None

@@ -1,5 +1,6 @@
 """What the dialect of every coding assistant provides."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +34,10 @@ class Telemetry(NamedTuple):
 
 
 class Files(NamedTuple):
-    home: Callable[[], Path]
+    home_name: str
+    home_variable: str
+    variable_names_parent: bool
+    """The variable stands for the user's home folder, not the assistant's."""
     patterns: tuple[str, ...]
     """Where the files are, under the home folder."""
     open: Callable[[Path, Row], Position | None]
@@ -42,6 +46,11 @@ class Files(NamedTuple):
     """Moves the position to a row, and returns what is worth storing of it."""
     read: Callable[[Sequence[Log]], list[Run]]
     """Takes the rows that one agent wrote in one turn, in order."""
+
+    def home(self) -> Path:
+        if chosen := os.environ.get(self.home_variable):
+            return Path(chosen).expanduser() / (self.home_name if self.variable_names_parent else "")
+        return Path.home() / self.home_name
 
 
 class Assistant(NamedTuple):

@@ -1,16 +1,19 @@
 """Finds the records that tell of a coding assistant's session, and reads them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from turnscope_collector.decode.records import Log, Span
 from turnscope_collector.dialects.assistants import claude_code, codex, gemini_cli, rows
 from turnscope_collector.dialects.assistants.assistant import Assistant, Membership
+from turnscope_collector.dialects.assistants.codex.telemetry import thread_id
 from turnscope_collector.dialects.assistants.merging import merged
 from turnscope_collector.dialects.assistants.steps import steps_of
+from turnscope_collector.dialects.dialect import Dialect, advice
+from turnscope_collector.dialects.standard import bare_step
 from turnscope_collector.dialects.values import text
-from turnscope_collector.normalised.step import Step
+from turnscope_collector.normalised.step import Kind, Step
 from turnscope_schemas.attributes import SERVICE_NAME, SESSION_ID
 
 ASSISTANTS = {each.name: each for each in (claude_code.ASSISTANT, codex.ASSISTANT, gemini_cli.ASSISTANT)}
@@ -26,8 +29,18 @@ class Route(NamedTuple):
     """False for a file's turn, which is whole by itself unless its session has telemetry too."""
 
 
-def claims_span(span: Span) -> bool:
+def _claims_span(span: Span) -> bool:
     return any(each.telemetry.claims_span(span) for each in ASSISTANTS.values())
+
+
+DIALECT = Dialect(
+    name="coding-assistant",
+    claims=_claims_span,
+    # The session's steps take the place of those spans that count.
+    read=lambda span: bare_step(span, Kind.OTHER),
+    advice=advice("see the page on coding assistants"),
+    session_id=thread_id,
+)
 
 
 def route(record: Span | Log) -> Route | None:
@@ -51,12 +64,14 @@ def _telemetry_route(assistant: Assistant, membership: Membership, trace_id: str
     return Route(assistant, stored_in, assistant.trace_id(parent) if parent else own, needs_session=True)
 
 
-def session_steps(records: Iterable[Span | Log], sessions: dict[str, str]) -> Iterator[tuple[str, Step]]:
-    """The steps that these records tell of, each with its trace's id.
+def add_session_steps(
+    steps: dict[str, dict[str, Step]], records: Iterable[Span | Log], sessions: Mapping[str, Hashable]
+) -> None:
+    """Add what these records tell of to `steps`, which are by trace id and span id.
 
     `sessions` gives the traces that are derived together one name. Any other trace is read alone.
     """
-    groups: dict[tuple[str, str], list[Span | Log]] = defaultdict(list)
+    groups: dict[tuple[str, Hashable], list[Span | Log]] = defaultdict(list)
     for record in records:
         if found := route(record):
             groups[found.assistant.name, sessions.get(found.trace_id, found.trace_id)].append(record)
@@ -68,4 +83,5 @@ def session_steps(records: Iterable[Span | Log], sessions: dict[str, str]) -> It
         for log in sorted([each for each in group if type(each) is Log], key=lambda log: log.order):
             (written[rows.writer_of(log)] if rows.is_row(log) else sent).append(log)
         from_files = [run for its_rows in written.values() for run in assistant.files.read(its_rows)]
-        yield from steps_of(assistant, merged(from_files, assistant.telemetry.read(spans, sent)))
+        for trace_id, step in steps_of(assistant, merged(from_files, assistant.telemetry.read(spans, sent))):
+            steps.setdefault(trace_id, {})[step.span_id] = step

@@ -12,14 +12,14 @@ from msgspec import Struct
 from turnscope_collector.decode.records import Attributes, Log
 from turnscope_collector.dialects.assistants.runs import Run
 from turnscope_collector.dialects.values import text
-from turnscope_schemas.attributes import SESSION_ID
+from turnscope_schemas.attributes import BRANCH, PROJECT, SESSION_ID
 
 Row = dict[str, Any]
 
 SCOPE = "turnscope.session_file"
 TURN_ID = "turnscope.turn.id"
 _AGENT_ID, _AGENT_NAME, _CALLER_ID = "gen_ai.agent.id", "gen_ai.agent.name", "gen_ai.tool.call.id"
-_PROJECT, _BRANCH, _PARENT = "process.working_directory", "vcs.ref.head.name", "session.previous_id"
+_PARENT = "session.previous_id"
 
 ANY_TURN = ""
 """In place of a turn's id, for rows that do not say which turn they serve. They are derived with the whole session."""
@@ -59,8 +59,8 @@ class Position(Struct, kw_only=True):
             _AGENT_ID: self.agent_id,
             _AGENT_NAME: self.agent_name,
             _CALLER_ID: self.caller_id,
-            _PROJECT: self.project,
-            _BRANCH: self.branch,
+            PROJECT: self.project,
+            BRANCH: self.branch,
         }
         return {key: value for key, value in named.items() if value}
 
@@ -84,8 +84,8 @@ def new_run(first: Log, last: Log) -> Run:
         agent_id=text(get(_AGENT_ID)),
         agent_name=text(get(_AGENT_NAME)),
         caller_id=text(get(_CALLER_ID)),
-        project=text(first.attributes.get(_PROJECT)),
-        branch=text(first.attributes.get(_BRANCH)),
+        project=text(first.attributes.get(PROJECT)),
+        branch=text(first.attributes.get(BRANCH)),
     )
 
 

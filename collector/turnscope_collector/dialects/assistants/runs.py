@@ -89,6 +89,7 @@ class Run(Struct, kw_only=True, eq=False):
     branch: str | None = None
     user_id: str | None = None
     version: str | None = None
+    resource: dict[str, Any] | None = None
     known_as: tuple[str, ...] = ()
     """Names by which a fork may refer to this turn, besides its id and its session's."""
     continues: tuple[str, ...] = ()

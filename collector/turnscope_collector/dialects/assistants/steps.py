@@ -15,13 +15,16 @@ from turnscope_collector.dialects.assistants.runs import Call, Run, Tool
 from turnscope_collector.dialects.values import mapping, text
 from turnscope_collector.normalised.message import ASSISTANT, TOOL_CALL, message
 from turnscope_collector.normalised.step import Kind, Step
+from turnscope_schemas.attributes import AGENT_VERSION, BRANCH, PROJECT
 
 
 def steps_of(assistant: Assistant, runs: Sequence[Run]) -> Iterator[tuple[str, Step]]:
     """Each step, with the id of its trace."""
     turns, agents = _with_callers(sorted(runs, key=lambda run: (run.start_ns, run.turn_id or "", run.agent_id or "")))
+    titles = {turn.session_id: turn.title for turn in turns if turn.title and not turn.turn_id}
     for turn in turns:
         if turn.prompt or turn.calls or turn.tools or agents[turn]:
+            turn.title = turn.title or titles.get(turn.session_id)
             trace_id = turn.trace_id or assistant.trace_id(turn.session_id)
             for step in _Layout(assistant, turn).steps(agents):
                 yield trace_id, step
@@ -98,7 +101,11 @@ class _Layout:
             head = self._sub_agent(run, parent_span_id) if parent_span_id else self._head(run)
             yield head
             calls = sorted(run.calls, key=lambda call: call.start_ns)
-            yield from (self._call(run, call, head) for call in calls)
+            steps = [self._call(run, call, head) for call in calls]
+            for at_ns, aside in sorted(run.asides, key=lambda aside: aside[0]):
+                # The first call that ended after it was the first to hear it.
+                next((step for step in steps if step.end_ns > at_ns), head).asides += (aside,)
+            yield from steps
             tools = dict(self._tools(run, calls, head))
             yield from tools.values()
             pending += [(agent, (tools[tool] if tool else head).span_id) for agent, tool in agents.get(run, ())]
@@ -120,7 +127,6 @@ class _Layout:
     def _run(self, run: Run, name: str, parent_span_id: str | None) -> Step:
         step = self._step(Kind.AGENT, run, name, parent_span_id)
         step.inputs = (run.prompt,) if run.prompt else None
-        step.asides = tuple(sorted(run.asides, key=lambda aside: aside[0]))
         step.instructions = run.instructions
         return step
 
@@ -128,9 +134,9 @@ class _Layout:
         step = self._run(turn, "turn", None)
         step.call_id = turn.turn_id
         step.conversation_id, step.conversation_name = turn.session_id, turn.title
-        step.agent_name, step.agent_version = self._assistant.name, turn.version
-        step.project, step.branch = turn.project, turn.branch
-        step.attributes = {"user.id": turn.user_id} if turn.user_id else {}
+        step.agent_name, step.resource = self._assistant.name, turn.resource
+        labels = {PROJECT: turn.project, BRANCH: turn.branch, "user.id": turn.user_id, AGENT_VERSION: turn.version}
+        step.attributes = {key: value for key, value in labels.items() if value}
         step.is_background = turn.is_background
         step.is_unfinished = not (turn.error or _is_finished(turn))
         step.known_as = (*turn.known_as, *filter(None, (turn.turn_id, turn.session_id)))
@@ -151,7 +157,7 @@ class _Layout:
         step.response_id, step.finish_reason = call.response_id, call.finish_reason
         step.time_to_first_chunk_ms = call.time_to_first_chunk_ms
         step.instructions, step.tool_definitions = call.instructions, call.tool_definitions
-        step.inputs, step.is_background = call.context, call.is_background
+        step.context, step.is_background = call.context, call.is_background
         step.outputs = (message(ASSISTANT, call.parts),) if call.parts and not call.is_background else ()
         return step
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from turnscope_collector.decode.records import Batch
-from turnscope_collector.importing.formats import chat, console, jaeger, otlp
+from turnscope_collector.importing.formats import chat, console, jaeger, otlp, session_rows
 from turnscope_collector.importing.formats.pydantic_ai import spans as pydantic_ai
 from turnscope_schemas.errors import InvalidInputError
 
-FORMATS = (otlp.FORMAT, jaeger.FORMAT, console.FORMAT, chat.FORMAT, pydantic_ai.FORMAT)
+FORMATS = (otlp.FORMAT, session_rows.FORMAT, jaeger.FORMAT, console.FORMAT, chat.FORMAT, pydantic_ai.FORMAT)
 
 OTHER_KIND = f"expected {', or '.join(each.description for each in FORMATS)}; plain, gzip or zstd"
 

@@ -7,7 +7,7 @@ thread. A batch that fails is halved until the trace to blame stands alone, and 
 from __future__ import annotations
 
 import logging
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from heapq import nsmallest
@@ -23,6 +23,7 @@ from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.stored_facts import StoredFacts, trace_sizes
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.outbox import note_changes
+from turnscope_collector.store.sessions import derived_together
 from turnscope_collector.store.tables import among
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
@@ -87,6 +88,8 @@ class Deriver:
             if len(small := (state.stale - state.large).difference(state.being_derived)) < BATCH_TRACES:
                 return
             sizes = trace_sizes(self._ingest.tables, oldest := nsmallest(BATCH_TRACES, small))
+            # A session is derived whole, however little of it is new.
+            state.large.update(small.intersection(derived_together(self._ingest.tables, oldest)))
             state.large.update(key for key in oldest if sizes[key] > _LARGE_TRACE_BYTES or self._crash_log.crashes[key])
             self._derive(self._first_batch([key for key in oldest if key not in state.large]), _call)
         except Exception as error:
@@ -99,10 +102,14 @@ class Deriver:
 
     def _first_batch(self, keys: Sequence[int]) -> Sequence[int]:
         """As many of the first traces as fit in a batch, and at least one."""
-        sizes = trace_sizes(self._ingest.tables, keys)
+        stale = self._ingest.state.stale.intersection(keys)
+        groups = derived_together(self._ingest.tables, stale)
+        sizes: Counter[int] = Counter()
+        for key, size in trace_sizes(self._ingest.tables, stale.union(groups)).items():
+            sizes[groups.get(key, key)] += size
         size, most_traces = 0, BATCH_TRACES
         for count, key in enumerate(keys):
-            size += sizes[key]
+            size += sizes.pop(groups.get(key, key), 0)
             crashes = min(self._crash_log.crashes[key], len(_BATCH_TRACES_AFTER_CRASHES) - 1)
             most_traces = min(most_traces, _BATCH_TRACES_AFTER_CRASHES[crashes])
             if count and (size > BATCH_BYTES or count >= most_traces):
@@ -143,7 +150,9 @@ class Deriver:
     def _read(self, keys: Sequence[int]) -> tuple[WriterState, list[int], StoredFacts, SharedEvents]:
         state = self._ingest.state
         stale = [key for key in keys if key in state.stale]
-        facts = StoredFacts(self._ingest.tables, state.traces.stored(stale))
+        groups = derived_together(self._ingest.tables, stale)
+        stale += sorted(groups.keys() - stale)
+        facts = StoredFacts(self._ingest.tables, state.traces.stored(stale), groups)
         shared = SharedEvents(self._ingest.tables, state.traces, stale)
         state.being_derived.update(dict.fromkeys(stale, False))
         return state, stale, facts, shared

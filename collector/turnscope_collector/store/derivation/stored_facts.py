@@ -9,6 +9,7 @@ import msgspec
 
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Event, Log, Origin, Span
+from turnscope_collector.dialects.assistants.registry import add_session_steps
 from turnscope_collector.dialects.evaluation.registry import read_score_record
 from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.normalised.step import Step
@@ -24,8 +25,10 @@ from turnscope_schemas.format import read_setting
 class StoredFacts:
     """The rows of some traces. Only reading them needs the database."""
 
-    def __init__(self, tables: Tables, traces: Sequence[Trace]) -> None:
+    def __init__(self, tables: Tables, traces: Sequence[Trace], groups: Mapping[int, int]) -> None:
+        """`groups` says which traces are derived together."""
         self.traces = traces
+        self._sessions = {trace.trace_id: groups[trace.key] for trace in traces if trace.key in groups}
         self._conversation_attribute = read_setting(tables.connection, "conversation_attribute")
         self._spans = _rows(tables, SpanRow, [trace.key for trace in traces])
         self._logs = _rows(tables, LogRow, [trace.key for trace in traces if trace.has_logs])
@@ -39,13 +42,17 @@ class StoredFacts:
         steps: dict[str, dict[str, Step]] = {trace_id: {} for trace_id in trace_ids.values()}
         # Sorted, so that records with equal times keep one order however they arrived.
         for row in sorted(self._logs, key=lambda row: row.digest):
-            logs[row.trace_key, row.span_id].append(log := log_of(row, trace_ids[row.trace_key], self._contents))
+            logs[row.trace_key, row.span_id].append(log := log_of(row, row.trace_id or "", self._contents))
             if feedback := read_score_record(log, f"log {row.digest}"):
-                steps[log.trace_id][feedback.span_id] = feedback
+                steps[trace_ids[row.trace_key]][feedback.span_id] = feedback
+        records: list[Span | Log] = [log for its_logs in logs.values() for log in its_logs]
         for row in self._spans:
             span = span_of(row, trace_ids[row.trace_key], self._contents)
+            if span.trace_id in self._sessions:
+                records.append(span)
             its_logs = sorted(logs.get((row.trace_key, row.span_id), ()), key=lambda log: log.order)
             steps[span.trace_id][span.span_id] = read_step(span, its_logs, self._conversation_attribute)
+        add_session_steps(steps, records, self._sessions)
         return steps
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 import pyarrow as pa
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
 from turnscope_collector import error_log, jsontext
 from turnscope_collector.decode.records import Batch, Log, Span
+from turnscope_collector.dialects.assistants import registry as assistants
 from turnscope_collector.dialects.evaluation.registry import stand_in_trace_id
 from turnscope_collector.dialects.evaluation.standard import is_result
 from turnscope_collector.dialects.registry import read_step
@@ -21,11 +22,29 @@ from turnscope_collector.store.content.packing import Fragments
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.rows import ContentRow, LogRow, SpanRow, trace_digest
 from turnscope_collector.store.rules import Rules
+from turnscope_collector.store.sessions import Member
 
 Record = TypeVar("Record", SpanRow, LogRow)
 
 # Storing turns takes twice as long as storing a few spans, so a small request is answered before it is derived.
 _FEWEST_SPANS_TO_DERIVE = 64
+
+
+class Sessions(Struct):
+    """What a request holds of coding assistants' sessions."""
+
+    members: set[Member] = field(default_factory=set)
+    trace_ids: dict[str, None] = field(default_factory=dict)
+    """Of the sessions that have telemetry. Each needs its trace, even if no record is kept there."""
+
+    def add(self, route: assistants.Route) -> int:
+        """Returns the digest of the trace that keeps the record."""
+        digest, session_digest = trace_digest(route.trace_id), trace_digest(route.session_trace_id)
+        self.members.add((digest, session_digest))
+        if route.needs_session:
+            self.members.add((session_digest, session_digest))
+            self.trace_ids[route.session_trace_id] = None
+        return digest
 
 
 class PreparedBatch(Struct, eq=False):
@@ -40,6 +59,7 @@ class PreparedBatch(Struct, eq=False):
     """Those that the turns were priced by. The user may change them before the batch is written."""
     scored_traces: set[int]
     """The digests of the traces with scores among their log records, which count even if their spans never come."""
+    sessions: Sessions
 
     @property
     def size(self) -> int:
@@ -56,26 +76,36 @@ class PreparedBatch(Struct, eq=False):
         log_counts: Counter[int] = Counter()
         rejected_spans = 0
         scored_traces: set[int] = set()
+        sessions = Sessions()
+        file_rows: list[Log] = []
         for piece in map(rules.scrub, pieces) if rules.scrub else pieces:
             for span in piece.spans:
                 if span.span_id not in (trace_steps := steps[span.trace_id]):
                     spans.append(_span(span, contents))
-                    trace_steps[span.span_id] = read_step(span, (), rules.conversation_attribute)
+                    trace_steps[span.span_id] = step = read_step(span, (), rules.conversation_attribute)
+                    if step.producer == assistants.DIALECT.name and (route := assistants.route(span)):
+                        sessions.add(route)
             for log in piece.logs:
                 logs.append(_log(log, contents, log_counts))
                 logged_trace_ids.append(log.trace_id or stand_in_trace_id(log) or "")
                 if is_result(log):
                     logs[-1].trace_key = trace_digest(logged_trace_ids[-1])
                     scored_traces.add(logs[-1].trace_key)
+                elif route := assistants.route(log):
+                    logs[-1].trace_key, logged_trace_ids[-1] = sessions.add(route), route.trace_id
+                    file_rows += () if route.needs_session else [log]
             rejected_spans += piece.rejected_spans
         try:
-            derived_rows = DerivedRows.of(steps, rules.own_prices) if len(spans) >= _FEWEST_SPANS_TO_DERIVE else None
+            derived_rows = None
+            if len(spans) + len(file_rows) >= _FEWEST_SPANS_TO_DERIVE:
+                assistants.add_session_steps(steps, file_rows, {})
+                derived_rows = DerivedRows.of(steps, rules.own_prices)
         except Exception as error:
             error_log.record(error)
             # The facts come first. The writer tries again a trace at a time, and records the problem.
             derived_rows = None
         return cls(
-            list(dict.fromkeys([*steps, *logged_trace_ids])),
+            list(dict.fromkeys([*steps, *logged_trace_ids, *sessions.trace_ids])),
             as_table(SpanRow, spans),
             as_table(LogRow, logs),
             as_table(ContentRow, list(map(ContentRow, contents, contents.values()))),
@@ -83,6 +113,7 @@ class PreparedBatch(Struct, eq=False):
             rejected_spans,
             rules.own_prices,
             scored_traces,
+            sessions,
         )
 
 

@@ -9,11 +9,12 @@ from turnscope_collector.store.content.dictionary import Dictionary
 from turnscope_collector.store.content.keys import Keys, distinct_digests
 from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.rows import ContentRow, LogRow, SpanRow
+from turnscope_collector.store.sessions import add_members
 from turnscope_collector.store.tables import Tables, among
 from turnscope_collector.store.traces import Trace
 
 ChangedTraces = dict[Trace, PreparedBatch | None]
-"""Traces that have new facts, each with the batch that holds all of its spans, if one does."""
+"""Traces that have new facts, each with the batch that holds all of its records, if one does."""
 
 
 class Added(NamedTuple):
@@ -41,6 +42,9 @@ class Facts:
         )
         for table, rows in ((SpanRow.table, spans), (LogRow.table, logs)):
             self._tables.insert(table, content_keys.swapped(trace_keys.swapped(rows, "trace_key"), "content_keys"))
+        if members := {member for batch in batches for member in batch.sessions.members}:
+            joined = add_members(self._tables, members)
+            changed.update({trace: None for trace in changed if trace.digest in joined})
         return list(map(Added, map(len, new_spans), map(len, new_logs))), changed
 
     def _stored_logs(self, batches: Sequence[PreparedBatch]) -> set[int]:
@@ -65,12 +69,18 @@ def _new_spans(batch: PreparedBatch, traces: Mapping[int, Trace], changed: Chang
 
 def _new_logs(batch: PreparedBatch, traces: Mapping[int, Trace], changed: ChangedTraces, known: set[int]) -> pa.Table:
     is_new = []
+    in_sessions = {digest for digest, _ in batch.sessions.members}
     columns = batch.logs.select(["trace_key", "span_id", "digest"]).to_pydict()
     for trace_digest, span_id, digest in zip(*columns.values(), strict=True):
         is_new.append(digest not in known)
         known.add(digest)
         is_scored = trace_digest in batch.scored_traces
-        if is_new[-1] and (span_id or is_scored):
+        if is_new[-1] and trace_digest in in_sessions and not is_scored:
+            trace = traces[trace_digest]
+            if changed.get(trace) is not batch:
+                changed[trace] = None if trace.has_logs or trace.span_ids else batch
+            trace.has_logs = True
+        elif is_new[-1] and (span_id or is_scored):
             trace = traces[trace_digest]
             trace.has_logs = True
             if is_scored or span_id in trace.span_ids:

@@ -114,7 +114,7 @@ class Ingest:
             whole = {
                 trace: batch
                 for trace, batch in changed.items()
-                if use_derived_rows and batch and batch.derived_rows and not trace.has_logs
+                if use_derived_rows and batch and batch.derived_rows and not (trace.has_logs and trace.span_ids)
                 if batch.own_prices == state.own_prices
             }
             if whole:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from turnscope_collector.store import outbox
 from turnscope_collector.store.maintenance.selection import Selection, of_turns
 from turnscope_collector.store.maintenance.source import NO_TRACE, LocalSource
+from turnscope_collector.store.sessions import JOINED_MEMBERS
 from turnscope_collector.store.tables import Tables, among
 
 END_OF_TIME_US = 2**63 - 1
@@ -18,6 +19,14 @@ _LOGGED_US = "(coalesce(nullif(time_ns, 0), observed_ns) // 1000)::BIGINT"
 _ENDED_US = "epoch_us(greatest(started_at, ended_at))"
 _MARKS = "scores WHERE source = 'mark' AND conversation_id IS NOT NULL"
 _IS_MARKED = f"conversation_id IN (SELECT conversation_id FROM {_MARKS})"
+_SERVING_TURNS = f"""
+    SELECT trace_key FROM facts.traces JOIN {JOINED_MEMBERS} USING (digest)
+    WHERE session_digest IN (
+        SELECT session_digest FROM facts.session_members JOIN facts.traces USING (digest)
+        SEMI JOIN derived.segments USING (trace_key)
+        UNION ALL SELECT digest FROM facts.session_members WHERE digest <> session_digest
+    )"""
+"""The traces that go when their session's turns do, whether or not they hold one."""
 
 
 class Rule(NamedTuple):
@@ -86,9 +95,11 @@ def _oldest_units(tables: Tables, rule: Rule, weight: int) -> str:
 
 
 def _units(tables: Tables, rule: Rule) -> str:
-    unit = "turn_digest" if rule.by_turn else "conversation_id"
+    # The records of a session with telemetry cannot be told apart by turn.
+    in_session = f"trace_key IN (SELECT trace_key FROM facts.traces SEMI JOIN {JOINED_MEMBERS} USING (digest))"
+    unit = f"if({in_session}, hash(conversation_id), turn_digest)" if rule.by_turn else "conversation_id"
     # Part of a trace, shipped again some day, would replace the whole of it. So its turns wait for its newest.
-    group = "trace_key" if rule.is_local and outbox.is_attached(tables) else unit
+    group = "trace_key" if rule.is_local and outbox.is_attached(tables) else "unit"
     is_waiting = f"trace_key IN ({outbox.WAITING_TRACES})"
     return f"""
         WITH traces AS (
@@ -104,11 +115,11 @@ def _units(tables: Tables, rule: Rule) -> str:
         -- A stale trace's turns may be newer than their rows say, so its facts count too.
         segments AS (
             SELECT
-                segment_key, trace_key, {unit}, greatest(step_count, 1) AS weight,
-                max(greatest({_ENDED_US}, traces.at_us)) OVER unit AS at_us, max(segment_key) OVER unit AS last_key,
-                bool_or({is_waiting}) OVER unit AS is_unshipped, {_IS_MARKED} AS is_marked
-            FROM derived.segments LEFT JOIN traces USING (trace_key)
-            WINDOW unit AS (PARTITION BY {unit})
+                segment_key, trace_key, unit, greatest(step_count, 1) AS weight,
+                max(greatest({_ENDED_US}, traces.at_us)) OVER whole AS at_us, max(segment_key) OVER whole AS last_key,
+                bool_or({is_waiting}) OVER whole AS is_unshipped, {_IS_MARKED} AS is_marked
+            FROM (SELECT *, {unit} AS unit FROM derived.segments) LEFT JOIN traces USING (trace_key)
+            WINDOW whole AS (PARTITION BY unit)
         ),
         groups AS (
             SELECT *, max((at_us, last_key)) OVER (PARTITION BY {group}) AS age FROM segments
@@ -124,6 +135,7 @@ def _units(tables: Tables, rule: Rule) -> str:
             FROM traces ANTI JOIN derived.segments USING (trace_key)
             -- A marked turn may since have moved to another trace.
             WHERE trace_key NOT IN (SELECT trace_key FROM facts.traces SEMI JOIN (FROM {_MARKS}) USING (trace_id))
+                AND trace_key NOT IN ({_SERVING_TURNS})
             UNION ALL
             SELECT NULL, NULL, digest, {_LOGGED_US}, rowid, 1, {is_waiting}
             FROM facts.logs WHERE trace_key IN ({NO_TRACE})

@@ -8,6 +8,7 @@ from turnscope_collector.store.database import STORAGE_ERRORS
 from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_collector.store.maintenance.selection import Selection
 from turnscope_collector.store.maintenance.source import NO_TRACE
+from turnscope_collector.store.sessions import note_removal
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables, among
 from turnscope_schemas.errors import UnavailableError
@@ -44,6 +45,7 @@ def remove(ingest: Ingest, selection: Selection) -> None:
     # Newest first, so that no turn is linked again only to be removed in the next step.
     for start in range(0, len(changed), _TRACES_A_STEP):
         ingest.state.derived.remove(changed[start : start + _TRACES_A_STEP])
+    note_removal(tables, whole)
     tables.execute(f"DELETE FROM facts.spans WHERE {selection.span_condition()}")
     tables.execute(f"DELETE FROM facts.logs WHERE {logs}")
     tables.execute(f"DELETE FROM facts.traces WHERE trace_key {among(whole)}")

@@ -85,7 +85,11 @@ def of_conversation(source: Source, conversation_id: str, conversation_attribute
 def _traces_with(source: Source, turns: str) -> tuple[set[Trace], set[Trace]]:
     """The traces that hold these turns, and those of them that hold others too."""
     own = _traces(source, source.segments, turns)
-    return own, _traces(source, source.segments, f"{source.among(source.trace, own)} AND NOT ({turns})")
+    sessions = list(source.sessions(own))
+    others = _traces(source, source.segments, f"{source.among(source.trace, own.union(*sessions))} AND NOT ({turns})")
+    # A coding assistant's turn is made from all the traces of its session, so they go with its last turn.
+    own = own.union(*[session for session in sessions if others.isdisjoint(session)])
+    return own, others & own
 
 
 def _traces(source: Source, table: str, condition: str) -> set[Trace]:

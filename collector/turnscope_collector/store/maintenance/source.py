@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import duckdb
 import msgspec
 
+from turnscope_collector.store.sessions import derived_together
 from turnscope_collector.store.store import Store
 from turnscope_collector.store.tables import Tables, among
 from turnscope_schemas.errors import DatabaseError
@@ -50,6 +51,10 @@ class Source(Protocol):
         """Where the log records without a trace are kept."""
 
     def stale_traces(self) -> set[Trace]: ...
+
+    def sessions(self, traces: Collection[Trace]) -> Iterable[set[Trace]]:
+        """The groups of traces that are derived together with these."""
+        return ()
 
 
 class LocalSource(Source):
@@ -105,6 +110,12 @@ class LocalSource(Source):
 
     def stale_traces(self) -> set[Trace]:
         return {key for (key,) in self.rows("SELECT trace_key FROM derived.stale_traces")}
+
+    def sessions(self, traces: Collection[Trace]) -> Iterable[set[Trace]]:
+        groups: dict[int, set[Trace]] = {}
+        for key, first in derived_together(self._tables, list(map(int, traces))).items():
+            groups.setdefault(first, set()).add(key)
+        return groups.values()
 
     def _first(self, query: str) -> int | None:
         return next((int(key) for (key,) in self._tables.select(query)), None)

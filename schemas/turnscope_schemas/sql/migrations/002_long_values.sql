@@ -17,3 +17,13 @@ ALTER TABLE facts.logs ADD COLUMN size BIGINT;
 -- So that `spans` and `logs` need no join. Only then can DuckDB choose the rows before it computes their columns.
 ALTER TABLE facts.spans ADD COLUMN trace_id VARCHAR;
 ALTER TABLE facts.logs ADD COLUMN trace_id VARCHAR;
+
+-- The traces that hold part of a coding assistant's session, by their digests. A session that has telemetry has a trace
+-- of its own, listed as a member of itself, and then all its members are derived together.
+CREATE TABLE facts.session_members (digest UBIGINT NOT NULL, session_digest UBIGINT NOT NULL);
+
+-- How far each session file has been read. `digest` is of its name and first row.
+CREATE TABLE meta.session_files (digest UBIGINT NOT NULL, cursor VARCHAR NOT NULL);
+
+-- The rows of these sessions' files, up to this time, were deleted or pruned and are not imported again.
+CREATE TABLE meta.removed_sessions (session_digest UBIGINT NOT NULL, until_ns UBIGINT NOT NULL);

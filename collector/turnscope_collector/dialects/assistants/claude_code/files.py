@@ -1,6 +1,5 @@
 """Claude Code's session files: one for a session, and one for each of its sub-agents."""
 
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -51,7 +50,8 @@ def _advance(position: Position, row: Row) -> Row | None:
         return None
     progress.session_id = session_id
     position.agent_id = text(row.get("agentId")) or position.agent_id
-    position.project, position.branch = text(row.get("cwd")), text(row.get("gitBranch"))
+    # The folder of a later row is wherever the shell has gone.
+    position.project, position.branch = position.project or text(row.get("cwd")), text(row.get("gitBranch"))
     if kind == "user" and not _has_results(row):
         progress.is_in_copy = False
         is_new_prompt = not (position.agent_id or row.get("isMeta") or row.get("isCompactSummary"))
@@ -70,7 +70,9 @@ def _advance(position: Position, row: Row) -> Row | None:
 
 
 def _has_results(row: Row) -> bool:
-    return any(mapping(block).get("type") == "tool_result" for block in listed(mapping(row.get("message")).get("content")))
+    return any(
+        mapping(block).get("type") == "tool_result" for block in listed(mapping(row.get("message")).get("content"))
+    )
 
 
 def _copied_from(row: Row) -> str | None:
@@ -220,12 +222,16 @@ def _finish(tool: Tool, at_ns: int, part: Part, is_error: bool, row: Row) -> Non
     if mapping(row.get("permissionDecision")).get("decision") == "reject" or _REFUSAL.match(words):
         tool.refuse()
     else:
-        tool.error = words.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>").partition("\n")[0] or "failed"
+        tool.error = (
+            words.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>").partition("\n")[0] or "failed"
+        )
         tool.exit_with(exit_code(_EXIT_CODE, words))
 
 
 FILES = Files(
-    home=lambda: Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"),
+    home_name=".claude",
+    home_variable="CLAUDE_CONFIG_DIR",
+    variable_names_parent=False,
     patterns=("projects/*/*.jsonl", "projects/*/*/subagents/**/agent-*.jsonl"),
     open=_open,
     advance=_advance,

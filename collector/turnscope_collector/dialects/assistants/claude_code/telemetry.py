@@ -173,8 +173,8 @@ class _Reader:
             turn_id=text(get("prompt.id")),
             trace_id=record.trace_id or None,
             span_id=span_id if span_id not in self._named else None,
-            user_id=text(get("user.email") or get("user.id")),
-            version=text(record.origin.resource.get("service.version")),
+            user_id=text(get("user.email")),
+            resource=record.origin.resource,
         )
         self._turns.append(turn)
         for name in filter(None, (turn.turn_id, turn.span_id, turn.trace_id)):
@@ -248,7 +248,9 @@ def _unnamed_twin(run: Run, record: Span | Log, start_ns: int, end_ns: int) -> C
 def _describe(call: Call, attributes: Attributes) -> None:
     get = attributes.get
     if "input_tokens" in attributes:
-        figures = common.usage(*map(get, ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens")))
+        figures = common.usage(
+            *map(get, ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens"))
+        )
         cost = amount(get("cost_usd")) or call.usage.cost_usd
         call.usage = figures._replace(reasoning_tokens=count(get(names.REASONING_TOKENS)), cost_usd=cost)
     call.model = text(get("model")) or call.model

@@ -8,7 +8,9 @@ from turnscope_collector.dialects.values import json_mapping, mapping, text
 
 _SCRIPT_TOOLS = ("exec", "wait")
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$", re.MULTILINE)
-_FAILURE = re.compile(r"Script (failed|terminated)|apply_patch verification failed|unsupported (custom tool )?call|aborted")
+_FAILURE = re.compile(
+    r"Script (failed|terminated)|apply_patch verification failed|unsupported (custom tool )?call|aborted"
+)
 _REFUSAL = re.compile(r".{0,200}\brejected( by (the )?user|:)", re.IGNORECASE)
 
 

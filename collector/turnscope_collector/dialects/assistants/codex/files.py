@@ -1,6 +1,5 @@
 """Codex's rollouts: a file for each thread, whether a session or a sub-agent, and an index that holds the titles."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -232,7 +231,9 @@ def _inner_tool(item_id: str, item: Row, start_ns: int, end_ns: int) -> Tool:
 
 
 FILES = Files(
-    home=lambda: Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex"),
+    home_name=".codex",
+    home_variable="CODEX_HOME",
+    variable_names_parent=False,
     patterns=("sessions/**/rollout-*.jsonl", "archived_sessions/**/rollout-*.jsonl", "session_index.jsonl"),
     open=_open,
     advance=_advance,

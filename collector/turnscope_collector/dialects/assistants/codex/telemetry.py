@@ -7,7 +7,7 @@ from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
-from turnscope_collector.decode.records import Log, Span
+from turnscope_collector.decode.records import Attributes, Log, Span
 from turnscope_collector.dialects.assistants.assistant import Membership, Telemetry
 from turnscope_collector.dialects.assistants.codex import common
 from turnscope_collector.dialects.assistants.runs import MADE_UP, Call, Run, Tool, is_false, started_ns, text_part
@@ -31,6 +31,11 @@ def _event(log: Log) -> str:
     return name.removeprefix(_PREFIX) if name.startswith(_PREFIX) else ""
 
 
+def thread_id(attributes: Attributes) -> str | None:
+    is_codex = (text(attributes.get("event.name")) or "").startswith(_PREFIX)
+    return text(attributes.get("conversation.id") or attributes.get("thread_id")) if is_codex else None
+
+
 def _membership(record: Span | Log) -> Membership | None:
     if not (isinstance(record, Log) and (event := _event(record))):
         return None
@@ -41,7 +46,7 @@ def _membership(record: Span | Log) -> Membership | None:
         return Membership(receiver, parent) if receiver else None
     is_ending = "input_token_count" in record.attributes or "error.message" in record.attributes
     is_needed = event in _EVENTS or (event in _STREAMED and is_ending)
-    return Membership(thread_id) if is_needed and (thread_id := text(get("conversation.id"))) else None
+    return Membership(own) if is_needed and (own := thread_id(record.attributes)) else None
 
 
 def _shown(value: Any) -> str | None:
@@ -57,8 +62,8 @@ def _read(spans: Sequence[Span], logs: Sequence[Log]) -> list[Run]:
             if membership.parent_session_id:
                 parents[membership.session_id] = membership.parent_session_id
     runs = []
-    for thread_id, its_logs in threads.items():
-        thread = _Thread(thread_id, parents.get(thread_id))
+    for own_id, its_logs in threads.items():
+        thread = _Thread(own_id, parents.get(own_id))
         for log in its_logs:
             thread.read(log)
         runs += thread.finish()
@@ -66,8 +71,8 @@ def _read(spans: Sequence[Span], logs: Sequence[Log]) -> list[Run]:
 
 
 class _Thread:
-    def __init__(self, thread_id: str, parent_id: str | None) -> None:
-        self._id = thread_id
+    def __init__(self, own_id: str, parent_id: str | None) -> None:
+        self._id = own_id
         self._parent_id = parent_id
         self._runs: list[Run] = []
         self._tools: dict[str, Tool] = {}
@@ -122,9 +127,9 @@ class _Thread:
 
     def _start(self, log: Log) -> Run:
         get = log.attributes.get
-        run = Run(session_id=self._parent_id or self._id, start_ns=log.order[0], version=text(get("app.version")))
+        run = Run(session_id=self._parent_id or self._id, start_ns=log.order[0], resource=log.origin.resource)
         run.agent_id = self._id if self._parent_id else None
-        run.user_id = text(get("user.email") or get("user.account_id"))
+        run.user_id = text(get("user.email"))
         self._runs.append(run)
         self._open_call = None
         return run

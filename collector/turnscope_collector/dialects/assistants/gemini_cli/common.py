@@ -10,7 +10,9 @@ from turnscope_collector.normalised.step import Usage
 SHELL_TOOL, AGENT_TOOL = "run_shell_command", "invoke_agent"
 
 # A command's own output comes first, and may say anything.
-_EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,9})(\n(Signal|Background PIDs|Process Group PGID|</untrusted).*)*\Z", re.M)
+_EXIT_CODE = re.compile(
+    r"^Exit Code: (-?\d{1,9})(\n(Signal|Background PIDs|Process Group PGID|</untrusted).*)*\Z", re.M
+)
 _TAIL = 500
 
 

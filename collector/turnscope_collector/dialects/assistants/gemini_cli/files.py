@@ -1,6 +1,5 @@
 """Gemini CLI's chats: a header, then a log of changes. Those that remove messages are ignored, as they were billed."""
 
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -113,7 +112,9 @@ def _tool(request: Row, call_id: str, start_ns: int) -> Tool:
 
 
 FILES = Files(
-    home=lambda: Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini",
+    home_name=".gemini",
+    home_variable="GEMINI_CLI_HOME",
+    variable_names_parent=True,
     patterns=("tmp/*/chats/**/*.jsonl",),
     open=_open,
     advance=_advance,

@@ -85,9 +85,9 @@ class _Reader:
     def _new_turn(self, log: Log) -> Run:
         session_id = text(log.attributes.get(names.SESSION_ID)) or ""
         turn_id = xxh3_64_hexdigest(f"{session_id}/{log.order[0]}".encode())
-        user_id = text(log.attributes.get("user.email"))
-        self.turns.append(Run(session_id=session_id, start_ns=log.order[0], turn_id=turn_id, user_id=user_id))
-        return self.turns[-1]
+        self.turns.append(turn := Run(session_id=session_id, start_ns=log.order[0], turn_id=turn_id))
+        turn.user_id, turn.resource = text(log.attributes.get("user.email")), log.origin.resource
+        return turn
 
     def _agent(self, log: Log, agent_id: str) -> Run:
         session_id = text(log.attributes.get(names.SESSION_ID)) or ""
@@ -168,7 +168,9 @@ def _hand_over(run: Run, latest: dict[str, Any], at_ns: int) -> None:
         run.hear(at_ns, content_parts(latest.get("parts")))
     replies = [call for call in run.calls if call.asks_for_tools]
     order = {part.get("id"): index for index, part in enumerate(replies[-1].parts)} if replies else {}
-    waiting = sorted([each for each in run.tools if each.id in order and each.result is None], key=lambda t: order[t.id])
+    waiting = sorted(
+        [each for each in run.tools if each.id in order and each.result is None], key=lambda t: order[t.id]
+    )
     for response in (mapping(mapping(part).get("functionResponse")) for part in listed(latest.get("parts"))):
         same_name = [tool for tool in waiting if tool.name == response.get("name")]
         same_id = [tool for tool in same_name if tool.id.endswith(text(response.get("id")) or MADE_UP)]
