@@ -163,6 +163,7 @@ class _Run:
         call, usage = node.step, billed_with_attempts(node)
         self._say_all(self._given_since(self._previous_call, call) if self._previous_call else self._resumed_with, call)
         self._say_unreported_results()
+        self._say_all(call.asides, call)
         # Some producers keep the model's span open while its reply is acted on.
         node.children.sort(key=lambda child: in_time(child.step))
         tools = [child for child in node.children if child.step.kind is Kind.TOOL]
@@ -192,7 +193,7 @@ class _Run:
                 yield self._agent(agent, None)
 
     def _count_call(self, call: Step, usage: Usage) -> None:
-        if self._is_main:
+        if self._is_main and not call.is_background:
             self._dialogue.main_calls.append(call)
         if call.is_counted_elsewhere:
             self._dialogue.calls_elsewhere += 1
@@ -243,6 +244,7 @@ class _Run:
             else:
                 self._say_history(run, first_message)
         self._say_unreported_results()
+        self._say_all(run.asides, run)
         answer = next((output for output in reversed(run.outputs) if output.role == ASSISTANT and output.text), None)
         if answer and not (self._was_said(answer, first_reply) or self._is_whole_stream(answer, first_reply)):
             self._say(answer, run.span_id)

@@ -13,7 +13,7 @@ from turnscope_collector.assembly.keys import history_keys, response_key
 from turnscope_collector.assembly.segment import Segment
 from turnscope_collector.assembly.tree import RETRIEVALS, RUNS, Tree
 from turnscope_collector.normalised.message import ASSISTANT, USER, Message
-from turnscope_collector.normalised.step import Kind, Step, Usage
+from turnscope_collector.normalised.step import BACKGROUND, Kind, Step, Usage
 
 
 def assemble(trace_id: str, steps: Mapping[str, Step]) -> list[Segment]:
@@ -34,7 +34,7 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
 
     call_id = head.call_id or first.call_id
     error = None if tree.root.is_missing else head.error or last.error or (calls[-1].error if calls else None)
-    status = "incomplete" if tree.root.is_missing else "error" if error else "ok"
+    status = "error" if error else "incomplete" if tree.root.is_missing or head.is_unfinished else "ok"
     before = _history_before(first, calls)
     conversation_id = _conversation_id(tree, own)
     return Segment(
@@ -64,8 +64,9 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
         messages=dialogue.messages,
         steps=dialogue.steps,
         history_length=len(before),
-        offers=_offers(last, calls, said),
-        seeks=_seeks(before, [head, first, *calls[:1]]),
+        offers=[*map(response_key, head.known_as), *_offers(last, calls, said)],
+        seeks=[*map(response_key, head.continues), *_seeks(before, [head, first, *calls[:1]])],
+        purpose=BACKGROUND if head.is_background else None,
     )
 
 

@@ -9,6 +9,8 @@ from turnscope_collector.normalised.billing import Billing, OwnPrices
 from turnscope_collector.normalised.evaluation import Evaluation
 from turnscope_collector.normalised.message import Message
 
+BACKGROUND = "background"
+
 
 class Kind(StrEnum):
     AGENT = "agent"
@@ -88,6 +90,14 @@ class Step(Struct, kw_only=True, gc=False):
     """Set if it looks like LLM traffic, though it is not sure to be part of a turn."""
     evaluation: Evaluation | None = None
 
+    is_background: bool = False
+    """A call or a whole turn that serves the application, as a summary does, and says nothing to the user."""
+    is_unfinished: bool = False
+    """A run that was interrupted, or is still going on."""
+    known_as: tuple[str, ...] = ()
+    continues: tuple[str, ...] = ()
+    """A fork's first turn names the turn that it goes on from, by what that is `known_as`. The best name is first."""
+
     is_generic: bool = False
     """A span of a kind that is also put round work with no model in it. Such steps alone make no turn."""
     may_hold_turns: bool = False
@@ -114,6 +124,10 @@ class Step(Struct, kw_only=True, gc=False):
     """The whole conversation as an agent held it when it ended."""
     history_start: int | None = None
     """Where the run's own messages begin in `history`."""
+    context: tuple[Message, ...] | None = None
+    """An LLM call's context, where the dialect has worked out by itself what is new in it."""
+    asides: tuple[Message, ...] = ()
+    """What an LLM call was the first to be told, besides the prompt and results. Of a run, what none was told."""
     structured_output: str | None = None
     """The answer of a run that ends in a call to an output tool."""
     instructions: Message | None = None

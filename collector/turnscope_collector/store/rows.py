@@ -195,6 +195,7 @@ class StepRow(_Billed, kw_only=True):
     model: str | None = None
     response_id: str | None = None
     finish_reason: str | None = None
+    purpose: str | None = None
     time_to_first_chunk_ms: float | None = None
     instructions_key: Key | None = None
     definitions_key: Key | None = None

@@ -10,7 +10,7 @@ from turnscope_collector.assembly.segment import PlacedStep, Segment
 from turnscope_collector.dialects.labels import Labels, read_labels
 from turnscope_collector.findings.caching import uncached_token_usd
 from turnscope_collector.normalised.message import TOOL, TOOL_CALL, Message
-from turnscope_collector.normalised.step import Kind
+from turnscope_collector.normalised.step import BACKGROUND, Kind
 from turnscope_collector.store.content.long_values import is_short
 from turnscope_collector.store.content.previews import parts_preview
 from turnscope_collector.store.content.quoting import quotes, quoting_parts
@@ -22,7 +22,7 @@ def bodies(segment: Segment) -> list[Message]:
     found = [placed.message for placed in segment.messages]
     for placed in segment.steps:
         if placed.step.kind is Kind.LLM:
-            found += placed.step.inputs or ()
+            found += placed.step.inputs or placed.step.context or ()
         found += filter(None, (placed.instructions, placed.step.tool_definitions))
     return found
 
@@ -156,5 +156,6 @@ def _step_row(owner: SegmentRow, index: int, placed: PlacedStep) -> StepRow:
         row.response_id, row.time_to_first_chunk_ms = step.response_id, step.time_to_first_chunk_ms
         row.finish_reason = step.finish_reason or (step.outputs[-1].finish_reason if step.outputs else None)
         row.uncached_token_usd, row.is_content_whole = uncached_token_usd(placed), not step.hints
-        row.context_keys = [message.digest for message in step.inputs or ()]
+        row.context_keys = [message.digest for message in step.inputs or step.context or ()]
+        row.purpose = BACKGROUND if step.is_background else None
     return row
