@@ -198,6 +198,7 @@ VIEWS = {
             "model": "The model that answered, else the one requested.",
             "response_id": "The provider's id for the response.",
             "finish_reason": "Why the model stopped.",
+            "purpose": "`background` if it served the application, as a summary does, and said nothing to the user.",
             "time_to_first_chunk_ms": "Milliseconds until a streamed response began.",
             "system_instructions": "The call's instructions, else the system messages in its context.",
             "tool_definitions": "The tools on offer.",

@@ -135,6 +135,7 @@ class LlmCall(_Usage, Step):
     model: str | None
     response_id: str | None
     finish_reason: str | None
+    purpose: str | None = None
     time_to_first_chunk_ms: float | None
     system_instructions: str | None
     tool_definitions: JsonValue
