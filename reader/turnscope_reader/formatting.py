@@ -89,6 +89,15 @@ def dotted(*facts: str | None) -> str:
     return " · ".join(one_line(fact) for fact in facts if fact and fact != UNKNOWN)
 
 
+def project(folder: str | None, branch: str | None) -> str:
+    return " ".join(filter(None, [folder, branch and f"on {branch}"]))
+
+
+def last_folders(path: str) -> str:
+    """Enough of a path to tell one project from another."""
+    return "/".join(path.replace("\\", "/").rstrip("/").split("/")[-2:]) or path
+
+
 def labels(user_id: str | None, environment: str | None, version: str | None) -> str:
     return dotted(user_id and f"user {user_id}", environment, version and f"version {version}")
 

@@ -64,3 +64,5 @@ MARK_TAGS = "turnscope.mark.tags"
 MARK_EXPECTED = "turnscope.mark.expected_output"
 PROJECT = "turnscope.project"
 BRANCH = "vcs.ref.head.name"
+CODING_ASSISTANTS = ("claude-code", "codex", "gemini-cli")
+"""As `turns.producer` names them."""

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from turnscope_reader import formatting
 from turnscope_reader.exports.outline import Passage, outline, title
+from turnscope_reader.terminal.glyphs import DIFF_STYLES
 from turnscope_reader.transcript.entries import Said
 from turnscope_reader.transcript.lineage import Window, load_lineages
 from turnscope_reader.transcript.load import load_places
@@ -43,12 +44,13 @@ def _lines(passage: Passage, is_whole: bool) -> Iterator[Text]:
         yield from (Text(), Text.assemble(("── ", "faint"), label, (" ── ", "faint"), remark))
         return
     yield Text.assemble(label, "  " if passage.remark else "", remark)
-    style = {"aside": "thought", "data": "muted"}.get(passage.kind, "")
-    for body in passage.bodies:
+    style = {"aside": "thought", "folded": "thought", "data": "muted"}.get(passage.kind, "")
+    marks = DIFF_STYLES if passage.language == "diff" else {}
+    for body in passage.bodies if is_whole or passage.kind != "folded" else ():
         if style and not is_whole and len(body) > _LONGEST_ASIDE:
             rest = f"{len(body) - _LONGEST_ASIDE:,} more characters"
             if passage.omitted_bytes:
                 rest = f"{formatting.size(passage.omitted_bytes + len(body))} in all"
             body = f"{body[:_LONGEST_ASIDE]}… ({rest})"
         for line in printable(body).splitlines():
-            yield Text.assemble((f"  {line}".rstrip(), style))
+            yield Text.assemble((f"  {line}".rstrip(), marks.get(line[:1], style)))

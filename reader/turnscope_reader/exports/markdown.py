@@ -30,7 +30,11 @@ def _passage(passage: Passage) -> str:
     if not (body := printable("\n".join(filter(None, passage.bodies))).strip("\n")):
         return heading
     quoted = _quoted(f"{body}\n", 1)
-    return f"{heading}\n{_fenced(body) if passage.kind == 'data' or _is_live(quoted, body) else quoted}"
+    if passage.kind == "folded":
+        return f"<details><summary>{label} · {remark}</summary>\n\n{_fenced(body)}\n</details>\n"
+    return (
+        f"{heading}\n{_fenced(body, passage.language) if passage.kind == 'data' or _is_live(quoted, body) else quoted}"
+    )
 
 
 def _is_live(quoted: str, body: str) -> bool:
@@ -45,9 +49,9 @@ def _is_live(quoted: str, body: str) -> bool:
     )
 
 
-def _fenced(text: str) -> str:
+def _fenced(text: str, language: str = "") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}\n"
+    return f"{fence}{language}\n{text}\n{fence}\n"
 
 
 def _quoted(text: str, depth: int) -> str:

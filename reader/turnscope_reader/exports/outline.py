@@ -7,6 +7,7 @@ from turnscope_reader import formatting
 from turnscope_reader.formatting import dotted, plural
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.transcript import entries
+from turnscope_reader.transcript.code import Code, Command, Edit, FileRead
 from turnscope_reader.transcript.load import Transcript, title_of
 from turnscope_schemas.records import Conversation
 
@@ -14,20 +15,23 @@ from turnscope_schemas.records import Conversation
 class Passage(NamedTuple):
     """Its text is as it arrived."""
 
-    kind: Literal["title", "turn", "speech", "aside", "data"]
-    """Speech is always written whole. An aside is prose, and data is not."""
+    kind: Literal["title", "turn", "speech", "aside", "folded", "data"]
+    """Speech is always written whole. An aside is prose, and data is not. What is folded shows only on request."""
     style: str
     label: str
     remark: str = ""
     bodies: Sequence[str] = ()
     depth: int = 0
     omitted_bytes: int = 0
+    language: str = ""
+    """Of data: `diff`, `console`, or a file's extension."""
 
 
 def title(conversation: Conversation) -> Passage:
     facts = dotted(
         conversation.conversation_id,
         conversation.agent_name,
+        formatting.project(conversation.project, conversation.branch),
         formatting.local_time(conversation.started_at),
         plural(conversation.turn_count, "turn"),
         formatting.usage(conversation.input_tokens, conversation.output_tokens),
@@ -55,6 +59,8 @@ def _passages(entry: entries.Entry) -> Iterator[Passage]:
             yield Passage("aside", "tool", "Attachment", dotted(f"from the {entry.role}", glyphs.media(entry.part)))
         case entries.Thinking():
             yield Passage("aside", "muted", "Thinking", bodies=[entry.text])
+        case entries.AddedContext():
+            yield Passage("folded", "muted", "Context", plural(len(entry.text), "character"), [entry.text])
         case entries.Instructions():
             change = "missing" if not entry.content else "changed" if entry.previous else ""
             yield Passage("aside", "muted", "System instructions", change, [entry.text])
@@ -131,4 +137,24 @@ def _tool(use: entries.ToolUse) -> Passage:
     if use.error and not (use.outcome == "retry" and use.result_text):
         lines.append(f"✗ {use.error}")
     style = "tool" if glyph.style == "success" else str(glyph.style)
-    return Passage("data", style, f"{glyph.plain} {use.name or 'tool'}", remark, lines)
+    passage = Passage("data", style, f"{glyph.plain} {use.name or 'tool'}", remark, lines)
+    return _as_code(passage, use.code, use.error) if use.code else passage
+
+
+def _as_code(passage: Passage, code: Code, error: str | None) -> Passage:
+    match code:
+        case Command():
+            bodies, language = [f"$ {code.command}", code.output], "console"
+            error = None if code.exit_code else error
+        case Edit():
+            paths = [file.path for file in code.files]
+            passage = passage._replace(label=f"{passage.label} {', '.join(paths)}")
+            headings = [[f"+++ {path}"] if len(paths) > 1 else [] for path in paths]
+            bodies = [
+                "\n".join([*head, *map(str, file.lines)]) for head, file in zip(headings, code.files, strict=True)
+            ]
+            language = "diff"
+        case FileRead():
+            passage = passage._replace(label=f"{passage.label} {code.path}")
+            bodies, language = [code.content], code.language
+    return passage._replace(bodies=[*bodies, f"✗ {error}" if error else ""], language=language)

@@ -148,6 +148,9 @@ KEYS = {
     "user": Key(_name, "a user's id", ("42",), "the user that it served"),
     "env": Key(_name, "a name", ("production",), "the environment that it ran in"),
     "version": Key(_name, "a version", ("1.4.*",), "the version of the agent or service"),
+    "project": Key(_name, "a folder", ("shop",), "the folder that a coding assistant worked in, or its last part"),
+    "branch": Key(_name, "a name", ("main",), "the git branch that it worked on"),
+    "edited": Key(_name, "a file", ("cart.py", "*.sql"), "a coding assistant changed this file"),
     "marked": Key(partial(_choice, (*_MARKS, "*")), "a mark", _MARKS, "its mark; marked:no, neither good nor bad yet"),
     "tag": Key(_name, "a tag", ("refund",), "a tag of its mark"),
     SCORE: Key(

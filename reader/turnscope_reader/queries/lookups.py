@@ -65,6 +65,8 @@ def vocabulary(reader: Reader) -> Vocabulary:
             UNION ALL SELECT 'user' AS kind, user_id AS name FROM (SELECT user_id FROM conversations) served
             UNION ALL SELECT 'env' AS kind, environment AS name FROM (SELECT environment FROM conversations) ran
             UNION ALL SELECT 'version' AS kind, version AS name FROM (SELECT version FROM conversations) released
+            UNION ALL SELECT 'project' AS kind, project AS name FROM (SELECT project FROM conversations) worked
+            UNION ALL SELECT 'branch' AS kind, branch AS name FROM (SELECT branch FROM conversations) branched
             UNION ALL SELECT 'experiment' AS kind, name FROM (SELECT name FROM experiments) tried
             UNION ALL SELECT 'score' AS kind, name FROM (SELECT name FROM scores WHERE source = 'telemetry') scored
             UNION ALL SELECT 'tag' AS kind, {tags} AS name FROM (SELECT tags FROM scores WHERE source = 'mark') marks

@@ -11,11 +11,13 @@ from turnscope_reader.queries.marked import marked, tagged
 from turnscope_reader.queries.score_filters import is_about_scores, meeting
 from turnscope_reader.queries.sql import Sql, either, joined, regex, sql, value, wildcards
 from turnscope_reader.queries.trimming import trimmed_calls
+from turnscope_reader.transcript.code import EDIT_TOOLS
 
 TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
 
-LABELS = {"user": "user_id", "env": "environment", "version": "version"}
+LABELS = {"user": "user_id", "env": "environment", "version": "version", "project": "project"}
 """Each filter's column in `turns`."""
+_COLUMNS = {**LABELS, "case": "case_name", "branch": "branch", "service": "service_name"}
 
 IS_JUDGE = "coalesce(purpose, '') = 'evaluation'"
 
@@ -60,6 +62,7 @@ _SEARCHABLE = """
 _NAMES = "UNION ALL SELECT conversation_id, NULL, 2, 0, name FROM conversations WHERE name IS NOT NULL"
 # Providers answer with a dated name, such as gpt-5-2025-08-07.
 _RELEASE = r"([-@]\d{4}[-\d]*)?"
+_FOLDERS = r"(.*[/\\])?"
 
 
 def selected(level: Level, filter: Filter) -> Sql:
@@ -161,7 +164,7 @@ def _status(level: Level, status: str) -> Sql:
 
 def _named(level: Level, key: str, name: str) -> Sql:
     """A name matches whole, in any case, and `*` stands for anything."""
-    pattern = wildcards(name) + (_RELEASE if key == "model" else "")
+    pattern = (_FOLDERS if key == "project" else "") + wildcards(name) + (_RELEASE if key == "model" else "")
     whole_name = regex(f"(?is)^{or_in_a_list(pattern, name) if key.startswith(ATTRIBUTE) else pattern}$")
 
     def among(source: str, column: Sql | str, also: str = "") -> Sql:
@@ -189,13 +192,19 @@ def _named(level: Level, key: str, name: str) -> Sql:
             )
             named = sql(template, name=whole_name, id=value(name))
             return _anywhere(level, "turns", sql("coalesce(experiment_id, '') IN ({named})", named=named))
-        case "case":
-            return of_turn("case_name")
+        case "edited":
+            return _anywhere(level, "tool_calls", _edited(name))
         case "tag":
             return tagged(whole_name, level is TURNS)
-        case "service":
-            return of_turn("service_name")
-    return of_turn(LABELS.get(key) or attribute(key.removeprefix(ATTRIBUTE)))
+    return of_turn(_COLUMNS.get(key) or attribute(key.removeprefix(ATTRIBUTE)))
+
+
+def _edited(name: str) -> Sql:
+    """The file is an argument, a key of Codex's record of changes, or a heading in its patch."""
+    path = r'([^"]*[/\\])?' + r'[^"\\]*'.join(map(wildcards, name.split("*")))
+    named = regex(rf'(?i)"file_path":"{path}"|"{path}":\{{|\*\*\* \w+ File: {path}\\n')
+    template = "regexp_matches(tool_name, {tools}) AND status = 'ok' AND regexp_matches(concat(arguments, ''), {named})"
+    return sql(template, tools=regex(f"(?i)^({'|'.join(EDIT_TOOLS)})$"), named=named)
 
 
 def _anywhere(level: Level, source: Sql | str, test: Sql) -> Sql:

@@ -6,12 +6,15 @@ from rich.text import Text
 
 from turnscope_reader import formatting
 from turnscope_reader.queries.listing import StepSummary
+from turnscope_reader.transcript.code import Command
 from turnscope_reader.transcript.entries import FindingNote, ToolUse
 from turnscope_reader.transcript.previews import omitted_bytes_of
 from turnscope_schemas.parts import MediaPart
 
 FORK = "↳"
 FINDING = FindingNote.glyph
+
+DIFF_STYLES = {"+": "success", "-": "error", " ": "muted", "@": "faint"}
 
 
 def status(state: str, error_count: int = 0, has_failed_check: bool = False) -> Text:
@@ -44,6 +47,8 @@ def tool_state(use: ToolUse) -> tuple[Text, str]:
             return Text("◌", "warning"), "deferred"
         case "denied":
             return Text("⊘", "error"), "denied"
+    if isinstance(use.code, Command) and use.code.exit_code:
+        return Text("✗", "error"), f"exit {use.code.exit_code}"
     if use.error:
         return Text("✗", "error"), use.outcome or ""
     if use.call or use.is_answered:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from turnscope_reader.transcript.entries import (
+    AddedContext,
     Annotation,
     Entry,
     Failure,
@@ -17,6 +18,7 @@ from turnscope_reader.transcript.entries import (
     SubAgent,
     Thinking,
     TurnStart,
+    Words,
 )
 from turnscope_reader.transcript.previews import omitted_bytes_of
 from turnscope_reader.transcript.rows import SpanKey, TurnRows, span_key
@@ -107,8 +109,10 @@ class EntryBuilder:
             if entry.key:
                 continue
             last = self._entries[-1]
-            if part is not message.parts[0] and isinstance(entry, Said) and _continues(last, entry):
-                assert isinstance(last, Said)
+            is_more_speech = part is not message.parts[0] and isinstance(entry, Said) and _continues(last, entry)
+            is_more_context = type(entry) is type(last) is AddedContext and last.depth == message.depth
+            if is_more_speech or is_more_context:
+                assert isinstance(last, Words) and isinstance(entry, Words)
                 last.content = f"{last.content}\n\n{entry.content}"
                 last.note_preview(entry.preview_spans, last.omitted_bytes + entry.omitted_bytes)
             else:
@@ -125,6 +129,8 @@ class EntryBuilder:
             case MediaPart():
                 return Media(turn=turn, role=message.role, part=part, llm_call=call)
         content, is_cut = (part.content, part.cut) if isinstance(part, TextPart) else (part.model_dump_json(), False)
+        if message.role == "system":
+            return AddedContext(turn=turn, content=content)
         return Said(
             turn=turn, role=message.role, agent_name=message.agent_name, content=content, is_cut=is_cut, llm_call=call
         )
@@ -176,7 +182,8 @@ class EntryBuilder:
 
 
 def _is_prompt(entry: Entry, depth: int) -> bool:
-    return isinstance(entry, Said | Media) and entry.role == "user" and entry.depth == depth
+    is_said = isinstance(entry, Said | Media) and entry.role == "user"
+    return (is_said or isinstance(entry, AddedContext)) and entry.depth == depth
 
 
 def _prepares(entry: Entry, depth: int) -> bool:

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from turnscope_reader import formatting
 from turnscope_reader.formatting import dotted, plural
+from turnscope_reader.transcript.code import Code, code_of
 from turnscope_reader.transcript.context import Change
 from turnscope_reader.transcript.rows import SpanKey
 from turnscope_reader.transcript.values import as_text
@@ -74,6 +75,11 @@ class Thinking(Words):
 
 
 @dataclass(kw_only=True)
+class AddedContext(Words):
+    """What the application told the model in mid-conversation, such as a reminder or a summary. It is shown folded."""
+
+
+@dataclass(kw_only=True)
 class Instructions(Words):
     """An agent's system instructions, where they first appear or differ from before. No content: they are gone."""
 
@@ -117,6 +123,11 @@ class ToolUse(Entry):
     @cached_property
     def arguments_text(self) -> str:
         return as_text(self.arguments)
+
+    @cached_property
+    def code(self) -> Code | None:
+        """Set if it ran a command, edited a file or read one."""
+        return code_of(self.name, self.arguments, self.result, self.error, self.turn.project)
 
     @cached_property
     def result_text(self) -> str:

@@ -9,13 +9,14 @@ from turnscope_reader.formatting import dotted, plural
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import BLANK, Block, heading, label, row, wrapped
 from turnscope_reader.transcript import entries
+from turnscope_reader.transcript.code import Command, FileRead
 from turnscope_reader.transcript.context import tools_of
 from turnscope_reader.transcript.entries import Entry
 from turnscope_reader.transcript.load import title_of
 from turnscope_reader.transcript.spans import RaisedException
 from turnscope_reader.transcript.values import structure
 from turnscope_schemas.records import LlmCall, Step, Turn
-from turnscope_viewer.rendering import content, differences
+from turnscope_viewer.rendering import content, differences, tool_code
 from turnscope_viewer.rendering.context import change_blocks
 
 _OUTCOMES = {
@@ -66,7 +67,7 @@ def _blocks(entry: Entry, failure: list[Block]) -> list[Block]:
 
 def _words(entry: Entry) -> list[Block]:
     body = content.plain(entry.text)
-    title = "Thinking" if isinstance(entry, entries.Thinking) else "Hint"
+    title = {entries.Thinking: "Thinking", entries.AddedContext: "Added context"}.get(type(entry), "Hint")
     if isinstance(entry, entries.Instructions):
         title = "System instructions"
         body = body or content.plain("This call had none, though the one before did.", "warning")
@@ -89,6 +90,8 @@ def _turn(turn: Turn, failure: list[Block]) -> list[Block]:
         "Errors": str(turn.error_count) if turn.error_count else None,
         **_usage(turn),
         **_timing(turn),
+        "Project": turn.project,
+        "Branch": turn.branch,
         "User": turn.user_id,
         "Environment": turn.environment,
         "Version": turn.version,
@@ -108,8 +111,12 @@ def _tool(use: entries.ToolUse, failure: list[Block]) -> list[Block]:
     blocks = [row(Text.assemble(glyph, " ", label(use.name or "tool", "heading")), Text(word, glyph.style))]
     if use.outcome:
         blocks += content.plain(_OUTCOMES[use.outcome], "muted")
+    if use.code:
+        headline = [] if isinstance(use.code, Command) else [row(tool_code.headline(use.name, use.code))]
+        blocks += [BLANK, *headline, *tool_code.body(use.code, with_command=True)]
     blocks += [*heading("Arguments"), *(content.data(use.arguments) or missing)]
-    if use.result is not None or not (use.error or use.outcome == "deferred" or use.continues_later):
+    is_shown = isinstance(use.code, Command | FileRead) and use.result is not None
+    if not is_shown and (use.result is not None or not (use.error or use.outcome == "deferred" or use.continues_later)):
         size = plural(len(use.result_text), "character") if len(use.result_text) > 1000 else ""
         blocks += [*heading("Result", size), *(missing if use.result is None else content.data(use.result))]
     if call and call.result and (structure(call.result) or call.result) != (structure(use.result) or use.result_text):

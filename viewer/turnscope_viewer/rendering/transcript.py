@@ -11,13 +11,17 @@ from turnscope_reader.formatting import dotted, plural
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import Block, Canvas, Line, around_hit, label
 from turnscope_reader.transcript import entries
+from turnscope_reader.transcript.code import Code, Command, Edit, FileRead
 from turnscope_reader.transcript.entries import Entry
 from turnscope_reader.transcript.load import title_of
 from turnscope_reader.transcript.values import as_text, structure
-from turnscope_viewer.rendering import content
+from turnscope_schemas.attributes import CODING_ASSISTANTS
+from turnscope_schemas.records import Turn
+from turnscope_viewer.rendering import content, tool_code
 
 _FOLDED_LINES = 14
 _UNFOLDED_LINES = 400
+_FOLDED_CODE_LINES = {Command: 4, Edit: 10, FileRead: 0}
 _SPEAKERS = {"user": ("User", "user"), "retry": ("↻ Retry asked by the framework", "warning")}
 
 
@@ -59,6 +63,8 @@ class EntryRenderer:
                 return [self._sub_agent(canvas, entry)]
             case entries.Thinking():
                 return canvas.indented("  ", lambda inner: self._foldable(inner, "thinking", "muted"))
+            case entries.AddedContext():
+                return canvas.indented("  ", lambda inner: self._foldable(inner, "context", "muted"))
             case entries.Instructions():
                 change = "missing" if not entry.content else "changed" if entry.previous else ""
                 return self._foldable(canvas, f"system instructions {change}".strip(), "warning" if change else "muted")
@@ -135,6 +141,9 @@ class EntryRenderer:
         took = formatting.duration(use.call.duration_ms) if use.call else ""
         right = Text.assemble((word, glyph.style), " " if word and took else "", (took, "muted"))
         head = Text.assemble(glyph, " ", label(use.name or "tool", "tool"))
+        if use.code:
+            headline = Text.assemble(glyph, " ", tool_code.headline(use.name, use.code))
+            return [canvas.line(headline, right), *self._code(canvas, use, use.code)]
         if self.is_unfolded:
             lines = [canvas.line(head, right)]
             lines += self._text(canvas, content.data(use.arguments), 0)
@@ -168,6 +177,15 @@ class EntryRenderer:
         room = canvas.width - head.cell_len - took.cell_len - len(" →  ")
         query.truncate(max(room // 2, room - outcome.cell_len), overflow="ellipsis")
         return [canvas.line(Text.assemble(head, query, (" → " if query and outcome else "", "muted"), outcome), took)]
+
+    def _code(self, canvas: Canvas, use: entries.ToolUse, code: Code) -> list[Line]:
+        is_explained = use.outcome == "denied" or (isinstance(code, Command) and code.exit_code)
+        error = [] if is_explained else self._text(canvas, content.plain(use.error or "", "error"), 3)
+        if not ((folded := _FOLDED_CODE_LINES[type(code)]) or self.is_unfolded):
+            return error
+        is_long = isinstance(code, Command) and ("\n" in code.command or len(code.command) > canvas.width - 20)
+        body = tool_code.body(code, with_command=self.is_unfolded and is_long)
+        return self._text(canvas, body, folded) + error + self._omission(canvas)
 
     def _sub_agent(self, canvas: Canvas, entry: entries.SubAgent) -> Line:
         summary = dotted(
@@ -214,7 +232,8 @@ def _turn_rule(canvas: Canvas, start: entries.TurnStart) -> Line:
     summary = dotted(
         "a judge" if turn.purpose == "evaluation" else None,
         "inherited" if start.is_inherited else None,
-        "waiting for its agent span" if turn.status == "incomplete" else None,
+        "in the background" if turn.purpose == "background" else None,
+        _unfinished(turn) if turn.status == "incomplete" else None,
         formatting.usage(turn.input_tokens, turn.output_tokens),
         formatting.cost(turn.cost_usd, turn.unpriced_call_count),
         formatting.labels(turn.user_id, turn.environment, turn.version),
@@ -222,6 +241,11 @@ def _turn_rule(canvas: Canvas, start: entries.TurnStart) -> Line:
     glyph = glyphs.status(turn.status, turn.error_count, start.has_failed_check)
     left = Text.assemble((f"Turn {turn.turn_index} ", "heading"), glyph, (f" {summary}".rstrip(), "muted"))
     return canvas.line(left, Text(formatting.duration(turn.duration_ms), "muted"), "─")
+
+
+def _unfinished(turn: Turn) -> str:
+    """A coding assistant's turn has no span to wait for, and may have been interrupted."""
+    return "not finished" if turn.producer in CODING_ASSISTANTS else "waiting for its agent span"
 
 
 def _model_call(canvas: Canvas, entry: entries.ModelCall) -> Line:
@@ -232,6 +256,8 @@ def _model_call(canvas: Canvas, entry: entries.ModelCall) -> Line:
         "  ",
         label(dotted(call.model, formatting.usage(call.input_tokens, call.output_tokens)), "muted"),
     )
+    if call.purpose:
+        left.append(f" · {call.purpose}", "muted")
     if call.finish_reason in ("length", "max_tokens", "content_filter"):
         left.append(f" · stopped by {call.finish_reason}", "warning")
     return canvas.line(left, Text(formatting.duration(call.duration_ms), "muted"))

@@ -17,6 +17,9 @@ from pydantic_ai import Agent
 turnscope.configure(endpoint={url!r})
 Agent.instrument_all()
 Agent('test', name='greeter').run_sync('Hello')"""
+_ASSISTANTS = Text.assemble(
+    ("Your Claude Code, Codex or Gemini CLI sessions: ", "muted"), ("turnscope --watch", "tool")
+)
 
 
 def example(endpoints: Endpoints) -> str:
@@ -37,7 +40,7 @@ def nothing_here(mismatch: str | None, counts: Counts | None, endpoints: Endpoin
     if endpoints is None:
         return Text.assemble(
             ("This database is empty, and no receiver is running.\n\n", "heading"),
-            *("Start one with ", ("turnscope serve", "tool"), ".\n\n", samples),
+            *("Start one with ", ("turnscope serve", "tool"), ".\n\n", _ASSISTANTS, "\n\n", samples),
         )
     return Text.assemble(
         ("Waiting for an agent. Point its OpenTelemetry exporter here:\n", "heading"),
@@ -46,5 +49,5 @@ def nothing_here(mismatch: str | None, counts: Counts | None, endpoints: Endpoin
         label(f"or, for gRPC, {endpoints.grpc_url}", "muted"),
         ("\n\nFor example with Pydantic AI, which needs no API key for this:\n", "muted"),
         highlighted(example(endpoints), "python", console),
-        *("\n\n", samples, "    ", ("y", "key"), " copies the example"),
+        *("\n\n", _ASSISTANTS, "\n\n", samples, "    ", ("y", "key"), " copies the example"),
     )

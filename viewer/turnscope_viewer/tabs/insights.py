@@ -31,7 +31,7 @@ _PLOTS: dict[str, tuple[Callable[[Period], float | None], Callable[[float | None
     "Tokens": (lambda period: period.tokens, count, "tool"),
     "Cost": (lambda period: period.cost_usd, formatting.cost, "fork"),
 }
-_LABELS = {"user": "user", "env": "environment", "version": "version"}
+_LABELS = {"project": "project", "user": "user", "env": "environment", "version": "version"}
 _PERIOD_UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second"))
 # A plot's border and axis.
 _PLOT_FRAME = 12
@@ -42,8 +42,9 @@ def _figure(title: str, cell: Callable[[Group], Cell], width: int = 6, hide_belo
 
 
 def _groups(kind: str, counted: str, *more: Column[Group]) -> Grid[Group]:
+    shown = formatting.last_folders if kind == "project" else str
     columns = [
-        Column[Group](_LABELS.get(kind, kind).capitalize(), lambda group: group.name or UNKNOWN, 8, grows=1),
+        Column[Group](_LABELS.get(kind, kind).capitalize(), lambda group: shown(group.name or UNKNOWN), 8, grows=1),
         _figure(counted, lambda group: count(group.total), 5),
         _figure("Failed", lambda group: Text(share(group.failed, group.total), "error" if group.failed else "muted")),
         _figure("p50", lambda group: duration(group.p50_ms)),
