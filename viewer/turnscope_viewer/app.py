@@ -122,7 +122,7 @@ class TurnscopeApp(AppState):
         is_ready = (
             ready and not ready.is_partial and ready.conversation.conversation_id == event.location.conversation_id
         )
-        self.push_screen(ConversationScreen(event.location, event.terms, ready=ready if is_ready else None))
+        self.push_screen(ConversationScreen(event.location, event.terms, event.key, ready=ready if is_ready else None))
 
     def on_conversations_tab_prefetched(self, event: ConversationsTab.Prefetched) -> None:
         self.prefetched = None if event.transcript.is_partial else event.transcript

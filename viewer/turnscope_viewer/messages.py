@@ -17,6 +17,8 @@ class OpenConversation(Message):
     location: Location
     terms: tuple[str, ...] = ()
     """Words to highlight. It opens at the first of them."""
+    key: str | None = None
+    """The entry to open at instead."""
 
 
 @dataclass

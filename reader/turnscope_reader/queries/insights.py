@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
 
 from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.findings import Cause, causes
 from turnscope_reader.queries.score_trends import ScoreTrend, score_trends
 from turnscope_reader.queries.selection import IS_JUDGE, LABELS, REPEATED_CALLS, TOKENS, TURNS, selected
 from turnscope_reader.queries.sql import Sql, either, epoch, joined, sql, start_of, whole_sum
@@ -74,6 +75,7 @@ class Insights:
     models: list[Group]
     tools: list[Group]
     repeats: list[Repeat]
+    causes: list[Cause] = field(default_factory=list)
     labels: dict[str, list[Group]] = field(default_factory=dict)
     """Turns by each of `LABELS`, the dearest first. There are no groups where no turn has the label."""
     scores: list[ScoreTrend] = field(default_factory=list)
@@ -127,6 +129,7 @@ def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights
         models=groups("model", [*_TIMING, *_USAGE], sql("llm_calls WHERE {chosen}", chosen=chosen)),
         tools=groups("tool_name", _TIMING, sql("tool_calls WHERE {chosen}", chosen=chosen)),
         repeats=_rows(reader, sql(repeats, chosen=chosen, given=start_of("given", 200)), Repeat),
+        causes=causes(reader, filter),
         labels={key: by_label(column) for key, column in LABELS.items()},
         scores=score_trends(reader, turns, periods[0].started_at, seconds, len(periods)) if periods else [],
         judges_cost_usd=judges_cost if judge_count else None,

@@ -152,7 +152,7 @@ class EntryBuilder:
         placed: list[tuple[float, Entry]] = list(enumerate(self._entries))
         for annotation in annotations:
             span = annotation.span = annotation.span or span_key(annotation.turn)
-            annotation.key = self._new_key(annotation, span)
+            annotation.key = annotation.key or self._new_key(annotation, span)
             if annotation.precedes and span in lasts:
                 place, shift = steps.get(span, lasts[span]), -0.5
             elif span in lasts and span != span_key(annotation.turn):

@@ -24,11 +24,17 @@ def finding_notes(reader: Reader, turns: Sequence[TurnRows]) -> Iterator[Finding
                 turn=turn,
                 span=span_key(step),
                 llm_call=step if isinstance(step, LlmCall) else None,
+                key=finding_key(finding.trace_id, finding.span_id, finding.message),
                 finding=finding,
                 title=KINDS.get(finding.kind, finding.kind),
                 remark=_waste(finding),
                 content=finding.message,
             )
+
+
+def finding_key(trace_id: str, span_id: str, message: str) -> str:
+    """The key of its entry."""
+    return f"finding/{trace_id}/{span_id}/{message}"
 
 
 def _waste(finding: Finding) -> str:

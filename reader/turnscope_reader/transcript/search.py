@@ -3,7 +3,16 @@
 import re
 
 from turnscope_reader.ids import Location
-from turnscope_reader.transcript.entries import Entry, Fork, Hint, HistoryChange, ModelCall, Said, ScoreNote, ToolUse
+from turnscope_reader.transcript.entries import (
+    Entry,
+    Fork,
+    Hint,
+    HistoryChange,
+    ModelCall,
+    Said,
+    ScoreNote,
+    ToolUse,
+)
 from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.records import LlmCall
 

@@ -86,6 +86,7 @@ def _turns_with_text(pattern: re.Pattern[str], scope: Sql) -> list[Sql]:
 def _turns_in_trouble(scope: Sql) -> list[Sql]:
     return [
         _turns("turns", scope, "status = 'error' OR error_count > 0"),
+        _turns("findings", scope),
         _turns("tool_calls", scope, "outcome = 'retry'"),
         _turns(meeting(Condition(SCORE, "fail")), scope),
         _turns("messages", scope, """role = 'retry' OR (role = 'tool' AND parts_preview LIKE '%"outcome":"retry"%')"""),

@@ -56,6 +56,8 @@ def _blocks(entry: Entry, failure: list[Block]) -> list[Block]:
             lost = [block for change in entry.changes for block in change_blocks(change)]
             summary = [_title(entry.title), *content.plain(entry.remark, entry.style), BLANK]
             return [*summary, *lost, *_key_hint("c shows what it was given")]
+        case entries.FindingNote():
+            return _finding(entry)
         case entries.ScoreNote():
             return _score(entry)
         case entries.Annotation():
@@ -150,6 +152,14 @@ def _sub_agent(entry: entries.SubAgent, failure: list[Block]) -> list[Block]:
     }
     title = Text.assemble(glyphs.status(run.status, entry.error_count), " ", label(run.agent_name, "heading"))
     return [row(title, Text("sub-agent", "muted")), *failure, BLANK, content.fields(about)]
+
+
+def _finding(note: entries.FindingNote) -> list[Block]:
+    finding = note.finding
+    title = Text.assemble((f"{note.glyph} ", note.style), label(note.title, "heading"))
+    about = content.fields({"Wasted": note.remark, "Kind": finding.kind, "Cause": finding.cause})
+    hint = _key_hint("c shows what the call was given, w where the tokens went")
+    return [row(title, Text("finding", "muted")), BLANK, *content.plain(finding.message), BLANK, about, *hint]
 
 
 def _score(note: entries.ScoreNote) -> list[Block]:

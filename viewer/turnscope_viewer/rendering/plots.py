@@ -8,7 +8,7 @@ from rich.text import Text
 from turnscope_reader import formatting
 
 _RISING = " ▁▂▃▄▅▆▇█"
-_AXIS_WIDTH = 9
+AXIS_WIDTH = 9
 _WIDEST_BAR = 6
 
 
@@ -28,6 +28,22 @@ def ruler(total_ms: float, width: int) -> Text:
     return Text(spread[: max(0, width - len(end))] + end)
 
 
+def bars(
+    figures: Sequence[float | None], as_text: Callable[[float | None], str], style: str, width: int, rows: int
+) -> tuple[Text, int]:
+    """Bars beside an axis, and the cells from one bar to the next. Some figure must be above 0."""
+    top = max(figure or 0 for figure in figures)
+    pitch = max(1, min(_WIDEST_BAR, (width - AXIS_WIDTH) // len(figures)))
+    eighths = [max(1, round(figure / top * rows * 8)) if figure and figure > 0 else 0 for figure in figures]
+    chart = Text(no_wrap=True, overflow="crop")
+    for level in reversed(range(rows)):
+        tick = as_text(top) if level == rows - 1 else "0" if level == 0 else ""
+        chart.append(f"{tick:>{AXIS_WIDTH - 1}}{'┤' if tick else '│'}", "muted")
+        cells = (_RISING[max(0, min(8, value - level * 8))] for value in eighths)
+        chart.append("".join((cell * max(1, pitch - 1)).ljust(pitch) for cell in cells) + "\n", style)
+    return chart, pitch
+
+
 def bar_chart(
     points: Sequence[tuple[datetime, float | None]],
     as_text: Callable[[float | None], str],
@@ -36,18 +52,9 @@ def bar_chart(
     height: int,
 ) -> Text:
     """Bars over time, above a line with the first and last moment."""
-    room, rows = max(1, width - _AXIS_WIDTH), max(1, height - 1)
-    top = max((figure or 0 for _, figure in points), default=0)
-    if top <= 0:
+    if max((figure or 0 for _, figure in points), default=0) <= 0:
         return Text("not recorded" if points else "", "absent")
-    pitch = max(1, min(_WIDEST_BAR, room // len(points)))
-    eighths = [max(1, round(figure / top * rows * 8)) if figure and figure > 0 else 0 for _, figure in points]
-    chart = Text(no_wrap=True, overflow="crop")
-    for level in reversed(range(rows)):
-        tick = as_text(top) if level == rows - 1 else "0" if level == 0 else ""
-        chart.append(f"{tick:>{_AXIS_WIDTH - 1}}{'┤' if tick else '│'}", "muted")
-        cells = (_RISING[max(0, min(8, value - level * 8))] for value in eighths)
-        chart.append("".join((cell * max(1, pitch - 1)).ljust(pitch) for cell in cells) + "\n", style)
+    chart, pitch = bars([figure for _, figure in points], as_text, style, width, max(1, height - 1))
     return chart.append(_time_axis(points, pitch), "muted")
 
 
@@ -63,12 +70,12 @@ def dot_chart(
     if not known:
         return Text("not recorded", "absent")
     rows, low, high = max(2, height - 1), min([*known, *bounds]), max([*known, *bounds])
-    pitch = max(1, min(_WIDEST_BAR, (width - _AXIS_WIDTH) // len(points)))
+    pitch = max(1, min(_WIDEST_BAR, (width - AXIS_WIDTH) // len(points)))
     levels = [None if each is None else round((each - low) / (high - low or 1) * (rows - 1)) for _, each in points]
     chart = Text(no_wrap=True, overflow="crop")
     for level in reversed(range(rows)):
         tick = as_text(low) if level == 0 else as_text(high) if level == rows - 1 and high > low else ""
-        chart.append(f"{tick:>{_AXIS_WIDTH - 1}}{'┤' if tick else '│'}", "muted")
+        chart.append(f"{tick:>{AXIS_WIDTH - 1}}{'┤' if tick else '│'}", "muted")
         chart.append("".join(("●" if each == level else "").ljust(pitch) for each in levels) + "\n", "tool")
     return chart.append(_time_axis(points, pitch), "muted")
 
@@ -79,4 +86,4 @@ def _time_axis(points: Sequence[tuple[datetime, float | None]], pitch: int) -> s
     spelling = "%b %d" if seconds > 4 * 86_400 else "%a %H:%M" if first.date() != last.date() else "%H:%M"
     start, end = (moment.strftime("%H:%M:%S" if 0 < seconds < 600 else spelling) for moment in (first, last))
     end = end.rjust(pitch * len(points) - len(start)) if pitch * len(points) > len(start + end) else ""
-    return " " * _AXIS_WIDTH + start + end
+    return " " * AXIS_WIDTH + start + end

@@ -81,7 +81,8 @@ class EntryRenderer:
                 text = label(": ".join(filter(None, [heading, entry.remark])), entry.style)
                 if isinstance(entry, entries.HistoryChange):
                     return [canvas.line(text, Text("c shows what", "muted"), "┄")]
-                return [canvas.line(text), *self._text(canvas, content.plain(entry.content or "", "muted"), 3)]
+                style, lines = ("", _FOLDED_LINES) if isinstance(entry, entries.FindingNote) else ("muted", 3)
+                return [canvas.line(text), *self._text(canvas, content.plain(entry.content or "", style), lines)]
             case entries.Fork():
                 verb = "forked from" if entry.direction == "from" else "forked into"
                 text = Text.assemble((f"{glyphs.FORK} {verb} ", "fork"), label(title_of(entry.other)))

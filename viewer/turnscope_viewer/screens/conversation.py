@@ -16,6 +16,7 @@ from turnscope_viewer.messages import CompareTurn, CopyText, ExportConversation,
 from turnscope_viewer.screens.context import ContextScreen
 from turnscope_viewer.screens.raw import RawScreen
 from turnscope_viewer.screens.timeline import TimelineScreen
+from turnscope_viewer.screens.tokens import TokensScreen
 from turnscope_viewer.screens.transcript import TranscriptScreen
 from turnscope_viewer.widgets.marking import MarkKeys, Subject
 
@@ -24,6 +25,7 @@ class ConversationScreen(TranscriptScreen, MarkKeys):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("c", "context", "Context", tooltip="What this LLM call was given", id="context"),
         Binding("t", "timeline", "Timeline", tooltip="Where this turn's time went", id="timeline"),
+        Binding("w", "tokens", "Where the tokens went", show=False, id="tokens"),
         Binding("r", "raw", "Raw", tooltip="This span's attributes, events and logs", id="raw"),
         Binding("d", "compare", "Diff", tooltip="Pick this turn, or compare it with the picked one", id="compare"),
         Binding("y", "copy", "Copy", tooltip="Copy the whole original text", id="copy"),
@@ -46,6 +48,10 @@ class ConversationScreen(TranscriptScreen, MarkKeys):
     def action_timeline(self) -> None:
         if self._transcript and (entry := self._view.current):
             self.app.push_screen(TimelineScreen(self._transcript, entry.turn))
+
+    def action_tokens(self) -> None:
+        if self._transcript and (entry := self._view.current):
+            self.app.push_screen(TokensScreen(self._transcript.conversation, search.call_for(self._transcript, entry)))
 
     def action_raw(self) -> None:
         if entry := self._view.current:

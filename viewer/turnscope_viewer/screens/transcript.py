@@ -34,7 +34,7 @@ class TranscriptScreen(InnerScreen):
         Binding("slash", "find", "Find", priority=True, tooltip="Search this conversation", id="find"),
         Binding("n", "hit(1)", "Next hit", show=False, id="next-hit"),
         Binding("N", "hit(-1)", "Previous hit", show=False, id="previous-hit"),
-        Binding("e", "error(1)", "Error", tooltip="Go to the next error", id="next-error"),
+        Binding("e", "error(1)", "Error", tooltip="Go to the next error or finding", id="next-error"),
         Binding("E", "error(-1)", "Previous error", show=False, id="previous-error"),
         Binding("right_square_bracket", "turn(1)", "Next turn", show=False, id="next-turn"),
         Binding("left_square_bracket", "turn(-1)", "Previous turn", show=False, id="previous-turn"),

@@ -15,9 +15,11 @@ from turnscope_reader import formatting
 from turnscope_reader.formatting import UNKNOWN, count, duration, plural, share
 from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter, condition_text, score_key
+from turnscope_reader.queries.findings import Cause
 from turnscope_reader.queries.insights import Group, Insights, Period, Repeat, insights
 from turnscope_reader.queries.score_trends import ScoreTrend
 from turnscope_reader.terminal.canvas import label
+from turnscope_reader.transcript.findings import finding_key
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.messages import OpenConversation
 from turnscope_viewer.rendering.plots import bar_chart
@@ -25,6 +27,7 @@ from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.caption import Caption
 from turnscope_viewer.widgets.grid import Cell, Column, Grid
 from turnscope_viewer.widgets.score_panel import ScorePanel
+from turnscope_viewer.widgets.waste_tables import CauseTable, InputTable
 
 _PLOTS: dict[str, tuple[Callable[[Period], float | None], Callable[[float | None], str], str]] = {
     "Turns": (lambda period: period.turns, count, "model"),
@@ -77,6 +80,7 @@ class InsightsTab(Tab):
             id="repeated",
         )
         self._scores = ScorePanel()
+        self._causes, self._input = CauseTable(), InputTable()
         self._insights: Insights | None = None
         self._fetch = Fetch(self, self._show)
 
@@ -86,6 +90,7 @@ class InsightsTab(Tab):
             *((self._labels[key], f"Turns by {noun}, the dearest first", "") for key, noun in _LABELS.items()),
             (self._models, "LLM calls by model", "No LLM calls."),
             (self._tools, "Calls by tool", "No tool calls."),
+            (self._input, "Where the input went", "No tokens were counted."),
             (self._repeats, "Repeated tool calls", "No turn repeated a call with the same arguments."),
         ]
         for grid, title, placeholder in tables:
@@ -95,6 +100,7 @@ class InsightsTab(Tab):
         yield self._summary
         with VerticalScroll(can_focus=False):
             yield Horizontal(*self._plots.values(), id="plots")
+            yield self._causes
             yield Container(*(grid for grid, _, _ in tables), id="tables")
             yield self._scores
 
@@ -104,18 +110,20 @@ class InsightsTab(Tab):
         return f"{plural(totals.turns, 'turn')} in {plural(totals.conversations, 'conversation')}" if totals else ""
 
     def apply(self, filter: Filter) -> None:
+        self._input.apply(filter)
         self._fetch.start(
             lambda reader: insights(reader, filter, max(8, self.app.size.width // len(_PLOTS) - _PLOT_FRAME))
         )
 
     def reload(self) -> None:
+        self._input.fetch.again()
         self._fetch.again()
 
     def on_resize(self) -> None:
         self._fetch.again()
 
     def take_focus(self) -> None:
-        self.screen.set_focus(self._agents, scroll_visible=False)
+        self.screen.set_focus(self._causes if self._causes.display else self._agents, scroll_visible=False)
 
     def action_next_table(self) -> None:
         self.screen.focus_next("InsightsTab Grid")
@@ -123,6 +131,9 @@ class InsightsTab(Tab):
     def _show(self, found: Insights) -> None:
         if found == self._insights:
             return
+        self._causes.show_causes(found.causes)
+        if self._causes.has_focus or (self._insights is None and self._agents.has_focus):
+            self.take_focus()
         self._insights, totals = found, found.totals
         figures = {
             "failed": share(totals.failed_turns, totals.turns),
@@ -159,6 +170,9 @@ class InsightsTab(Tab):
             self.post_message(
                 OpenConversation(Location(row.conversation_id, row.turn_id), (row.tool_name,) if row.tool_name else ())
             )
+        elif isinstance(row, Cause):
+            place = Location(row.conversation_id, row.turn_id, row.trace_id)
+            self.post_message(OpenConversation(place, key=finding_key(row.trace_id, row.span_id, row.message)))
         elif isinstance(row, ScoreTrend):
             self.post_message(self.Narrowed(f"{score_key(row.name)}:*"))
         elif isinstance(row, Group):

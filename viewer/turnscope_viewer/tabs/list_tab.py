@@ -21,6 +21,7 @@ from turnscope_schemas.reader import Reader
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.messages import CopyText, ExportConversation, OpenConversation
 from turnscope_viewer.rendering import welcome
+from turnscope_viewer.tabs.finding_column import FindingColumn
 from turnscope_viewer.tabs.score_column import ScoreColumn
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.grid import Cell, Column, Grid
@@ -60,6 +61,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
     def __init__(self, own_columns: Sequence[Column[Row]]) -> None:
         super().__init__()
         self._scores = ScoreColumn[Row](self, self._show_columns)
+        self._findings = FindingColumn[Row](self, self._show_columns)
         self._columns: list[Column[Row]] = [
             Column("", self._scores.status, 1, field="error_count"),
             Column("", self._mark_cell, 1),
@@ -191,6 +193,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         if loaded == before:
             # A score changes no row of the list.
             self._scores.reload()
+            self._findings.reload()
             return
         filter, _, listing = loaded
         cursor = None
@@ -217,7 +220,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         arrow = "▼" if order.is_descending else "▲"
         self.grid.columns = [
             replace(column, title=Text(f"{column.title}{arrow}", "key")) if column.field == order.field else column
-            for column in self._scores.added_to(self._columns)
+            for column in self._scores.added_to(self._findings.added_to(self._columns))
         ]
         self.grid.redraw()
 
@@ -245,6 +248,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         if not wanted <= self._steps_loaded_for:
             self._fetch_steps.start(lambda reader: step_summaries(reader, wanted))
             self._scores.load(wanted, self._filter)
+            self._findings.load(wanted)
 
     def _show_steps(self, steps: dict[str, Sequence[StepSummary]]) -> None:
         self._steps, self._steps_loaded_for = steps, set(steps)
