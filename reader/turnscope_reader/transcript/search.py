@@ -5,6 +5,7 @@ import re
 from turnscope_reader.ids import Location
 from turnscope_reader.transcript.entries import (
     Entry,
+    FindingNote,
     Fork,
     Hint,
     HistoryChange,
@@ -25,7 +26,8 @@ def is_trouble(entry: Entry) -> bool:
     is_retry = (
         entry.outcome == "retry" if isinstance(entry, ToolUse) else isinstance(entry, Said) and entry.role == "retry"
     )
-    return bool(entry.error or is_retry or (isinstance(entry, ScoreNote) and entry.score.passed is False))
+    has_failed_check = isinstance(entry, ScoreNote) and entry.score.passed is False
+    return bool(entry.error or is_retry or has_failed_check or isinstance(entry, FindingNote))
 
 
 def is_fork_or_trim(entry: Entry) -> bool:
