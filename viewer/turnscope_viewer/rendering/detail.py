@@ -52,6 +52,15 @@ def _blocks(entry: Entry, failure: list[Block]) -> list[Block]:
         case entries.Media():
             about = content.fields({"Kind": entry.part.modality, "Content": glyphs.media(entry.part), "At": entry.text})
             return [_title("Attachment"), BLANK, about, *_key_hint("s saves it")]
+        case entries.Annotation():
+            return _annotation(entry)
+        case entries.Fork():
+            return _fork(entry)
+    return _words(entry)
+
+
+def _annotation(entry: entries.Annotation) -> list[Block]:
+    match entry:
         case entries.HistoryChange():
             lost = [block for change in entry.changes for block in change_blocks(change)]
             summary = [_title(entry.title), *content.plain(entry.remark, entry.style), BLANK]
@@ -60,11 +69,7 @@ def _blocks(entry: Entry, failure: list[Block]) -> list[Block]:
             return _finding(entry)
         case entries.ScoreNote():
             return _score(entry)
-        case entries.Annotation():
-            return [row(label(entry.title, "heading")), *content.plain(entry.text)]
-        case entries.Fork():
-            return _fork(entry)
-    return _words(entry)
+    return [row(label(entry.title, "heading")), *content.plain(entry.text)]
 
 
 def _words(entry: Entry) -> list[Block]:
