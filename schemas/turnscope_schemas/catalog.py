@@ -271,6 +271,9 @@ VIEWS = {
             "judge_turn_id": "The turn of the judge that gave it.",
             "tags": "A mark's tags, as a list.",
             "expected_output": "The answer that a mark says should have been given.",
+            "carrier_trace_id": "The trace that brought it; a made-up id for a log record that has none.",
+            "carrier_span_id": "The span that brought it; NULL if a log record did.",
+            "log_id": "The log record that brought it; NULL if a span did.",
         },
     ),
     "experiments": View(
@@ -356,6 +359,7 @@ VIEWS = {
             "observed_ns": "The exact time it was observed; 0 if unset.",
             "ordinal": "Its place in the request that brought it, which orders records with the same time.",
             "short_attributes": _SHORT_ATTRIBUTES,
+            "log_id": "A digest of the record, since OTLP gives it no id.",
         },
     ),
     "unread_traces": View(

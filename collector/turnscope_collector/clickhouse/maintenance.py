@@ -97,6 +97,11 @@ class ClickHouseSource(Source):
             SELECT trace_id, span_id, slot, resource, attributes_template, digests
             FROM {table} AND {condition} AND ({" OR ".join(tests) or "1"})""")
 
+    def scores(self, condition: str, test: str) -> Rows:
+        return self.rows(
+            f"SELECT carrier_trace_id AS carrier, carrier_span_id, log_id, {test} FROM scores WHERE {condition}"
+        )
+
     def fragment_key(self, digest: int) -> int:
         return digest
 

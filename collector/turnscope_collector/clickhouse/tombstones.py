@@ -10,6 +10,7 @@ from turnscope_collector.clickhouse.counters import announce_change, checked_cou
 from turnscope_collector.clickhouse.literals import listed
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.tables import DECLARED, TRACE_TABLES
+from turnscope_schemas.attributes import EVALUATION_EVENT
 
 LONG_LISTS: dict[str, Any] = {"max_query_size": 2**30, "max_ast_elements": 10**8, "max_expanded_ast_elements": 10**8}
 
@@ -45,6 +46,9 @@ def delete_rows(session: Session, conditions: Conditions) -> None:
         if orphans:
             _insert_tombstones(session, table, key, f"digest IN {listed(orphans)}", str(2 * sweeps - 1))
     derived = {table: conditions.spans if "span_id" in DECLARED[table] else conditions.traces for table in TRACE_TABLES}
+    results = f"SELECT slot FROM stored_logs FINAL WHERE deleted = 0 AND event_name = '{EVALUATION_EVENT}'"
+    if log_ids := session.values(f"{results} AND ({conditions.logs})", **LONG_LISTS):
+        derived["stored_scores"] += f" OR ifNull(log_id, '') IN {listed(list(map(str, log_ids)))}"
     for table, condition in {"stored_spans": conditions.spans, "stored_logs": conditions.logs, **derived}.items():
         _insert_tombstones(session, table, _KEY, condition)
     _insert_tombstones(session, "stored_shipments", "source, trace_key, trace_id", conditions.traces)

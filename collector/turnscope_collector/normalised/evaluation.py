@@ -68,5 +68,7 @@ class Evaluation(Struct, kw_only=True, gc=False):
     """Says that the span is an evaluator's work, so that any run in it is a judge."""
     is_feedback: bool = False
     """The step does nothing but carry scores, which are about its parent."""
+    log_id: str | None = None
+    """Set if the step stands for a log record."""
     case: Case | None = None
     experiment: Experiment | None = None

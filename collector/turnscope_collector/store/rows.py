@@ -319,6 +319,9 @@ class ScoreRow(Row, kw_only=True):
     case_name: str | None
     trial: int | None
     judge_turn_id: str | None
+    carrier_trace_id: str
+    carrier_span_id: str | None
+    log_id: str | None
     is_about_conversation: bool
     target_trace_id: str | None
     span_id: str | None

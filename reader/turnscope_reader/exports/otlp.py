@@ -11,6 +11,7 @@ from operator import itemgetter
 from turnscope_reader.batches import in_batches
 from turnscope_reader.exports.otlp_json import logs_line, spans_line
 from turnscope_reader.exports.raw_rows import Row, of_traces
+from turnscope_reader.exports.score_records import score_records
 from turnscope_reader.transcript.lineage import TurnKey, key_among, load_lineages, rows_where
 from turnscope_reader.transcript.rows import STEP_VIEWS, SpanKey
 from turnscope_schemas.reader import Reader
@@ -43,6 +44,9 @@ def otlp_lines(reader: Reader, conversation_ids: Sequence[str]) -> Iterator[byte
             log for log in of_traces(reader, "logs", logged, are_neighbours=is_dense) if wanted.get(_key(log), True)
         ]
         yield from map(logs_line, _requests(sorted(logs, key=itemgetter("ordinal", "observed_ns", "time_ns"))))
+    spans, logs = score_records(reader, turns, set(trace_ids))
+    yield from map(spans_line, in_batches(spans, _LINE_SIZE, _size))
+    yield from map(logs_line, _requests(sorted(logs, key=itemgetter("ordinal", "observed_ns", "time_ns"))))
 
 
 def _small_batches(reader: Reader, trace_ids: Sequence[str]) -> Iterator[list[str]]:

@@ -101,8 +101,8 @@ class InsightsTab(Tab):
         with VerticalScroll(can_focus=False):
             yield Horizontal(*self._plots.values(), id="plots")
             yield self._causes
-            yield Container(*(grid for grid, _, _ in tables), id="tables")
             yield self._scores
+            yield Container(*(grid for grid, _, _ in tables), id="tables")
 
     @property
     def count_text(self) -> str:
@@ -123,7 +123,8 @@ class InsightsTab(Tab):
         self._fetch.again()
 
     def take_focus(self) -> None:
-        self.screen.set_focus(self._causes if self._causes.display else self._agents, scroll_visible=False)
+        first = self._causes if self._causes.display else self._scores.grid if self._scores.display else self._agents
+        self.screen.set_focus(first, scroll_visible=False)
 
     def action_next_table(self) -> None:
         self.screen.focus_next("InsightsTab Grid")

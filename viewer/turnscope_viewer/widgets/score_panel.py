@@ -22,7 +22,7 @@ class ScorePanel(Horizontal):
     def __init__(self) -> None:
         super().__init__()
         self.display = False
-        self._grid = Grid[ScoreTrend](
+        self.grid = Grid[ScoreTrend](
             [
                 Column("Score", lambda trend: trend.name, 10, grows=2),
                 Column("Given", lambda trend: count(trend.total), 5, is_number=True),
@@ -30,24 +30,24 @@ class ScorePanel(Horizontal):
                 Column("Result", _result, 11, grows=1),
             ]
         )
-        self._grid.border_title = "Scores"
+        self.grid.border_title = "Scores"
         self._plot = Caption()
         self._moments: Sequence[datetime] = ()
         self._period = ""
 
     def compose(self) -> ComposeResult:
-        yield self._grid
+        yield self.grid
         yield self._plot
 
     def show(self, trends: Sequence[ScoreTrend], moments: Sequence[datetime], period: str) -> None:
         self.display, self._moments, self._period = bool(trends), moments, period
-        names, current = [trend.name for trend in trends], self._grid.current
-        self._grid.show(trends, names.index(current.name) if current and current.name in names else None)
+        names, current = [trend.name for trend in trends], self.grid.current
+        self.grid.show(trends, names.index(current.name) if current and current.name in names else None)
         self._draw_plot()
 
     @on(Grid.Moved)
     def _draw_plot(self) -> None:
-        if trend := self._grid.current:
+        if trend := self.grid.current:
             points = list(zip(self._moments, trend.by_period, strict=True))
             as_text, bounds = (_percent, (0, 1)) if trend.is_share else (number, ())
             self._plot.border_title = Content(f"{label(trend.name).plain} per {self._period}")

@@ -43,18 +43,18 @@ def read_evaluation(span: Span, kind: Kind) -> Evaluation | None:
     return None if found == _NOTHING else found
 
 
-def read_score_record(log: Log, record_id: str) -> Step | None:
+def read_score_record(log: Log, log_id: str) -> Step | None:
     """A result that is sent as a log record, as feedback on its span. That span may never arrive."""
     if not standard.is_result(log):
         return None
     score = standard.read_log(log)
     return Step(
         kind=Kind.OTHER,
-        span_id=record_id,
+        span_id=f"log {log_id}",
         parent_span_id=log.span_id,
         start_ns=score.time_ns,
         end_ns=score.time_ns,
-        evaluation=Evaluation(scores=(score,), is_feedback=True),
+        evaluation=Evaluation(scores=(score,), is_feedback=True, log_id=log_id),
     )
 
 

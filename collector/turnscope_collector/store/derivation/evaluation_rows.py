@@ -22,6 +22,7 @@ def _score_row(trace_id: str, placed: PlacedScore, in_experiment: PlacedCase | N
     case = placed.case.evaluation.case if placed.case and placed.case.evaluation else None
     target_trace_id, span_id = score.link or (trace_id if placed.span_id else None, placed.span_id)
     names_a_target = bool(score.response_id or score.turn_id or score.link)
+    log_id = placed.carrier.evaluation.log_id if placed.carrier.evaluation else None
     return ScoreRow(
         trace_key=trace_digest(trace_id),
         name=score.name,
@@ -38,6 +39,9 @@ def _score_row(trace_id: str, placed: PlacedScore, in_experiment: PlacedCase | N
         case_name=case.name if case else None,
         trial=case.trial if case else None,
         judge_turn_id=placed.judge.turn_id if placed.judge else None,
+        carrier_trace_id=trace_id,
+        carrier_span_id=None if log_id else placed.carrier.span_id,
+        log_id=log_id,
         is_about_conversation=score.is_about_conversation,
         target_trace_id=target_trace_id,
         span_id=span_id,

@@ -43,7 +43,7 @@ class StoredFacts:
         # Sorted, so that records with equal times keep one order however they arrived.
         for row in sorted(self._logs, key=lambda row: row.digest):
             logs[row.trace_key, row.span_id].append(log := log_of(row, row.trace_id or "", self._contents))
-            if feedback := read_score_record(log, f"log {row.digest}"):
+            if feedback := read_score_record(log, str(row.digest)):
                 steps[trace_ids[row.trace_key]][feedback.span_id] = feedback
         records: list[Span | Log] = [log for its_logs in logs.values() for log in its_logs]
         for row in self._spans:

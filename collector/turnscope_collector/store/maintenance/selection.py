@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct, field
 
+from turnscope_collector.store.maintenance.evaluations import carriers, with_judges
 from turnscope_collector.store.maintenance.labels import Labels
 from turnscope_collector.store.maintenance.source import Source, Trace
 from turnscope_collector.store.maintenance.tasks import Counts
@@ -52,11 +53,11 @@ def of_turns(source: Source, turns: str) -> Selection:
 
 
 def of_conversation(source: Source, conversation_id: str, conversation_attribute: str | None) -> Selection:
-    """Its turns, and what is labelled with its id outside any turn: a moderation request, say, or a log line.
+    """Its turns, their judges and scores, and what is labelled with its id outside any turn, such as a log line.
 
     Where a trace's turns are missing or out of date, the labels on its spans stand in for them.
     """
-    turns = source.among("conversation_id", [conversation_id])
+    turns = with_judges(source, conversation_id)
     own, shared = _traces_with(source, turns)
     stale = source.stale_traces()
     selection = Selection(source, turns, own - shared - stale)
@@ -65,7 +66,7 @@ def of_conversation(source: Source, conversation_id: str, conversation_attribute
     elsewhere = f"NOT ({source.among(source.trace, selection.traces)})"
     spans, logs = labels.matching(source.spans, elsewhere), labels.matching(source.logs, elsewhere)
     logged = {log.trace for log in logs} - {source.no_trace()}
-    spanless = logged - _traces(source, source.spans, source.among(source.trace, logged))
+    spanless = logged - source.traces(source.spans, source.among(source.trace, logged))
     touched = (own - selection.traces) | {span.trace for span in spans} | spanless
 
     verdicts = _step_verdicts(source, touched | logged, turns)
@@ -79,21 +80,22 @@ def of_conversation(source: Source, conversation_id: str, conversation_attribute
     staying |= {log.trace for log in labels.of_others(source.logs, underived)}
     selection.traces |= touched - staying
     selection.spans = _spans_that_go(source, {trace: verdicts[trace] for trace in staying})
+    scores = carriers(source, conversation_id, turns)
+    selection.traces |= scores.traces
+    selection.logs |= scores.logs
+    for trace, span_ids in scores.spans.items():
+        selection.spans.setdefault(trace, set()).update(span_ids)
     return selection
 
 
 def _traces_with(source: Source, turns: str) -> tuple[set[Trace], set[Trace]]:
     """The traces that hold these turns, and those of them that hold others too."""
-    own = _traces(source, source.segments, turns)
+    own = source.traces(source.segments, turns)
     sessions = list(source.sessions(own))
-    others = _traces(source, source.segments, f"{source.among(source.trace, own.union(*sessions))} AND NOT ({turns})")
+    others = source.traces(source.segments, f"{source.among(source.trace, own.union(*sessions))} AND NOT ({turns})")
     # A coding assistant's turn is made from all the traces of its session, so they go with its last turn.
     own = own.union(*[session for session in sessions if others.isdisjoint(session)])
     return own, others & own
-
-
-def _traces(source: Source, table: str, condition: str) -> set[Trace]:
-    return {trace for (trace,) in source.rows(f"SELECT DISTINCT {source.trace} FROM {table} AND {condition}")}
 
 
 def _step_verdicts(source: Source, traces: Collection[Trace], turns: str) -> Verdicts:

@@ -45,6 +45,12 @@ class Source(Protocol):
         With `holding`, it may leave out the steps of turns, and records that have none of these texts nor `fragment`.
         """
 
+    def traces(self, table: str, condition: str) -> set[Trace]:
+        return {trace for (trace,) in self.rows(f"SELECT DISTINCT {self.trace} FROM {table} AND {condition}")}
+
+    def scores(self, condition: str, test: str) -> Rows:
+        """The `carrier` trace, span id and log id of each score that meets `condition`, and whether it meets `test`."""
+
     def fragment_key(self, digest: int) -> int | None: ...
 
     def no_trace(self) -> Trace | None:
@@ -101,6 +107,11 @@ class LocalSource(Source):
             some = rowids[start : start + _TEMPLATES_A_QUERY]
             is_wanted = f"rowid BETWEEN {some[0]} AND {some[-1]} AND rowid {among(some)}"
             yield from self.rows(f"SELECT {columns} FROM {table} AND {is_wanted}")
+
+    def scores(self, condition: str, test: str) -> Rows:
+        return self.rows(f"""
+            SELECT trace_key AS carrier, carrier_span_id, log_id, {test}
+            FROM scores JOIN facts.traces ON traces.trace_id = carrier_trace_id WHERE {condition}""")
 
     def fragment_key(self, digest: int) -> int | None:
         return self._first(f"SELECT content_key FROM facts.contents WHERE digest = {digest}::UBIGINT")

@@ -11,5 +11,6 @@ SELECT
     meta.whole(resource)::JSON AS resource,
     meta.whole(scope)::JSON AS scope,
     coalesce(meta.whole(details), '{}')::JSON AS details,
-    time_ns, observed_ns, ordinal
+    time_ns, observed_ns, ordinal,
+    digest::VARCHAR AS log_id
 FROM facts.logs

@@ -5,10 +5,10 @@ SELECT
     nullIf($filled(body), '') AS body,
     $filled(attributes) AS attributes,
     $unfilled(attributes) AS short_attributes,
-    resource, scope, details, time_ns, observed_ns, ordinal
+    resource, scope, details, time_ns, observed_ns, ordinal, toString(slot) AS log_id
 FROM (
     SELECT
-        trace_id AS owner, span_id, at_ns, logged_us, event_name, severity_number, severity_text, service_name,
+        trace_id AS owner, span_id, slot, at_ns, logged_us, event_name, severity_number, severity_text, service_name,
         body_template, attributes_template, resource, scope, details, time_ns, observed_ns, ordinal,
         arrayResize(fragments, gaps, '') AS attributes_fragments,
         arrayFilter((each, place) -> place > gaps, fragments, arrayEnumerate(fragments)) AS body_fragments
