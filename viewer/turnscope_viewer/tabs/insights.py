@@ -133,8 +133,7 @@ class InsightsTab(Tab):
         if found == self._insights:
             return
         self._causes.show_causes(found.causes)
-        if self._causes.has_focus or (self._insights is None and self._agents.has_focus):
-            self.take_focus()
+        is_first = self._insights is None
         self._insights, totals = found, found.totals
         figures = {
             "failed": share(totals.failed_turns, totals.turns),
@@ -162,6 +161,8 @@ class InsightsTab(Tab):
             grid.show(groups, names.index(current.name) if current and current.name in names else None)
         self._repeats.show(found.repeats, self._repeats.cursor)
         self._scores.show(found.scores, [each.started_at for each in found.periods], period)
+        if self._causes.has_focus or (is_first and self._agents.has_focus):
+            self.take_focus()
         self.post_message(self.Loaded())
 
     @on(Grid.Chosen)
