@@ -55,10 +55,13 @@ class _Guesses:
 
     def content(self, field: str, find: Callable[[Any], shapes.Found]) -> Any:
         """The likeliest value that holds messages, else the likeliest."""
-        found = self.all(field)
+        found = [shapes.unwrapped(value) for value in self.all(field)]
         holding = (value for value in found if len(found) == 1 or any(map(_has_body, find(value).messages)))
-        # A tracer that writes every value as JSON puts quotes round a string.
-        return values.unquoted(next(holding, found[0] if found else None))
+        return next(holding, found[0] if found else None)
+
+    def model_in_settings(self) -> str | None:
+        settings = (values.json_mapping(value) for value in self.all("settings"))
+        return next(filter(None, (values.text(each.get("model") or each.get("model_name")) for each in settings)), None)
 
     def declared_kind(self) -> Kind | None:
         for value in self.all("kind"):
@@ -128,13 +131,18 @@ def _guessed_kind(guesses: _Guesses) -> Kind:
 def _is_model_call(guesses: _Guesses, is_declared: bool) -> bool:
     request = shapes.request(guesses.content("input", shapes.request))
     response = shapes.response(guesses.content("output", shapes.response))
-    has_model = bool(guesses.name("model") or request.envelope.get("model") or response.envelope.get("model"))
-    has_tokens = usage.from_attributes(guesses.attributes).output_tokens is not None
+    has_model = bool(guesses.name("model") or shapes.model(request.envelope) or shapes.model(response.envelope))
+    counts = usage.from_attributes(guesses.attributes).completed(usage.in_response(response.envelope))
+    has_tokens = counts.output_tokens is not None
     has_messages = bool(request.messages or response.messages)
+    if has_tokens and (has_model or guesses.model_in_settings()):
+        # The response of a web server may quote the usage of the calls beneath it, or of another service.
+        return PLUMBING not in guesses.keys or "output_tokens" in guesses.keys or "usage" in guesses.keys
     if is_declared:
-        return has_model or has_tokens or has_messages
+        # A database layer has models too, and their names are plain words.
+        return has_tokens or has_messages or (has_model and not (guesses.name("model") or "").isalpha())
     # A web server's span may hold the chat request that it was sent.
-    return has_model and (has_tokens or (has_messages and PLUMBING not in guesses.keys))
+    return has_model and has_messages and PLUMBING not in guesses.keys
 
 
 def _read(span: Span, kind: Kind, guesses: _Guesses, given: Any = None, produced: Any = None) -> Step:
@@ -162,7 +170,7 @@ def _read(span: Span, kind: Kind, guesses: _Guesses, given: Any = None, produced
 
 
 def _read_details(span: Span, guesses: _Guesses, step: Step) -> None:
-    step.model = step.model or guesses.name("model")
+    step.model = step.model or guesses.name("model") or guesses.model_in_settings()
     step.provider = step.provider or guesses.name("provider")
     step.agent_name = step.agent_name or guesses.name("agent_name")
     if span.events and step.usage == NO_USAGE:

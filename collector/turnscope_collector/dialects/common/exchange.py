@@ -15,7 +15,6 @@ MESSAGES = messages.MessageReader(respell=shapes.with_blocks_parsed)
 
 # LangChain makes up an id for a reply that came without one.
 _MADE_UP_IDS = ("run-", "lc_")
-_USAGE_KEYS = ("usage", "usage_metadata", "usageMetadata", "token_usage", "tokenUsage")
 _DOCUMENT_TEXT = ("content", "page_content", "pageContent", "text", "document")
 
 
@@ -50,7 +49,7 @@ def _request(step: Step, given: Any, reader: messages.MessageReader) -> None:
     step.instructions = step.instructions or messages.instructions(mapping(instructions).get("parts", instructions))
     tools = settings.get("tools") or mapping(settings.get("toolConfig")).get("tools")
     step.tool_definitions = step.tool_definitions or messages.tool_definitions(tools)
-    step.model = step.model or _name(fields, ("model", "modelId", "model_name"))
+    step.model = step.model or shapes.model(fields)
     step.previous_response_id = step.previous_response_id or _name(fields, ("previous_response_id",))
 
 
@@ -65,16 +64,13 @@ def _response(step: Step, produced: Any, reader: messages.MessageReader) -> None
         step.outputs = messages.one_reply(reader.value(found or (produced if is_list else [produced]), ASSISTANT))
     if not found:
         return
-    step.model = _name(fields, ("model", "model_name", "modelVersion", "model_version")) or step.model
+    step.model = shapes.model(fields) or step.model
     response_id = _name(fields, ("id", "responseId", "response_id"))
     if response_id and not response_id.startswith(_MADE_UP_IDS):
         step.response_id = step.response_id or response_id
     reasons = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
     step.finish_reason = step.finish_reason or _name(fields, reasons)
-    # Ollama has its counts among the response's own fields.
-    counts = {key: value for key, value in fields.items() if key.endswith("eval_count")}
-    for each in filter(None, (*map(fields.get, _USAGE_KEYS), counts)):
-        step.usage = step.usage.completed(usage.from_object(each, step.model))
+    step.usage = step.usage.completed(usage.in_response(fields, step.model))
 
 
 def _run(step: Step, given: Any, produced: Any, reader: messages.MessageReader) -> None:

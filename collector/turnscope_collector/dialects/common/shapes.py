@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from turnscope_collector.dialects.common import chunks, providers
 from turnscope_collector.dialects.reprs import CLASS, is_repr
-from turnscope_collector.dialects.values import listed, mapping, structure
+from turnscope_collector.dialects.values import listed, mapping, structure, unquoted
 
 Raw = dict[str, Any]
 
@@ -17,6 +17,7 @@ _ROLES = ("system", "developer", "user", "human", "assistant", "ai", "model", "t
 _BODIES = frozenset(("content", "parts", "blocks", "contents", "text", "tool_calls", "function_call"))
 _REQUEST_KEYS = ("messages", "contents", "input", "inputs", "items", "prompt", "kwargs", "args", "request", "body")
 _RESPONSE_KEYS = ("message", "messages", "replies", "output", "outputs", "response", "result", "content", "body")
+_MODEL_KEYS = ("model", "modelId", "model_id", "model_name", "modelVersion", "model_version")
 _PROMPT_KEYS = ("input", "question", "query", "prompt", "user_input", "user_message", "message", "task", "query_str")
 _ANSWER_KEYS = ("output", "answer", "final_output", "response", "result", "raw", "reply", "content", "text")
 _COMPLETION_KEYS = ("text", "content", "completion", "response", "output", "output_text", "generated_text")
@@ -34,6 +35,22 @@ def parsed(value: Any) -> Any:
     if type(value) is str and value.startswith(("data:", "event:")):
         return chunks.joined(chunks.from_event_stream(value)) or value
     return structure(value)
+
+
+def unwrapped(value: Any) -> Any:
+    """Without what a tracer puts round any value: JSON's quotes, a list of one text, or a `type` beside it."""
+    if type(value) is not str or value.startswith(('["', '{"type"')):
+        inside = structure(value)
+        if type(inside) is list and len(inside) == 1 and type(inside[0]) is str:
+            return inside[0]
+        if mapping(inside).keys() == {"type", "value"}:
+            return inside["value"]
+    return unquoted(value)
+
+
+def model(fields: Raw) -> str | None:
+    """The model that a request or a response names."""
+    return next((fields[key] for key in _MODEL_KEYS if type(fields.get(key)) is str and fields[key]), None)
 
 
 def request(value: Any, depth: int = 0) -> Found:

@@ -11,10 +11,10 @@ _FLATTENED = re.compile(r"(.+?\.)\d+\.")
 
 _COUNT = r"tokens?( count)?"
 _COUNTS = r"(tokens?|token counts?|usage( details)?)"
-_BODY = r"( (value|text|data|body|content|messages?|json))?"
+_BODY = r"( (value|text|data|body|content|messages?|json|payload)){0,2}"
 # For each field, how its key ends. A key has the first field that fits it, and a field's earlier spellings win.
 _ENDINGS = {
-    "usage": (r"usage( (details|metadata|object))?|token counts?",),
+    "usage": (r"usage( (details|metadata|object))?|(^|llm |ai )token counts?", r"metrics"),
     "cost_usd": (r"(usage|total|response|llm|ai|operation) cost( usd)?|cost (total|usd)", r"^cost"),
     "input_cost": (r"(input|prompt) cost|cost (input|prompt)",),
     "output_cost": (r"(output|completion) cost|cost (output|completion)",),
@@ -27,7 +27,10 @@ _ENDINGS = {
         rf"{_COUNTS} (output|completion|out)|usage eval count",
     ),
     "total_tokens": (rf"total {_COUNT}|{_COUNTS} total",),
-    "kind": (r"(span|observation|run|step) (kind|type)|subtype", r"operation (name|id)|llm request type"),
+    "kind": (
+        r"(span( attributes)?|observation|run|step|entity) (kind|type)|subtype",
+        r"operation (name|id)|llm request type",
+    ),
     "model": (r"response model( name| id)?", r"model( name| id)?"),
     "provider": (r"(ai|llm|model|ls) (provider|vendor)( name)?|^provider( name)?", r"(ai|llm) system"),
     "response_id": (r"(?<!previous )(response|completion) id",),
@@ -41,13 +44,14 @@ _ENDINGS = {
     "input": (
         r"(input|prompt|request) messages|chat (history|ctx|context)",
         rf"(inputs?|prompts?|request){_BODY}|(?<!output )(?<!response )messages",
-        r"user (message|query)|question|query( text)?|arguments|args|tool parameters",
+        r"user (message|query|text)|question|query( text)?|arguments|args|tool parameters",
     ),
     "output": (
         r"(output|completion|response) messages?",
-        rf"(outputs?|completions?|response){_BODY}",
-        r"choices|generations|answer|reply|results?",
+        rf"(outputs?|completions?|responses?){_BODY}",
+        r"choices|generations|generated text|answer|reply|results?|return( value)?",
     ),
+    "settings": (r"metadata|(invocation|request|model) (param(eter)?s|options)",),
     "documents": (r"documents",),
     "tool_calls": (r"(response|output) tool calls",),
 }
@@ -113,4 +117,4 @@ def spelling(key: str) -> Spelling | None:
 def _can_hold(field: str, said: str, is_list: bool) -> bool:
     if is_list or field not in _FIGURES:
         return not is_list or field in CONTENT_FIELDS
-    return not _NO_COUNT.search(said) and any(word in said for word in ("token", "usage", "cost"))
+    return not _NO_COUNT.search(said) and any(word in said for word in ("token", "usage", "cost", "metrics"))

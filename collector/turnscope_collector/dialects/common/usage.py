@@ -12,6 +12,7 @@ from turnscope_collector.dialects.common import spellings
 from turnscope_collector.normalised.step import NO_USAGE, Usage
 
 _Number = TypeVar("_Number", int, float)
+_USAGE_KEYS = ("usage", "usage_metadata", "usageMetadata", "token_usage", "tokenUsage")
 _ANTHROPIC_CACHE = ("cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -32,6 +33,15 @@ def from_object(value: Any, model: str | None = None) -> Usage:
     found = spellings.fields(flat)
     is_anthropics = "input_tokens" in fields and any(key in fields for key in _ANTHROPIC_CACHE)
     return _read(flat, found, model, cache_is_apart=is_anthropics and "total_tokens" not in found)
+
+
+def in_response(fields: Mapping[str, Any], model: str | None = None) -> Usage:
+    # Ollama has its counts among the response's own fields.
+    counts = {key: value for key, value in fields.items() if key.endswith("eval_count")}
+    usage = NO_USAGE
+    for each in filter(None, (*map(fields.get, _USAGE_KEYS), counts)):
+        usage = usage.completed(from_object(each, model))
+    return usage
 
 
 def _read(attributes: Mapping[str, Any], found: spellings.Fields, model: str | None, cache_is_apart: bool) -> Usage:
