@@ -35,8 +35,8 @@ _TEXT_FIELDS = ("title", "agent_name", "model")
 # The order in which `s` goes through them: the most useful first.
 _SORTS = (
     "last_at",
-    SCORE,
     "cost_usd",
+    SCORE,
     "duration_ms",
     "tokens",
     "error_count",

@@ -1,6 +1,6 @@
 """Asks each form what a span or a log record says about evaluation."""
 
-from xxhash import xxh3_128_hexdigest
+from xxhash import xxh3_64_hexdigest
 
 from turnscope_collector.decode.records import Log, Span
 from turnscope_collector.dialects.evaluation import openinference, others, pydantic_evals, standard
@@ -64,7 +64,8 @@ def stand_in_trace_id(log: Log) -> str | None:
         return None
     score = standard.read_log(log)
     target = score.response_id or score.turn_id or score.conversation_id or score.time_ns // 10**9
-    return xxh3_128_hexdigest(f"scores of {target}".encode())
+    # No real trace id starts like this, which is how ClickHouse's `logs` view tells that the record had none.
+    return f"scores-{xxh3_64_hexdigest(str(target).encode())}"
 
 
 def _may_evaluate(span: Span) -> bool:

@@ -1,5 +1,5 @@
 SELECT
-    nullIf(owner, '') AS trace_id, span_id,
+    if(startsWith(owner, 'scores-'), NULL, nullIf(owner, '')) AS trace_id, span_id,
     if(at_ns = 0, NULL, logged_us) AS logged_at,
     event_name, severity_number, severity_text, service_name,
     nullIf($filled(body), '') AS body,
