@@ -149,8 +149,8 @@ def test_an_unforeseen_error_is_never_a_500(receiver, monkeypatch):
 
 
 def test_a_bug_in_assembly_costs_one_traces_turns_visibly_and_no_facts(receiver, monkeypatch):
-    assemble = trace_rows.assemble
-    monkeypatch.setattr(trace_rows, "assemble", lambda id, *more: 1 / 0 if id == bad else assemble(id, *more))
+    assemble = trace_rows.assemble_trace
+    monkeypatch.setattr(trace_rows, "assemble_trace", lambda id, *more: 1 / 0 if id == bad else assemble(id, *more))
     bad = trace_id("bad").hex()
     assert post(receiver.endpoints, one_turn("bad") + one_turn("good")).status == 200
     assert turn_ids(receiver) == ["good"]

@@ -19,10 +19,10 @@ from pathlib import Path
 from turnscope_collector.store.derivation import trace_rows
 from turnscope_collector.store.store import Store
 
-def assemble(trace_id, steps, real=trace_rows.assemble):
+def assemble(trace_id, steps, real=trace_rows.assemble_trace):
     return os._exit(9) if trace_id == sys.argv[2] else real(trace_id, steps)
 
-trace_rows.assemble = assemble
+trace_rows.assemble_trace = assemble
 while not (child := os.fork()) or os.waitpid(child, 0)[1]:
     if not child:
         store = Store(Path(sys.argv[1]))
@@ -39,8 +39,10 @@ def send_turns(db, count):
 
 
 def before_assembly(monkeypatch, action):
-    real = trace_rows.assemble
-    monkeypatch.setattr(trace_rows, "assemble", lambda trace_id, steps: (action(trace_id), real(trace_id, steps))[1])
+    real = trace_rows.assemble_trace
+    monkeypatch.setattr(
+        trace_rows, "assemble_trace", lambda trace_id, steps: (action(trace_id), real(trace_id, steps))[1]
+    )
 
 
 @pytest.fixture
@@ -108,6 +110,19 @@ def test_a_batch_is_bounded_in_bytes(db, monkeypatch):
     )
     send_turns(db, 3)
     assert (db.value("SELECT count(*) FROM turns"), batches) == (3, [1, 1, 1])
+
+
+def test_large_values_do_not_pile_up_for_the_next_query(db, monkeypatch):
+    def stale_after_sending(size):
+        trace = Trace(f"trace of {size}")
+        trace.agent("agent")
+        trace.tool("read", "agent", (1, 2), {}, "word " * (size // 5))
+        db.send(trace.spans)
+        return db.store.run(lambda tables: len(tables.select("FROM derived.stale_traces")))
+
+    monkeypatch.setattr(deriver, "_MOST_STALE_BYTES", 250_000)
+    assert stale_after_sending(600_000) == 0
+    assert [stale_after_sending(100_000 + 5 * number) for number in range(5)] == [1, 2, 3, 1, 2]
 
 
 def test_a_slow_trace_holds_up_no_sender_and_its_query_can_be_cancelled(db, held):

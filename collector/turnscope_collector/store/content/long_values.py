@@ -141,9 +141,8 @@ def _store_texts(connection: DuckDBPyConnection, texts: Mapping[int, memoryview]
     keys = dict(stored.fetchall())
     last_key = keys.pop(None)
     if new := dict(enumerate([digest for digest in texts if digest not in keys], last_key + 1)):
-        connection.from_arrow(
-            pa.table({"text_key": list(new), "digest": pa.array(new.values(), pa.uint64())})
-        ).insert_into("facts.texts")
+        digests = {"text_key": pa.array(list(new), pa.int64()), "digest": pa.array(new.values(), pa.uint64())}
+        connection.from_arrow(pa.table(digests)).insert_into("facts.texts")
         connection.from_arrow(_piece_rows({key: texts[digest] for key, digest in new.items()})).insert_into(
             "facts.pieces"
         )
@@ -161,7 +160,9 @@ def _piece_rows(texts: Mapping[int, memoryview]) -> pa.Table:
             offsets.append(start + end)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(texts.values()))]
     pieces = pa.Array.from_buffers(pa.large_string(), len(keys), buffers)
-    return pa.table({"text_key": keys, "position": positions, "piece": pieces})
+    return pa.table(
+        {"text_key": pa.array(keys, pa.int64()), "position": pa.array(positions, pa.int32()), "piece": pieces}
+    )
 
 
 def _piece_ends(text: memoryview) -> Iterator[int]:

@@ -39,6 +39,8 @@ BATCH_TRACES = 250
 # Each thread that assembles a batch keeps several times its size. With images, 32 MiB cost the receiver 300 MB more.
 BATCH_BYTES = 8 * 2**20
 _LARGE_TRACE_BYTES = 32 * 2**20
+# What the next query may have to wait for, apart from large traces.
+_MOST_STALE_BYTES = 32 * 2**20
 # The most traces in a batch, by how often the process has died over them. One `kill -9` proves nothing about a trace,
 # so it is given up only after two crashes with no other in the batch.
 _BATCH_TRACES_AFTER_CRASHES = (BATCH_TRACES, 16, 1, 1)
@@ -85,7 +87,8 @@ class Deriver:
             state = self._ingest.state
             if state.findings.notes >= _MOST_NOTES:
                 self._update_findings()
-            if len(small := (state.stale - state.large).difference(state.being_derived)) < BATCH_TRACES:
+            small = (state.stale - state.large).difference(state.being_derived)
+            if len(small) < BATCH_TRACES and (state.stale_bytes < _MOST_STALE_BYTES or not small):
                 return
             sizes = trace_sizes(self._ingest.tables, oldest := nsmallest(BATCH_TRACES, small))
             # A session is derived whole, however little of it is new.
@@ -177,6 +180,8 @@ class Deriver:
         self._ingest.tables.execute(f"DELETE FROM derived.stale_traces WHERE trace_key {among(keys)}")
         state.stale.difference_update(keys)
         state.large.difference_update(keys)
+        if state.stale <= state.large:
+            state.stale_bytes = 0
         state.with_copies.difference_update(keys)
 
     def _is_fault_of_traces(self, error: BaseException, on_writer: OnWriter) -> bool:

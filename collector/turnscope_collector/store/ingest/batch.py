@@ -28,6 +28,8 @@ Record = TypeVar("Record", SpanRow, LogRow)
 
 # Storing turns takes twice as long as storing a few spans, so a small request is answered before it is derived.
 _FEWEST_SPANS_TO_DERIVE = 64
+# Large values cost more to read back than to derive while they are at hand.
+_FEWEST_BYTES_TO_DERIVE = 2**19
 
 
 class Sessions(Struct):
@@ -97,7 +99,8 @@ class PreparedBatch(Struct, eq=False):
             rejected_spans += piece.rejected_spans
         try:
             derived_rows = None
-            if len(spans) + len(file_rows) >= _FEWEST_SPANS_TO_DERIVE:
+            is_large = sum([row.size for row in spans]) >= _FEWEST_BYTES_TO_DERIVE
+            if is_large or len(spans) + len(file_rows) >= _FEWEST_SPANS_TO_DERIVE:
                 assistants.add_session_steps(steps, file_rows, {})
                 derived_rows = DerivedRows.of(steps, rules.own_prices)
         except Exception as error:

@@ -35,6 +35,8 @@ class WriterState:
         self.own_prices = read_own_prices(tables)
         self.stale = {key for (key,) in tables.select("FROM derived.stale_traces")}
         self.findings = ConversationFindings(tables)
+        self.stale_bytes = 0
+        """About how much has been put off since no ordinary trace was stale."""
         self.large: set[int] = set()
         """Stale traces that wait for a query. Deriving a large trace again for each new span would be quadratic."""
         self.with_new_copies: set[int] = set()
@@ -120,6 +122,7 @@ class Ingest:
             if whole:
                 state.derived.add(whole, _derived_rows(whole))
             self._mark_stale(state, [trace for trace in changed if trace not in whole])
+            state.stale_bytes += sum(batch.size for batch in batches) if len(whole) < len(changed) else 0
             state.traces.cache(traces.values())
             note_changes(self.tables, [trace.key for trace in traces.values()] if any(map(any, added)) else ())
         return added
