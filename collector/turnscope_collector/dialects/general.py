@@ -7,6 +7,7 @@ and a guessed run or tool is generic: it counts only together with a step that i
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from turnscope_collector.decode.records import Attributes, Span
@@ -31,6 +32,14 @@ _DECLARED = [
     )
 ]
 _TELLING_FIELDS = frozenset(("kind", "input", "output", "tool_name", "output_tokens", "usage"))
+_CONVENTIONAL_KEYS = frozenset(
+    (
+        *[value for name, value in vars(names).items() if name.isupper() and type(value) is str],
+        "gen_ai.system",
+        "gen_ai.usage.cache_creation.input_tokens",
+        "gen_ai.usage.total_tokens",
+    )
+)
 
 
 class _Guesses:
@@ -84,8 +93,10 @@ def _has_body(raw: Any) -> bool:
 
 
 def read(span: Span) -> Step:
-    guesses = _Guesses(span)
     kind = standard.kind_of(span)
+    if not span.events and _needs_no_guess(span.attributes, kind):
+        return _named(span, standard.read_as(span, kind))
+    guesses = _Guesses(span)
     is_guessed = kind is Kind.OTHER
     if is_guessed and not (guesses.keys.keys().isdisjoint(_TELLING_FIELDS) or standard.is_session(span.name)):
         kind = _guessed_kind(guesses)
@@ -96,9 +107,9 @@ def read(span: Span) -> Step:
     if is_guessed and kind is Kind.LLM and step.usage == NO_USAGE and any(s.role != ASSISTANT for s in step.outputs):
         # It only prepares a request.
         return standard.bare_step(span, Kind.OTHER)
-    if is_guessed and kind is Kind.AGENT and step.inputs and step.outputs:
-        return step
-    step.is_generic |= is_guessed and kind is not Kind.LLM
+    has_talked = kind is Kind.AGENT and bool(step.inputs and step.outputs)
+    has_used_a_model = bool(step.model and step.usage.output_tokens is not None)
+    step.is_generic |= is_guessed and kind not in (Kind.LLM, Kind.OTHER) and not (has_talked or has_used_a_model)
     return step
 
 
@@ -112,11 +123,30 @@ def session_id(attributes: Attributes) -> str | None:
         # A thread id that is a number is the operating system's.
         if type(value := attributes[key]) is str and value:
             return values.text(values.decoded(value))
-    return values.session_id(values.json_mapping(attributes.get("metadata")))
+    return values.session_id(values.json_mapping(attributes["metadata"])) if "metadata" in attributes else None
+
+
+def _needs_no_guess(attributes: Attributes, kind: Kind) -> bool:
+    """Most spans either follow the conventions or have nothing to do with models, and those must stay cheap."""
+    found = spellings.fields(attributes)
+    if kind is Kind.OTHER:
+        return _TELLING_FIELDS.isdisjoint(found)
+    return _CONVENTIONAL_KEYS.issuperset(chain.from_iterable(found.values()))
+
+
+def _named(span: Span, step: Step) -> Step:
+    step.session_id = step.session_id and values.unquoted(step.session_id)
+    if step.kind is Kind.TOOL:
+        step.tool_name = step.tool_name or span.name or None
+    elif step.kind is Kind.AGENT and span.name != "invoke_agent":
+        step.agent_name = step.agent_name or span.name or None
+    return step
 
 
 def _guessed_kind(guesses: _Guesses) -> Kind:
     declared = guesses.declared_kind()
+    if declared is Kind.OTHER:
+        return Kind.LLM if guesses.name("model") and "output_tokens" in guesses.keys else declared
     if declared and declared is not Kind.LLM:
         return declared
     if _is_model_call(guesses, is_declared=declared is Kind.LLM):
@@ -147,11 +177,10 @@ def _is_model_call(guesses: _Guesses, is_declared: bool) -> bool:
 
 def _read(span: Span, kind: Kind, guesses: _Guesses, given: Any = None, produced: Any = None) -> Step:
     step = standard.read_as(span, kind)
-    step.session_id = values.unquoted(step.session_id)
     if kind is Kind.OTHER:
-        return step
+        return _named(span, step)
     if kind is Kind.TOOL:
-        step.tool_name = step.tool_name or guesses.name("tool_name") or span.name or None
+        step.tool_name = step.tool_name or guesses.name("tool_name")
         step.tool_call_id = step.tool_call_id or guesses.name("tool_call_id")
     else:
         _read_details(span, guesses, step)
@@ -166,7 +195,7 @@ def _read(span: Span, kind: Kind, guesses: _Guesses, given: Any = None, produced
     if content and kind is not Kind.TOOL:
         lists = tuple(key for key in content if key.endswith("."))
         step.attributes = {k: v for k, v in span.attributes.items() if k not in content and not k.startswith(lists)}
-    return step
+    return _named(span, step)
 
 
 def _read_details(span: Span, guesses: _Guesses, step: Step) -> None:
@@ -175,9 +204,7 @@ def _read_details(span: Span, guesses: _Guesses, step: Step) -> None:
     step.agent_name = step.agent_name or guesses.name("agent_name")
     if span.events and step.usage == NO_USAGE:
         step.usage = usage.from_attributes(guesses.attributes, step.model)
-    if step.kind is Kind.AGENT:
-        step.agent_name = step.agent_name or (None if span.name == "invoke_agent" else span.name or None)
-    elif step.kind is Kind.LLM:
+    if step.kind is Kind.LLM:
         step.response_id = step.response_id or guesses.name("response_id")
         step.finish_reason = step.finish_reason or guesses.name("finish_reason")
         step.instructions = step.instructions or messages.instructions(next(iter(guesses.all("instructions")), None))

@@ -23,6 +23,7 @@ _KINDS = {
     "embeddings": Kind.EMBEDDING,
     "retrieval": Kind.RETRIEVAL,
 }
+_OPERATIONS = tuple(_KINDS)
 # Operations that may name a model and count tokens without being a call that replies.
 _NO_MODEL_CALL = re.compile("agent|workflow|chain|embed|rerank|cycle|swarm|graph|fetch_response")
 _MCP_METHOD, _MCP_TOOL_CALL = "mcp.method.name", "tools/call"
@@ -62,7 +63,7 @@ def kind_of(span: Span) -> Kind:
         return Kind.WRAPPER
     if attributes.get(_MCP_METHOD) == _MCP_TOOL_CALL and names.TOOL_NAME in attributes:
         return Kind.TOOL
-    if operation is None:
+    if operation is None and span.name.startswith(_OPERATIONS):
         # Older instrumentations name the operation only in the span's name.
         named = _KINDS.get(span.name.partition(" ")[0], Kind.OTHER)
         if named not in (Kind.WRAPPER, Kind.OTHER) and any(key.startswith("gen_ai.") for key in attributes):

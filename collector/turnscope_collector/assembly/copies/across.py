@@ -31,9 +31,9 @@ def sightings(trace: int, turn: Segment) -> Iterator[Sighting]:
         return
     rank, is_in_a_run = _rank(turn), turn.has_run
     for step in _steps(turn):
-        said = [each and each.digest for each in (step.instructions, step.tool_definitions, *step.outputs)]
-        known = (said, len(step.inputs or ()), step.usage, step.finish_reason, step.result is None)
-        version = xxh3_64_intdigest(repr((known, turn.conversation_id)).encode(), turn.turn_digest) >> 33
+        said = sum([each.digest for each in (step.instructions, step.tool_definitions, *step.outputs) if each])
+        known = f"{said} {len(step.inputs or ())} {step.usage[:]} {step.result is None} {turn.conversation_id}"
+        version = xxh3_64_intdigest(known.encode(), turn.turn_digest) >> 33
         is_lone_tool = step.kind is Kind.TOOL and len(turn.steps) == 1
         yield sighting(step, trace, is_in_a_run or (step.kind is Kind.TOOL and not is_lone_tool), rank, version)
 

@@ -19,6 +19,8 @@ _DOCUMENT_TEXT = ("content", "page_content", "pageContent", "text", "document")
 
 
 def fill(step: Step, given: Any, produced: Any, reader: messages.MessageReader = MESSAGES) -> None:
+    if given is None and produced is None:
+        return
     if step.kind is Kind.LLM:
         _request(step, given, reader)
         _response(step, produced, reader)

@@ -1,12 +1,13 @@
 """Tells what an attribute holds from the words of its name, so `llm.usage.promptTokens` needs no dialect."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _LONGEST_KEY = 200
+_MOST_CACHED_KEYS = 64
 _FLATTENED = re.compile(r"(.+?\.)\d+\.")
 
 _COUNT = r"tokens?( count)?"
@@ -86,8 +87,15 @@ Fields = dict[str, list[str]]
 
 
 def fields(attributes: Mapping[str, Any]) -> Fields:
+    """The result is shared, and must not be changed."""
+    return _fields(tuple(attributes)) if len(attributes) <= _MOST_CACHED_KEYS else _fields.__wrapped__(attributes)
+
+
+@lru_cache(1024)
+def _fields(keys: Iterable[str]) -> Fields:
+    """A producer's spans have the same few sets of keys."""
     found: Fields = {}
-    for _, field, key in sorted(set(filter(None, map(spelling, attributes)))):
+    for _, field, key in sorted(set(filter(None, map(spelling, keys)))):
         found.setdefault(field, []).append(key)
     return found
 

@@ -5,13 +5,16 @@ where there is one, then the shape of the provider's own usage object, and last 
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from turnscope_collector.dialects import values
 from turnscope_collector.dialects.common import spellings
 from turnscope_collector.normalised.step import NO_USAGE, Usage
 
-_Number = TypeVar("_Number", int, float)
+_READERS: dict[str, Callable[[Any], float | None]] = {
+    **dict.fromkeys((*Usage._fields, "total_tokens"), values.count),
+    **dict.fromkeys(("cost_usd", "input_cost", "output_cost"), values.amount),
+}
 _USAGE_KEYS = ("usage", "usage_metadata", "usageMetadata", "token_usage", "tokenUsage")
 _ANTHROPIC_CACHE = ("cache_read_input_tokens", "cache_creation_input_tokens")
 
@@ -45,24 +48,17 @@ def in_response(fields: Mapping[str, Any], model: str | None = None) -> Usage:
 
 
 def _read(attributes: Mapping[str, Any], found: spellings.Fields, model: str | None, cache_is_apart: bool) -> Usage:
-    def first(field: str, read: Callable[[Any], _Number | None]) -> _Number | None:
-        for key in found.get(field, ()):
-            if (figure := read(attributes[key])) is not None:
-                return figure
-        return None
-
-    cost = first("cost_usd", values.amount)
-    if cost is None and (input_cost := first("input_cost", values.amount)) is not None:
-        cost = input_cost + (first("output_cost", values.amount) or 0)
-    usage = Usage(
-        first("input_tokens", values.count),
-        first("output_tokens", values.count),
-        first("cache_read_tokens", values.count),
-        first("cache_write_tokens", values.count),
-        first("reasoning_tokens", values.count),
-        cost,
-    )
-    return _added_up(usage, first("total_tokens", values.count), model, cache_is_apart)
+    figures: dict[str, Any] = {}
+    for field in _READERS.keys() & found.keys():
+        for key in found[field]:
+            if (figure := _READERS[field](attributes[key])) is not None:
+                figures[field] = figure
+                break
+    if not figures:
+        return NO_USAGE
+    if "cost_usd" not in figures and "input_cost" in figures:
+        figures["cost_usd"] = figures["input_cost"] + figures.get("output_cost", 0)
+    return _added_up(Usage._make(map(figures.get, Usage._fields)), figures.get("total_tokens"), model, cache_is_apart)
 
 
 def _added_up(usage: Usage, total: int | None, model: str | None, cache_is_apart: bool) -> Usage:
