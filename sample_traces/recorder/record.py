@@ -3,59 +3,41 @@
 python record.py NAME INTERPRETER
 """
 
+import gzip
 import json
 import os
 import re
 import subprocess
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
+import model
 import script
 from google.protobuf import json_format
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from setups import SETUPS
 
 HERE = Path(__file__).parent
 REQUESTS = {"traces": ExportTraceServiceRequest, "logs": ExportLogsServiceRequest}
-FOLDERS = re.compile(r"(?:file://)?/[\w./-]*/(site-packages|node_modules|recorder|python3[\d.]*)/")
-
-
-class Setup(NamedTuple):
-    agent: str
-    producer: str
-    pass_on: str | None = "ask_fines"
-    """The tool that reaches the fines agent, or None where a handoff is no tool call."""
-    hands_off: bool = False
-    has_ids: bool = True
-    environment: dict = {}  # noqa: RUF012
-
-
-NO_LIMIT = {"OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "100000"}
-SETUPS = {
-    "openai-agents": Setup("with_openai_agents.py", "openai-agents 0.28.0", None, True, environment=NO_LIMIT),
-    "langgraph": Setup("with_langgraph.py", "langgraph 1.3.6, OpenInference", environment=NO_LIMIT),
-    "openllmetry": Setup("with_langgraph.py", "langgraph 1.3.6, traceloop-sdk 0.62.4", environment={"TRACELOOP": "1"}),
-    "strands": Setup("with_strands.py", "strands-agents 1.70.0"),
-    "google-adk": Setup("with_google_adk.py", "google-adk 2.17.1", "transfer_to_agent", True),
-    "agent-framework": Setup("with_agent_framework.py", "agent-framework-core 1.26.0", has_ids=False),
-    "vercel-ai": Setup("with_vercel_ai.mjs", "ai 7.0.185"),
-}
+FOLDERS = re.compile(r"(?:file://)?/[\w./-]*/(site-packages|node_modules|recorder|bin|python3[\d.]*)/")
 
 
 class Endpoint(BaseHTTPRequestHandler):
-    """Both OpenAI's chat completions and an OTLP receiver."""
+    """Both the model's API and an OTLP receiver."""
 
     def do_POST(self):
-        signal, body = self.path.rpartition("/")[2], self._body()
-        if signal == "completions":
-            self._complete(json.loads(body))
+        route, body = urlsplit(self.path).path.rpartition("/")[2], self._body()
+        if route in model.APIS:
+            self._complete(model.APIS[route], json.loads(body))
             return
-        if signal in REQUESTS:
-            self._keep(signal, body)
+        if route in REQUESTS:
+            self._keep(route, gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body)
         self._send(200, self.headers["Content-Type"], "")
 
     def _body(self):
@@ -76,27 +58,12 @@ class Endpoint(BaseHTTPRequestHandler):
             text = FOLDERS.sub(r"\1/", json_format.MessageToJson(REQUESTS[signal].FromString(body)))
             Path(f"{stem}.pb").write_bytes(json_format.Parse(text, REQUESTS[signal]()).SerializeToString())
 
-    def _complete(self, request):
-        number, reply = next(self.server.replies)
-        if reply.fails:
-            self._send(400, "application/json", json.dumps({"error": {"message": "The model is out to lunch"}}))
-            return
-        calls = [_tool_call(f"call_{number}_{index}", index, call, request) for index, call in enumerate(reply.calls)]
-        given, produced = script.usage(number)
-        usage = {"prompt_tokens": given, "completion_tokens": produced, "total_tokens": given + produced}
-        common = {"id": f"chatcmpl-{number}", "created": 1, "model": "gpt-4o-mini"}
-        reason = "tool_calls" if calls else "stop"
-        if not request.get("stream"):
-            message = {"role": "assistant", "content": reply.text, "tool_calls": calls or None}
-            choices = [{"index": 0, "message": message, "finish_reason": reason}]
-            self._send(200, "application/json", json.dumps({**common, "choices": choices, "usage": usage}))
-            return
-        words = [{"content": word} for word in re.findall(r"\S+\s*", reply.text or "")]
-        deltas = [{"role": "assistant"}, *words, *({"tool_calls": [call]} for call in calls)]
-        chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
-        chunks += [{"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}, {"choices": [], "usage": usage}]
-        lines = [json.dumps({**common, "object": "chat.completion.chunk", **chunk}) for chunk in chunks]
-        self._send(200, "text/event-stream", "".join(f"data: {line}\n\n" for line in [*lines, "[DONE]"]))
+    def _complete(self, api, request):
+        if self.server.refusals:
+            self.server.refusals -= 1
+            self._send(*model.error(429, "Too many requests"))
+        else:
+            self._send(*api(*next(self.server.replies), request))
 
     def _send(self, status, content_type, text):
         self.send_response(status)
@@ -109,19 +76,10 @@ class Endpoint(BaseHTTPRequestHandler):
         pass
 
 
-def _tool_call(call_id, index, call, request):
-    name, arguments = call.name, call.arguments
-    if call is script.PASS_ON:
-        name = next(name for tool in request["tools"] if re.search("fines|transfer", name := tool["function"]["name"]))
-        arguments = {"ask_fines": {"question": "Card C-4?"}, "transfer_to_agent": {"agent_name": "fines"}}.get(name, {})
-    function = {"name": name, "arguments": json.dumps(arguments)}
-    return {"index": index, "id": call_id, "type": "function", "function": function}
-
-
 def _expected_turn(setup, prompt, replies, numbers):
     usages = [script.usage(number) for reply, number in zip(replies, numbers, strict=False) if not reply.fails]
     calls = [call for reply in replies for call in reply.calls]
-    return {
+    turn = {
         "turn_id": None,
         "agent": "librarian",
         "user": prompt,
@@ -130,6 +88,7 @@ def _expected_turn(setup, prompt, replies, numbers):
         "llm_calls": len(replies),
         "input_tokens": sum(given for given, _ in usages),
         "output_tokens": sum(produced for _, produced in usages),
+        "cache_read_tokens": script.CACHED * len(usages),
         "tool_calls": [
             {
                 "name": setup.pass_on if call is script.PASS_ON else call.name,
@@ -142,13 +101,14 @@ def _expected_turn(setup, prompt, replies, numbers):
         ],
         "subagents": ["fines"] if script.PASS_ON in calls else [],
     }
+    return turn | dict.fromkeys(setup.untold)
 
 
 def _expected(setup, conversations):
     numbers = count(1)
     return {
         "producer": setup.producer,
-        "about": "The help desk of recorder/script.py, streamed: twelve turns, a failed tool, a failed model call.",
+        "about": script.ABOUT[setup.script],
         "span_count": None,
         "conversations": [
             {
@@ -162,31 +122,42 @@ def _expected(setup, conversations):
     }
 
 
-def record(name, interpreter, folder):
-    setup = SETUPS[name]
-    conversations = script.conversations(setup.hands_off)
+def _conversations(setup):
+    visits = script.conversations(setup.hands_off) if setup.script == script.LONG else {"desk-1": script.SHORT_VISIT}
+    return {name: [(prompt, setup.rewrite(replies)) for prompt, replies in turns] for name, turns in visits.items()}
+
+
+def record(setup, interpreter, folder):
+    conversations = _conversations(setup)
     folder.mkdir(exist_ok=True)
     for earlier in folder.glob("[0-9]*"):
         earlier.unlink()
-    with HTTPServer(("127.0.0.1", 0), Endpoint) as server:
-        server.folder, server.numbers = folder, count(1)
-        server.replies = enumerate((each for turns in conversations.values() for _, said in turns for each in said), 1)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server, TemporaryDirectory() as home:
+        server.folder, server.numbers, server.refusals = folder, count(1), int(setup.script == script.SHORT)
+        replies = (each for turns in conversations.values() for _, said in turns for each in said)
+        server.replies = enumerate(map(setup.phrase, replies), 1)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
+        # Nothing else is inherited, so that no real key or endpoint can be used, or recorded.
         environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": home,
+            "DO_NOT_TRACK": "1",
             "PROMPTS": json.dumps({key: [prompt for prompt, _ in turns] for key, turns in conversations.items()}),
             "OPENAI_API_KEY": "none",
             "OPENAI_BASE_URL": f"{url}/v1",
+            "ANTHROPIC_API_KEY": "none",
+            "ANTHROPIC_BASE_URL": url,
             "OTEL_EXPORTER_OTLP_ENDPOINT": url,
             "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
             "OTEL_SERVICE_NAME": "help-desk",
         }
-        command = [interpreter, HERE / "agents" / setup.agent]
-        subprocess.run(command, env=os.environ | environment | setup.environment, check=True)
+        subprocess.run([interpreter, HERE / "agents" / setup.agent], env=environment | setup.environment, check=True)
         server.shutdown()
     expected = json.dumps(_expected(setup, conversations), indent=1, ensure_ascii=False)
     (folder / "expected.json").write_text(expected + "\n", "utf-8")
 
 
 if __name__ == "__main__":
-    record(sys.argv[1], sys.argv[2], HERE.parent / "producers" / f"help-desk-{sys.argv[1]}")
+    chosen = SETUPS[sys.argv[1]]
+    record(chosen, sys.argv[2], HERE.parent / "producers" / f"{chosen.script}-{sys.argv[1]}")

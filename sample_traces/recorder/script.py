@@ -55,6 +55,19 @@ CONVERSATIONS = {
     "desk-2": [TURNS[0], ("When do you close?", [Reply("At six.")])],
 }
 
+# The model refuses this visit's first request with a 429, and the client tries again.
+SHORT_VISIT = [
+    ("Do you have Solaris and Emma?", [Reply("Let me look.", (find("Solaris"), find("Emma"))), Reply("Both are in.")]),
+    ("Renew L-9.", [Reply(None, (renew("L-9", 2),)), Reply("Sorry, it is reserved.")]),
+]
+LONG, SHORT = "help-desk", "short-visit"
+ABOUT = {
+    LONG: "The help desk of recorder/script.py, streamed: twelve turns, a failed tool, a failed model call.",
+    SHORT: "The short visit of recorder/script.py: two turns, a retried request, parallel tools, a failed tool.",
+}
+CACHED, REASONED = 64, 3
+"""How many of each reply's input tokens were read from the cache, and how many of its output tokens were reasoning."""
+
 
 def conversations(hands_off):
     """An agent that calls the fines agent as a tool gets the last word. One that hands off does not."""

@@ -47,18 +47,21 @@ def _assert_turn(steps, turn, script):
         "output_tokens": turn["output_tokens"] or 0,
     }
     assert seen == {key: _known(script[key]) for key in seen}
+    assert turn["cache_read_tokens"] == _known(script.get("cache_read_tokens"))
 
     def own(view):
         return [row for row in steps[view] if row["turn_id"] == turn["turn_id"]]
 
-    assert sum(call["input_tokens"] or 0 for call in own("llm_calls")) == _known(script["input_tokens"])
+    if script["llm_calls"] is not None:
+        assert sum(call["input_tokens"] or 0 for call in own("llm_calls")) == _known(script["input_tokens"])
     assert {run["agent_name"] for run in own("agent_runs")} >= set(script["subagents"])
     said = [(each["role"], each["depth"], each["text"].strip()) for each in own("messages") if each["text"]]
     if script["user"]:
         assert [text for role, depth, text in said if (role, depth) == ("user", 0)] == [script["user"].strip()]
     if script["answer"]:
         assert ("assistant", ANY, script["answer"].strip()) in said
-    _assert_tool_calls(own("tool_calls"), script["tool_calls"])
+    if script["tool_calls"] is not None:
+        _assert_tool_calls(own("tool_calls"), script["tool_calls"])
 
 
 def _assert_tool_calls(rows, scripted_calls):

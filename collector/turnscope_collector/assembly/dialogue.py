@@ -1,11 +1,12 @@
 """Walks a turn's tree and writes down what was said and done, each thing once and in order."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from turnscope_collector.assembly import history
 from turnscope_collector.assembly.calls import billed, billed_with_attempts
 from turnscope_collector.assembly.forest import in_time
+from turnscope_collector.assembly.replies import Account, added, recover_tool_requests
 from turnscope_collector.assembly.segment import Place, PlacedMessage, PlacedStep
 from turnscope_collector.assembly.tools import ToolLedger
 from turnscope_collector.assembly.tree import RETRIEVALS, Node
@@ -68,7 +69,9 @@ class _Run:
         self._is_agent = is_agent
         self._caller_span_id = caller_span_id
         self.place = Place(depth, (run or nodes[0].step).agent_name, run.span_id if run and is_agent else None)
+        recover_tool_requests(self._nodes)
         self._speakers = [node.step for node in self._nodes if node.step.kind not in RETRIEVALS]
+        self._account = Account(run, self._speakers)
         self._is_main = is_main or depth == 0
         # A run that says nothing and only starts other agents, such as a pipeline, leaves the talking to them.
         self._only_delegates = bool(is_agent and run and not (run.inputs or run.outputs or run.history)) and all(
@@ -94,6 +97,7 @@ class _Run:
             if node.step.kind is Kind.LLM:
                 yield from self._llm_call(node)
             elif node.step.kind is Kind.TOOL:
+                self._say_account(self._account.before_tool())
                 yield from self._tool_call(node)
             elif node.step.kind in RETRIEVALS:
                 yield from self._retrieval(node)
@@ -227,6 +231,10 @@ class _Run:
                 yield self._agent(child, node.step.span_id)
 
     def _given_since(self, previous: Step, call: Step) -> list[Message]:
+        loop = added(previous, call)
+        if sum(message.calls_tools for message in loop) > 1:
+            # Parallel calls were replayed one at a time, each followed by its result.
+            return [message for message in loop if message.role == TOOL]
         reply, given = history.since_last_reply(call.inputs or ())
         earlier_reply, earlier = history.since_last_reply(previous.inputs or ())
         continues = bool(reply and previous.outputs and reply.marks == previous.outputs[0].marks)
@@ -240,6 +248,7 @@ class _Run:
     def _close(self, run: Step, first_message: int, first_reply: int) -> None:
         if run.history is not None:
             if self._speakers:
+                self._say_account(self._account.rest)
                 self._say_all([m for m in history.since_last_reply(run.history)[1] if self._is_last_result(m)], run)
             else:
                 self._say_history(run, first_message)
@@ -258,6 +267,13 @@ class _Run:
         if len(self._dialogue.messages) > first_message:
             own = own[next((index for index, message in enumerate(own) if message.role == ASSISTANT), len(own)) :]
         self._say_all(own, run)
+
+    def _say_account(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            if message.role == ASSISTANT:
+                self._say_unreported_results()
+                self._tools.note_requests(message, None)
+            self._say_all([message], self._run)
 
     def _was_said(self, answer: Message, first_reply: int) -> bool:
         """An agent's answer usually repeats its last reply, or its last few joined."""

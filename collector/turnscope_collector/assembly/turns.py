@@ -120,6 +120,9 @@ def _offers(run: Step, calls: Sequence[Step], said: Sequence[Message]) -> list[i
         if answered and said and said[-1].role == ASSISTANT and said[-1] not in answered.outputs:
             # The agent reworded the model's reply, and the application may replay either.
             keys += history_keys((*source.inputs, said[-1]))[-1]
+        if answered and said and len(run.outputs) == 1 and run.outputs[0].text != said[-1].text:
+            # A stream's replies were run together, and may be replayed so.
+            keys += history_keys((*source.inputs, *run.outputs))[-1]
     return list(dict.fromkeys(keys))
 
 

@@ -118,6 +118,16 @@ def read_as(span: Span, kind: Kind, given: Any = None, produced: Any = None) -> 
     return _read(span, kind, _Guesses(span), given, produced)
 
 
+def read_function(span: Span, kind: Kind, given: Any = None, produced: Any = None) -> Step:
+    """As `read_as`, for a tracer that puts a span round any function, with or without a model in it."""
+    step = read_as(
+        span, Kind.OTHER if kind is Kind.WRAPPER and standard.is_session(span.name) else kind, given, produced
+    )
+    if step.kind is Kind.WRAPPER:
+        step.is_generic, step.agent_name = True, step.agent_name or span.name or None
+    return step
+
+
 def session_id(attributes: Attributes) -> str | None:
     for key in spellings.fields(attributes).get("session_id", ()):
         # A thread id that is a number is the operating system's.

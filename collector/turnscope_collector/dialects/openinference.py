@@ -1,5 +1,6 @@
 """OpenInference, Arize's conventions, with what is particular to its OpenAI Agents SDK and LangChain instrumentors."""
 
+from collections.abc import Callable
 from typing import Any
 
 from turnscope_collector import jsontext
@@ -12,15 +13,19 @@ from turnscope_collector.normalised.message import ASSISTANT, SYSTEM
 from turnscope_collector.normalised.step import Kind, Step
 
 _KIND = "openinference.span.kind"
-_INPUT, _OUTPUT = "input.value", "output.value"
+INPUT, OUTPUT = "input.value", "output.value"
 _HIDDEN = "__REDACTED__"
+_SHOW_CONTENT = (
+    "unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_* variables"
+)
+_USE_A_SESSION = "run inside openinference.instrumentation.using_session(id)"
 _MESSAGES = messages.MessageReader(placeholder=_HIDDEN)
 
 
-def _read(span: Span) -> Step:
+def read(span: Span, kind: Kind | None = None) -> Step:
     metadata = json_mapping(span.attributes.get("metadata"))
-    step = standard.read_as(span, _kind_of(span, metadata), _MESSAGES)
-    step.hints = limits.hints_on(span.attributes.get(_INPUT), span.attributes.get(_OUTPUT))
+    step = standard.read_as(span, kind or _kind_of(span, metadata), _MESSAGES)
+    step.hints = limits.hints_on(span.attributes.get(INPUT), span.attributes.get(OUTPUT))
     if step.kind is Kind.LLM:
         step.agent_name = step.agent_name or text(metadata.get("lc_agent_name"))
         _read_llm(span, step)
@@ -60,10 +65,10 @@ def _is_from(span: Span, instrumentor: str) -> bool:
 
 def _read_run(span: Span, step: Step) -> None:
     step.agent_name = text(span.attributes.get("agent.name")) or step.agent_name or span.name or None
-    step.inputs = step.inputs or langchain.asked(_value(span, _INPUT))
-    step.outputs = step.outputs or langchain.answered(_value(span, _OUTPUT))
+    step.inputs = step.inputs or langchain.asked(value(span, INPUT))
+    step.outputs = step.outputs or langchain.answered(value(span, OUTPUT))
     if not _is_from(span, "langchain"):
-        exchange.fill(step, _value(span, _INPUT), _value(span, _OUTPUT), _MESSAGES)
+        exchange.fill(step, value(span, INPUT), value(span, OUTPUT), _MESSAGES)
     step.is_generic = step.kind is Kind.WRAPPER
     # The SDK's trace can be opened round several runs, and each of them then has a span of its own beneath it.
     step.may_hold_turns = _is_from(span, "openai_agents") and span.attributes.get(_KIND) == "AGENT"
@@ -75,18 +80,14 @@ def _read_lookup(span: Span, step: Step) -> None:
     step.model = text(get("embedding.model_name") or get("llm.model_name")) or step.model
     texts = [text(item.get("embedding.text")) for item in flattened.items(span.attributes, "embedding.embeddings.")]
     step.query = "\n".join(each for each in texts if each and each != _HIDDEN) or None
-    exchange.fill(step, _value(span, _INPUT), flattened.items(span.attributes, "retrieval.documents.") or None)
+    exchange.fill(step, value(span, INPUT), flattened.items(span.attributes, "retrieval.documents.") or None)
 
 
 def _read_tool(span: Span, step: Step) -> None:
     get = span.attributes.get
-    call_id, result = langchain.tool_output(_value(span, _OUTPUT))
     step.tool_name = text(get("tool.name")) or step.tool_name or span.name or None
-    step.tool_call_id = step.tool_call_id or text(get("tool.id") or get("tool_call.id")) or call_id
-    if step.arguments is None:
-        step.arguments = _value(span, _INPUT)
-    if step.result is None:
-        step.result = result
+    step.tool_call_id = step.tool_call_id or text(get("tool.id") or get("tool_call.id"))
+    exchange.fill(step, *(None if get(key) == _HIDDEN else get(key) for key in (INPUT, OUTPUT)))
 
 
 def _read_llm(span: Span, step: Step) -> None:
@@ -105,7 +106,7 @@ def _read_llm(span: Span, step: Step) -> None:
     step.inputs = _MESSAGES.value(_context(span, response)) or step.inputs
     # A stream that failed at once leaves a role and nothing else.
     flat = [
-        reply for reply in _flat_messages(attributes, "llm.output_messages.") if reply["content"] or reply["tool_calls"]
+        reply for reply in flat_messages(attributes, "llm.output_messages.") if reply["content"] or reply["tool_calls"]
     ]
     replies = flat or _replies(span, response)
     step.outputs = messages.one_reply(_MESSAGES.value(replies, ASSISTANT)) or step.outputs
@@ -114,11 +115,11 @@ def _read_llm(span: Span, step: Step) -> None:
 
 
 def _context(span: Span, response: Attributes) -> list[Any]:
-    flat = _flat_messages(span.attributes, "llm.input_messages.")
+    flat = flat_messages(span.attributes, "llm.input_messages.")
     if any(message.get("role") != SYSTEM for message in flat) and not span.details.get("dropped_attributes_count"):
         return flat
     # Flattened messages that ran into the attribute limit have gaps, and an old prompt would pass for the new one.
-    request = _value(span, _INPUT)
+    request = value(span, INPUT)
     if type(request) is dict:
         request = request.get("messages") or request.get("input") or request.get("contents") or request.get("prompt")
     prompts = [item.get("prompt.text") for item in flattened.items(span.attributes, "llm.prompts.")]
@@ -131,7 +132,7 @@ def _context(span: Span, response: Attributes) -> list[Any]:
 
 def _response(span: Span) -> Attributes:
     """The provider's own response, if the span has it. A streamed one comes as the only item of a list."""
-    responses = listed(_value(span, _OUTPUT))
+    responses = listed(value(span, OUTPUT))
     return mapping(responses[0]) if len(responses) == 1 else {}
 
 
@@ -142,17 +143,20 @@ def _replies(span: Span, response: Attributes) -> list[Any]:
         return listed(response["output"])
     if choices := flattened.items(span.attributes, "llm.choices."):
         return [choice.get("completion.text") for choice in choices]
-    output = _value(span, _OUTPUT)
+    output = value(span, OUTPUT)
     return listed(output) if (type(output) is str and not limits.is_cut(output)) or "role" in response else []
 
 
-def _flat_messages(attributes: Attributes, prefix: str) -> list[Attributes]:
+def flat_messages(attributes: Attributes, prefix: str) -> list[Attributes]:
     return [
         {
             "role": item.get("message.role"),
             "name": item.get("message.name"),
             "tool_call_id": item.get("message.tool_call_id"),
-            "content": _flat_parts(item) or item.get("message.content"),
+            "content": _flat_parts(item)
+            or item.get("message.content")
+            or flattened.nested(item, "message.content.")
+            or None,
             "tool_calls": _flat_tool_calls(item),
         }
         for item in flattened.items(attributes, prefix)
@@ -187,24 +191,38 @@ def _requested_model(span: Span) -> str | None:
     return text(json_mapping(span.attributes.get("llm.invocation_parameters")).get("model"))
 
 
-def _value(span: Span, key: str) -> Any:
-    value = span.attributes.get(key)
-    return None if value == _HIDDEN else values.decoded(value)
+def value(span: Span, key: str) -> Any:
+    found = span.attributes.get(key)
+    return None if found == _HIDDEN else values.decoded(found)
+
+
+def instrumentor(name: str, read: Callable[[Span], Step], content_keys: tuple[str, ...] = ()) -> Dialect:
+    """The dialect of the instrumentor for one framework, in Python or JavaScript."""
+    scopes = (
+        f"openinference.instrumentation.{name}",
+        f"@arizeai/openinference-instrumentation-{name.replace('_', '-')}",
+    )
+    return Dialect(
+        name=name.replace("_", "-"),
+        claims=lambda span: span.origin.scope_name in scopes,
+        read=read,
+        advice=advice(_SHOW_CONTENT, _USE_A_SESSION),
+        content_keys=content_keys,
+    )
 
 
 DIALECT = Dialect(
     name="openinference",
     claims=lambda span: _KIND in span.attributes or "openinference" in span.origin.scope_name,
-    read=_read,
+    read=read,
     session_id=lambda attributes: values.session_id(json_mapping(attributes.get("metadata"))),
     advice=advice(
-        "unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_* variables, "
-        "and with the OpenAI Agents SDK leave trace_include_sensitive_data on",
-        "run inside openinference.instrumentation.using_session(id), or give LangGraph a configurable.thread_id",
+        f"{_SHOW_CONTENT}, and with the OpenAI Agents SDK leave trace_include_sensitive_data on",
+        f"{_USE_A_SESSION}, or give LangGraph a configurable.thread_id",
     ),
     content_keys=(
-        _INPUT,
-        _OUTPUT,
+        INPUT,
+        OUTPUT,
         "input.images",
         "output.images",
         "llm.input_messages",

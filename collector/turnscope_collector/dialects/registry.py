@@ -6,13 +6,30 @@ from functools import lru_cache
 from turnscope_collector.decode.records import Attributes, Log, Span
 from turnscope_collector.dialects import (
     agent_framework,
+    claude_agent_sdk,
+    crewai,
+    dspy,
     general,
+    genkit,
     google_adk,
+    haystack,
+    langfuse,
+    langsmith,
+    litellm,
+    livekit,
+    llamaindex,
     logfire,
+    mastra,
+    mlflow,
     openinference,
+    openlit,
     openllmetry,
     otel_openai,
+    pipecat,
     pydantic_ai,
+    semantic_kernel,
+    smolagents,
+    spring_ai,
     standard,
     strands,
     vercel,
@@ -38,12 +55,31 @@ DIALECTS = (
     agent_framework.DIALECT,
     otel_openai.DIALECT,
     google_adk.DIALECT,
+    llamaindex.DIALECT,
+    crewai.DIALECT,
+    smolagents.DIALECT,
+    dspy.DIALECT,
+    claude_agent_sdk.DIALECT,
+    haystack.OPENINFERENCE_DIALECT,
     openinference.DIALECT,
+    haystack.DIALECT,
+    langfuse.DIALECT,
+    langsmith.DIALECT,
+    mlflow.DIALECT,
+    genkit.DIALECT,
+    mastra.DIALECT,
+    spring_ai.DIALECT,
+    semantic_kernel.DIALECT,
+    livekit.DIALECT,
+    pipecat.DIALECT,
+    openlit.DIALECT,
+    litellm.DIALECT,
     openllmetry.DIALECT,
     general.DIALECT,
 )
 """The first that claims a span reads it. Frameworks come before the instrumentations that may add to their spans."""
 
+_SESSION_READERS = tuple({dialect.session_id: None for dialect in DIALECTS})
 _CONTENT_PREFIXES = tuple(f"{key}." for dialect in DIALECTS for key in dialect.content_keys)
 
 
@@ -56,7 +92,7 @@ def is_content(key: str) -> bool:
 def stated_conversation_id(attributes: Attributes, conversation_attribute: str | None = None) -> str | None:
     """The conversation that a span or a log record names by itself, in any dialect."""
     names = filter(None, (conversation_attribute, CONVERSATION_ID, SESSION_ID))
-    ids = [text(attributes.get(name)) for name in names] + [dialect.session_id(attributes) for dialect in DIALECTS]
+    ids = [text(attributes.get(name)) for name in names] + [read(attributes) for read in _SESSION_READERS]
     return next(filter(None, ids), None)
 
 

@@ -16,7 +16,7 @@ _OPENING = re.compile(r"\[*[{(]?['\"]|\[*[A-Z]\w*\(\s*\w+=|(?P<fields>[a-z_]+=['
 # A string comes first, so that nothing inside one is taken for the rest.
 _NOT_PYTHON = re.compile(
     r"""(?P<string>'(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?)"""
-    r"""|<[\w.]+: (?P<enum>'[^']*'|\d+)>|(?P<opaque><[^<>]*>)|(?<=[^,\s]) (?=\w+=)"""
+    r"""|<[\w.]+: (?P<enum>'[^']*'|\d+)>|(?P<opaque><(?:[^<>]++|<\w+>)*+>)|(?<=[^,\s]) (?=\w+=)"""
 )
 
 # The parser would print a warning for each odd escape in a sender's text.

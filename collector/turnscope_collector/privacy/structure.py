@@ -10,12 +10,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Attributes, Batch, Log, Origin, Span
 from turnscope_collector.dialects.assistants.registry import route
 from turnscope_collector.dialects.assistants.rows import is_row, structure_of
-from turnscope_collector.dialects.registry import is_content
+from turnscope_collector.dialects.registry import is_content, read_step
+from turnscope_collector.normalised.step import Kind
 from turnscope_collector.privacy.origins import rewrite_origins
+from turnscope_schemas import attributes as names
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]+")
 
@@ -27,13 +31,24 @@ _NAME_KEY = re.compile(
 _LABEL_KEY = re.compile(
     r"\b(id|model|provider|version|checkpoint ns|retry cause|sdk language|request method|http route|(ai|llm) system)$"
     r"|\b(server address|server port|service tier|speed|environment|score label|mark scope)$"
-    r"|\b(error|exception|model|os|request|span|task|tool) (type|kind|status)$"
+    r"|\b(ai|component|error|exception|genkit|model|observation|os|request|span|task|tool) (type|kind|status)$"
+    r"|\b(subtype|observation level|agent label)$"
 )
 _LABELS_KEY = re.compile(r"\b((finish|stop) reasons?|mark tags)$")
 _FLAG_KEY = re.compile(r"\b(approved|imported|nested|stream|streaming)$")
 _NUMBER_KEY = re.compile(
     r"\b(tokens|token count|usage|cost|duration|latency|time to first)\b"
     r"|\b(count|index|attempt|retries|step|status code|temperature|top [pk]|penalty|level num|score value)$"
+)
+
+_USAGE = re.compile(r"[uU]sage|_tokens")
+_USAGE_KEYS = (
+    names.INPUT_TOKENS,
+    names.OUTPUT_TOKENS,
+    names.CACHE_READ_TOKENS,
+    names.CACHE_WRITE_TOKENS,
+    names.REASONING_TOKENS,
+    "gen_ai.usage.cost",
 )
 
 _NAME = re.compile(r".{0,128}")
@@ -49,7 +64,8 @@ class StructureOnly:
         for span in batch.spans:
             # Errors often quote their input. Their types stay.
             span.status_message = ""
-            span.replace_attributes(self._of_record(span))
+            kept = self._of_record(span)
+            span.replace_attributes(kept | _usage_in_content(span, kept))
             span.details = self._fields(span.details)
             for event in span.events:
                 event.attributes = self._kept(event.attributes)
@@ -89,6 +105,18 @@ class StructureOnly:
         if type(value) is str and _is_metadata(key) and type(parsed := jsontext.structured(value)) is dict:
             return jsontext.dumps(kept) if (kept := self._kept(parsed, f"{key}.")) else None
         return value if _test_for(key)(value) else None
+
+
+def _usage_in_content(span: Span, kept: Attributes) -> Attributes:
+    """Some producers have a call's model and usage only inside its response, or in JSON beside it."""
+    dropped = (f"{key} {value}" for key, value in span.attributes.items() if key not in kept and type(value) is str)
+    if not any(map(_USAGE.search, dropped)) or (step := read_step(span)).kind not in (Kind.LLM, Kind.EMBEDDING):
+        return {}
+    if read_step(replace(span, attributes=kept)).usage == step.usage:
+        return {}
+    found = dict(zip(_USAGE_KEYS, step.usage, strict=True))
+    found[names.RESPONSE_MODEL] = step.model if _is_like(_LABEL, step.model) else None
+    return {key: value for key, value in found.items() if value is not None}
 
 
 def _is_metadata(key: str) -> bool:

@@ -51,8 +51,11 @@ def openinference(kind, prompt=None, answer=None, **more):
 
 def test_every_dialect_has_a_recording():
     spans = (span for name in RECORDINGS for batch in batches(name) for span in batch.spans)
-    # The exporter's own tests run it live.
-    assert {read_step(span).producer for span in spans} == {dialect.name for dialect in DIALECTS} - {"turnscope"}
+    # The exporter's own tests run it live, and Spring AI has only hand-made cases.
+    assert {read_step(span).producer for span in spans} == {dialect.name for dialect in DIALECTS} - {
+        "turnscope",
+        "spring-ai",
+    }
 
 
 def test_our_own_exporter_is_advised_of_its_own_setting():

@@ -1,6 +1,7 @@
 """Folds the layers that record one event, such as a framework's span and its client's, into the outermost."""
 
 from collections import Counter
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -83,9 +84,18 @@ def _separate_calls(layers: list[Node]) -> list[Node]:
         for layer in layers
         if layer.step.kind in _BILLED and layer.step.usage != NO_USAGE and not layer.step.is_attempt
     ]
+    if not billed:
+        return _growing(layers)
     distinct = {(layer.step.instrumentor, layer.step.response_id or layer.step.span_id) for layer in billed}
     is_several = max(Counter(instrumentor for instrumentor, _ in distinct).values(), default=0) > 1
     return sorted(billed, key=lambda layer: in_time(layer.step)) if is_several else []
+
+
+def _growing(layers: list[Node]) -> list[Node]:
+    """Spans with no usage are separate calls if each was given more than the one before."""
+    layers = sorted(layers, key=lambda layer: in_time(layer.step))
+    sizes = [len(layer.step.inputs or ()) if layer.step.kind is Kind.LLM else 0 for layer in layers]
+    return layers if len(sizes) > 1 and all(0 < one < other for one, other in pairwise(sizes)) else []
 
 
 def _hold(node: Node, calls: list[Node]) -> None:
@@ -93,6 +103,8 @@ def _hold(node: Node, calls: list[Node]) -> None:
     outer, first, last = node.step, calls[0], calls[-1]
     first.step = replace(first.step, inputs=first.step.inputs or outer.inputs, query=first.step.query or outer.query)
     last.step = replace(last.step, outputs=last.step.outputs or outer.outputs)
+    if all(call.step.usage == NO_USAGE for call in calls):
+        last.step.usage = outer.usage
     for call in calls:
         call.step = merged(call.step, replace(_silent(outer), response_id=None, finish_reason=None))
     node.step = replace(_silent(outer), kind=Kind.WRAPPER, is_generic=outer.kind is not Kind.LLM)

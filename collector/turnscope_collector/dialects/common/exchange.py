@@ -93,6 +93,13 @@ def _tool(step: Step, given: Any, produced: Any) -> None:
         step.arguments = arguments(values.structure(values.decoded(given)))
     if step.result is None:
         result = values.decoded(produced)
+        # LangChain's ToolMessage, as `str` prints it.
+        if (
+            type(result) is str
+            and result.startswith("content=")
+            and "tool_call_id" in mapping(values.structure(result))
+        ):
+            result = values.structure(result)
         call_id, result = langchain.tool_output(result["output"] if mapping(result).keys() == {"output"} else result)
         step.tool_call_id, step.result = step.tool_call_id or call_id, providers.plain_result(result)
 
@@ -101,7 +108,7 @@ def arguments(given: Any) -> Any:
     """A tool's arguments, without the `args` and `kwargs` that a decorator puts round them."""
     envelope = mapping(given)
     if not {"args", "kwargs"} <= envelope.keys():
-        return given
+        return envelope["kwargs"] if envelope.keys() == {"kwargs"} else given
     # Positional arguments have no names here. Assembly takes them from the model's request.
     positional = [*listed(envelope["args"]), *mapping(envelope["kwargs"]).values()]
     return envelope["kwargs"] if not envelope["args"] else positional[0] if len(positional) == 1 else positional

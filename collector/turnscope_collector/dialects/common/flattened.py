@@ -18,6 +18,11 @@ def items(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
     return [found[number] for number in sorted(found)]
 
 
+def members(attributes: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """The attributes that start with the prefix, without it."""
+    return {key.removeprefix(prefix): value for key, value in attributes.items() if key.startswith(prefix)}
+
+
 def nested(attributes: dict[str, Any], prefix: str) -> list[Any]:
     """The list as it was before it was flattened."""
     return [_unflattened(item, 0) for item in items(attributes, prefix)]
@@ -26,10 +31,10 @@ def nested(attributes: dict[str, Any], prefix: str) -> list[Any]:
 def _unflattened(fields: dict[str, Any], depth: int) -> Any:
     if "" in fields or depth == _MAX_DEPTH:
         return fields.get("", fields)
-    members: dict[str, dict[str, Any]] = defaultdict(dict)
+    fields_by_name: dict[str, dict[str, Any]] = defaultdict(dict)
     for key, value in fields.items():
         name, _, rest = key.partition(".")
-        members[name][rest] = value
-    if all(name.isdecimal() for name in members):
+        fields_by_name[name][rest] = value
+    if all(name.isdecimal() for name in fields_by_name):
         return [_unflattened(item, depth + 1) for item in items(fields, "")]
-    return {name: _unflattened(member, depth + 1) for name, member in members.items()}
+    return {name: _unflattened(member, depth + 1) for name, member in fields_by_name.items()}

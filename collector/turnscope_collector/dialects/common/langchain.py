@@ -25,6 +25,12 @@ def kind_of_chain(name: str | None, metadata: dict[str, Any]) -> Kind:
     return Kind.OTHER if is_in_a_graph else Kind.WRAPPER
 
 
+def corrected_kind(kind: Kind, name: str, metadata: dict[str, Any]) -> Kind:
+    """Tracers call an agent's graph a chain, or call a node an agent because of its name."""
+    is_langchains = not metadata.keys().isdisjoint(("langgraph_step", "lc_agent_name", "ls_integration"))
+    return kind_of_chain(name, metadata) if is_langchains and kind in (Kind.AGENT, Kind.WRAPPER) else kind
+
+
 def asked(state: Any) -> Messages | None:
     """What a chain was invoked with, if that is recognisably a prompt."""
     return _said(state, _PROMPT_KEYS, USER, slice(None)) or None

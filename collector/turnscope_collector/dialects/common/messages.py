@@ -125,6 +125,8 @@ class MessageReader:
             raw = self._respell(raw)
         if "parts" not in raw:
             raw = providers.conventional_message(raw)
+        elif "tool_calls" in raw or raw.get("role") == TOOL:
+            raw = providers.with_tool_parts(raw)
         if "role" in raw:
             role = (values.text(raw["role"]) or role).lower()
             role = _ROLES.get(role, role)

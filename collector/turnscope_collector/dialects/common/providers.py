@@ -35,6 +35,16 @@ def conventional_message(raw: Raw) -> Raw:
     return {**raw, "parts": parts or ([] if content == "" else [{"type": TEXT}])}
 
 
+def with_tool_parts(raw: Raw) -> Raw:
+    """Some producers convert only a message's text to `parts`, and leave its calls and results as OpenAI has them."""
+    parts = listed(raw["parts"])
+    if raw.get("role") != TOOL:
+        return {**raw, "parts": [*parts, *map(_chat_tool_call, listed(raw["tool_calls"]))]}
+    if len(parts) == 1 and (part := mapping(parts[0])).get("type") == TEXT and "content" in part:
+        return {**raw, "parts": [tool_result(raw.get("tool_call_id"), raw.get("name"), part["content"])]}
+    return raw
+
+
 def conventional_part(raw: Raw) -> Raw:
     """A part of a kind that no API here defines comes back as it is."""
     if raw.keys() == {"message_content"}:

@@ -1,0 +1,92 @@
+"""The producers that were recorded on the short script, and what they send that it does not show."""
+
+import json
+
+import pytest
+
+from tests.collector.dialects.test_dialects import sent, transcript, turns_of
+from tests.support.otlp import Trace, assistant, user
+from tests.support.recordings import RECORDINGS, batches
+from turnscope_collector.decode.records import Batch
+
+VISITS = [name for name in RECORDINGS if name.startswith("short-visit")]
+FINAL_TOOLS = ("final_answer", "submit")
+
+
+@pytest.mark.parametrize("recording", VISITS)
+def test_a_visit_has_each_request_and_result_once_and_nothing_raw(recording):
+    first, second = turns_of(Batch.joined(batches(recording)))
+    parts = [part for each in first.messages for part in each.message.parts if part.get("name") not in FINAL_TOOLS]
+
+    def every(kind, field):
+        return [part[field] for part in parts if part["type"] == kind and part.get(field)]
+
+    assert every("tool_call", "arguments") == [{"title": "Solaris"}, {"title": "Emma"}]
+    assert sorted(every("tool_call_response", "response")) == ["Emma is on shelf 4", "Solaris is on shelf 7"]
+    words = [each for each in every("text", "content") if each != "Let me look."]
+    assert words == ["Do you have Solaris and Emma?", "Both are in."]
+    kept = [first.attributes, second.attributes, *(each.step.attributes for each in (*first.steps, *second.steps))]
+    assert not any(word in str(kept) for word in ("Solaris", "L-9", "Both are in"))
+
+
+@pytest.mark.parametrize("producer", ["pipecat", "claude-agent-sdk"])
+def test_a_reply_that_no_model_span_holds_comes_before_its_results(producer):
+    first, _ = turns_of(Batch.joined(batches(f"short-visit-{producer}")))
+    assert [text for _, _, text in transcript(first)[1:3]] == ["Let me look.", "Solaris is on shelf 7"]
+
+
+def test_a_livekit_session_with_no_id_is_still_one_conversation():
+    batch = Batch.joined(batches("short-visit-livekit"))
+    for span in batch.spans:
+        span.attributes.pop("session.id", None)
+    assert [turn.conversation_id for turn in turns_of(batch)] == [batch.spans[0].trace_id] * 2
+
+
+def test_dspys_markup_becomes_reasoning_a_tool_call_and_an_answer():
+    def reply(**fields):
+        words = "".join(f"[[ ## {name} ## ]]\n{value}\n\n" for name, value in (fields | {"completed": ""}).items())
+        said = {"llm.output_messages.0.message.role": "assistant", "llm.output_messages.0.message.content": words}
+        return {"openinference.span.kind": "LLM", **said}
+
+    trace = Trace()
+    asked = json.dumps({"input_args": {"question": "Dune?"}})
+    trace.span("ReAct.forward", None, (0, 9), {"openinference.span.kind": "CHAIN", "input.value": asked})
+    trace.span(
+        "1", "ReAct.forward", (1, 2), reply(next_thought="Hm.", next_tool_name="find", next_tool_args='{"a": 1}')
+    )
+    trace.span("2", "ReAct.forward", (3, 4), reply(reasoning="Found.", answer="Yes."))
+    (turn,) = turns_of(sent(trace, "openinference.instrumentation.dspy"))
+    assert [each.message.parts for each in turn.messages[1:]] == [
+        [{"type": "reasoning", "content": "Hm."}, {"type": "tool_call", "name": "find", "arguments": {"a": 1}}],
+        [{"type": "reasoning", "content": "Found."}, {"type": "text", "content": "Yes."}],
+    ]
+    assert (turn.user_text, turn.assistant_text) == ("Dune?", "Yes.")
+
+
+@pytest.mark.parametrize("costs", [{"input": 0.25, "output": 0.5}, {"input": 0.25, "total": 0.75}])
+def test_langfuses_own_cost_and_error_level_are_read(costs):
+    fields = {"type": "generation", "cost_details": json.dumps(costs), "level": "ERROR", "status_message": "Cut off"}
+    trace = Trace()
+    trace.span("call", attributes={f"langfuse.observation.{name}": value for name, value in fields.items()})
+    (turn,) = turns_of(sent(trace, "langfuse-sdk"))
+    assert (turn.usage.cost_usd, turn.error) == (0.75, "Cut off")
+
+
+def test_a_kernel_function_that_no_model_asked_for_is_the_turn_and_no_tool_call():
+    trace = Trace()
+    trace.tool("summarise", at=(0, 9))
+    trace.chat("chat", "summarise", given=[user("Long")], reply=assistant("Short"))
+    (turn,) = turns_of(sent(trace, "semantic_kernel.functions.kernel_function"))
+    assert (turn.agent_name, turn.user_text, turn.assistant_text) == ("summarise", "Long", "Short")
+    assert [each.step.kind for each in turn.steps] == ["llm"]
+
+
+def test_a_spring_ai_vector_query_is_a_retrieval_and_an_addition_is_not():
+    trace = Trace()
+    trace.span("client", None, (0, 9), {"spring.ai.kind": "chat_client"})
+    for operation in ("add", "query"):
+        store = {"spring.ai.kind": "vector_store", "db.operation.name": operation, "db.vector.query.content": "Dune"}
+        trace.span(operation, "client", (1, 2), store)
+    trace.chat("chat", "client", (3, 4), tokens=(5, 1))
+    (turn,) = turns_of(sent(trace))
+    assert [(each.step.kind, each.step.query) for each in turn.steps] == [("retrieval", "Dune"), ("llm", None)]
