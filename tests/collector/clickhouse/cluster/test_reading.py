@@ -11,13 +11,14 @@ from typer.testing import CliRunner
 import turnscope
 from tests.collector.clickhouse.cluster.comparing import assert_same_views, comparable, reading
 from tests.support.labelled import MATCHES, labelled_requests
+from tests.support.otlp import Trace
 from tests.viewer.driver import viewing
 from turnscope.cli.main import app
 from turnscope_collector.clickhouse.reader import ClickHouseReader
 from turnscope_collector.clickhouse.shipping import ship_whole
 from turnscope_collector.importing.writing import write_otlp
 from turnscope_reader.ids import locate
-from turnscope_reader.queries import lookups
+from turnscope_reader.queries import lookups, silence
 from turnscope_reader.queries.filters import parse_filter
 from turnscope_reader.queries.insights import insights
 from turnscope_reader.queries.listing import list_conversations, list_turns, step_summaries
@@ -74,6 +75,19 @@ def test_labels_and_attributes_filter_the_same(url, db):
         assert sorted(row.conversation_id for row in list_turns(reader, parse_filter(text))) == expected, text
     assert insights(reader, parse_filter("")).labels == insights(db.reader, parse_filter("")).labels
     assert lookups.why_empty(reader, parse_filter("attr.metadata.xyzzy:1"))
+
+
+def test_silence_is_explained_the_same(url, db):
+    reader = ClickHouseReader(url)
+    plain, unread = Trace("plain").span("GET"), Trace("unread").span("ask", attributes={"acme.llm.model": "m"})
+    for span in (plain, unread):
+        db.send([span])
+        ship_whole(db.store, url)
+        assert silence.why_no_turns(reader) == silence.why_no_turns(db.reader) != []
+    db.send([Trace().chat("wordless", tokens=(5, 1), more={"gen_ai.conversation.id": "c"})])
+    ship_whole(db.store, url)
+    assert silence.why_no_words(reader, ["c"]) == silence.why_no_words(db.reader, ["c"]) != []
+    assert reading(url).column("SELECT unpriced_call_count FROM conversations") == [1]
 
 
 def test_look_ups_are_the_same(readers, one_machine, fork):
