@@ -26,6 +26,7 @@ class Experiment(NamedTuple):
     judges_cost_usd: float | None = None
     unpriced_call_count: int = 0
     is_replay: bool = False
+    judges_unpriced_call_count: int = 0
 
 
 def list_experiments(reader: Reader) -> list[Experiment]:
@@ -40,7 +41,7 @@ def list_experiments(reader: Reader) -> list[Experiment]:
             sum(unpriced_call_count) AS unpriced
         FROM turns WHERE experiment_id IS NOT NULL GROUP BY experiment_id, is_judge""").to_pylist()
     costs = {(row["experiment_id"], bool(row["is_judge"])): row["spent"] for row in spent}
-    unpriced = {row["experiment_id"]: int(row["unpriced"] or 0) for row in spent if not row["is_judge"]}
+    unpriced = {(row["experiment_id"], bool(row["is_judge"])): int(row["unpriced"] or 0) for row in spent}
     replayed = reader.sql("SELECT DISTINCT experiment_id FROM experiment_cases WHERE replayed_turn_id IS NOT NULL")
     replays = set(replayed[0].to_pylist())
     return [
@@ -48,7 +49,8 @@ def list_experiments(reader: Reader) -> list[Experiment]:
             **row,
             cost_usd=costs.get((row["experiment_id"], False)),
             judges_cost_usd=costs.get((row["experiment_id"], True)),
-            unpriced_call_count=unpriced.get(row["experiment_id"], 0),
+            unpriced_call_count=unpriced.get((row["experiment_id"], False), 0),
+            judges_unpriced_call_count=unpriced.get((row["experiment_id"], True), 0),
             is_replay=row["experiment_id"] in replays,
         )
         for row in rows

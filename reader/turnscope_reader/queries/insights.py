@@ -81,6 +81,7 @@ class Insights:
     scores: list[ScoreTrend] = field(default_factory=list)
     judges_cost_usd: float | None = None
     """What judges cost, where there is no filter. It is in no other figure."""
+    judges_unpriced_call_count: int | None = None
 
 
 _FAILED = either("count(CASE WHEN status = 'error' THEN 1 END)", "countIf(status = 'error')")
@@ -97,8 +98,10 @@ _TOTALS: list[Sql | str] = [
 
 def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights:
     turns = selected(TURNS, filter)
-    judging = Sql(f"SELECT count(*), sum(cost_usd) FROM turns WHERE {IS_JUDGE}")
-    [(judge_count, judges_cost)] = [(0, None)] if filter else _rows(reader, judging, lambda *row: row)
+    judging = sql(f"SELECT count(*), sum(cost_usd), {{unpriced}} FROM turns WHERE {IS_JUDGE}", unpriced=_UNPRICED)
+    [(judge_count, judges_cost, judges_unpriced)] = (
+        [(0, None, None)] if filter else _rows(reader, judging, lambda *row: row)
+    )
     is_chosen = sql("({key}) IN (SELECT {key} FROM {turns})", key=TURNS.key, turns=turns)
     chosen = is_chosen if filter or judge_count else Sql("1 = 1")
 
@@ -108,7 +111,7 @@ def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights
         return _rows(reader, query, Group)
 
     def by_label(column: str) -> list[Group]:
-        found = groups(column, [*_TIMING, *_USAGE], turns, "coalesce(sum(cost_usd), 0) DESC, total")
+        found = groups(column, [*_TIMING, *_USAGE, _UNPRICED], turns, "coalesce(sum(cost_usd), 0) DESC, total")
         return found if any(group.name for group in found) else []
 
     [totals] = _rows(reader, sql("SELECT {totals} FROM {turns}", totals=joined(", ", _TOTALS), turns=turns), Totals)
@@ -133,6 +136,7 @@ def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights
         labels={key: by_label(column) for key, column in LABELS.items()},
         scores=score_trends(reader, turns, periods[0].started_at, seconds, len(periods)) if periods else [],
         judges_cost_usd=judges_cost if judge_count else None,
+        judges_unpriced_call_count=judges_unpriced if judge_count else None,
     )
 
 

@@ -9,6 +9,8 @@ from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.normalised.billing import OwnPrice
 from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.maintenance.prices import change_price
+from turnscope_reader.queries.filters import Filter
+from turnscope_reader.queries.insights import insights
 
 OURS = {"gen_ai.request.model": "ours", "gen_ai.usage.cache_read.input_tokens": 400_000}
 SPANS = [
@@ -46,6 +48,13 @@ def test_a_price_applies_to_what_is_stored_until_it_is_removed(request, command,
     assert listed == {"model": "Ours", "input": 2, "output": 10, "cache_read": 0.5, "cache_write": None}
     assert (command("prices", "remove", "ours", *where).code, total()) == (0, [(0.25, 1)])
     assert "no price is set for ours" in command("prices", "remove", "ours", *where).err
+
+
+def test_every_sum_in_insights_knows_that_it_is_partial(db):
+    db.store.add(decode_protobuf(spans_request(SPANS, resource={"service.version": "1"}), "traces"))
+    found = insights(db.reader, Filter())
+    [version] = found.labels["version"]
+    assert [each.unpriced_call_count for each in (found.totals, version, *found.agents)] == [1, 1, 1, 0]
 
 
 def test_a_price_outlasts_its_process_and_beats_the_senders_figure(db):

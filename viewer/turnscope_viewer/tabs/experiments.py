@@ -48,7 +48,12 @@ class ExperimentsTab(Tab):
                 Column(
                     "Cost", lambda each: formatting.cost(each.cost_usd, each.unpriced_call_count), 10, is_number=True
                 ),
-                Column("Judges", lambda each: formatting.cost(each.judges_cost_usd), 9, is_number=True),
+                Column(
+                    "Judges",
+                    lambda each: formatting.cost(each.judges_cost_usd, each.judges_unpriced_call_count),
+                    9,
+                    is_number=True,
+                ),
             ]
         )
         self._fetch = Fetch(self, self._show)

@@ -143,7 +143,7 @@ class InsightsTab(Tab):
             "cost": formatting.cost(totals.cost_usd, totals.unpriced_call_count),
         }
         if found.judges_cost_usd:
-            figures["judges"] = formatting.cost(found.judges_cost_usd)
+            figures["judges"] = formatting.cost(found.judges_cost_usd, found.judges_unpriced_call_count)
         parts = [Text.assemble((f"{name} ", "muted"), (figure, "heading")) for name, figure in figures.items()]
         self._summary.show(Text("   ").join(parts))
         size, unit = next((size, unit) for size, unit in _PERIOD_UNITS if found.period_seconds % size == 0)
