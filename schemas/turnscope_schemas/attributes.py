@@ -56,6 +56,8 @@ CASE_INPUT = "turnscope.case.input"
 CASE_EXPECTED_OUTPUT = "turnscope.case.expected_output"
 CASE_OUTPUT = "turnscope.case.output"
 CASE_REPLAYED_TURN_ID = "turnscope.case.replayed_turn_id"
+CASE_FORKED_FROM = "turnscope.case.forked_from"
+CASE_FORKED_AT_TURN_ID = "turnscope.case.forked_at_turn_id"
 CASE_OUTCOME = "turnscope.case.outcome"
 
 MARK_SCOPE = "turnscope.mark.scope"

@@ -57,6 +57,14 @@ class Case:
         return opening_context(self.turns[0], self.contexts)
 
     @property
+    def fork_point(self) -> Turn | None:
+        """The last turn that the history holds, even if only as a summary."""
+        dialogue = [each for each in self.opening.history if each.role != "system"]
+        traced = [each.turn for each in dialogue[-1:] if each.turn and each.turn is not self.turn]
+        earlier = [rows.turn for rows in self.turns[:-1] if dialogue and rows.turn.status == "ok"]
+        return next(reversed([*earlier, *traced]), None)
+
+    @property
     def tool_requests(self) -> list[ToolRequest]:
         said = [part for message in self.rows.messages if not message.depth for part in message.parts]
         return [ToolRequest(part.name or "", part.arguments or {}) for part in said if isinstance(part, ToolCallPart)]

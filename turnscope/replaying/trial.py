@@ -66,7 +66,7 @@ class Trials:
             await self._attempt(case, run)
             if run.error is None:
                 await self._judge(run, telemetry.spans[:], time.monotonic() - started)
-            self._describe(span, run)
+            self._describe(span, case, run)
         return run, telemetry.take()
 
     async def _attempt(self, case: Case, run: Run) -> None:
@@ -90,7 +90,8 @@ class Trials:
         for check in self.checks:
             run.verdicts += await verdicts_of(check, run, spans, seconds, self.settings.timeout)
 
-    def _describe(self, span: Span, run: Run) -> None:
+    def _describe(self, span: Span, case: Case, run: Run) -> None:
+        point = case.fork_point
         attributes: dict[str, str | int | None] = {
             **self.experiment,
             names.CONVERSATION_ID: run.conversation_id,
@@ -100,6 +101,8 @@ class Trials:
             names.CASE_EXPECTED_OUTPUT: run.expected_output,
             names.CASE_OUTPUT: run.answer,
             names.CASE_REPLAYED_TURN_ID: run.recorded.turn_id,
+            names.CASE_FORKED_FROM: (point or case.turn).conversation_id,
+            names.CASE_FORKED_AT_TURN_ID: point.turn_id if point else None,
             names.CASE_OUTCOME: run.outcome,
         }
         span.set_attributes({key: value for key, value in attributes.items() if value is not None})

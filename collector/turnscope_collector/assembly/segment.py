@@ -72,3 +72,6 @@ class Segment(Struct, kw_only=True, gc=False):
     """`evaluation` or `background`, if it is not the application's own work."""
     experiment_id: str | None = None
     case_name: str | None = None
+    forked_from: str | None = None
+    forked_at_turn_id: str | None = None
+    """A replay says where it forks. For any other turn, linking finds out."""

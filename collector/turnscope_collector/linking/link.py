@@ -25,6 +25,8 @@ class Linkable(Struct, gc=False):
     started_us: int
     status: str
     stated_conversation_id: str | None
+    stated_forked_from: str | None
+    stated_forked_at_turn_id: str | None
     imported: bool
     is_copy: bool
     message_count: int
@@ -103,6 +105,8 @@ def _turn(segments: list[Linkable]) -> tuple[Order, list[Linkable]]:
 def _decide(shares: Sequence[Linkable], market: "_Market") -> tuple[str, str | None, str | None, int | None]:
     first = shares[0]
     stated = next((share.stated_conversation_id for share in shares if share.stated_conversation_id), None)
+    if stated and first.stated_forked_from not in (None, stated):
+        return stated, first.stated_forked_from, first.stated_forked_at_turn_id, None
     key = market.best(first.seeks)
     if key is None:
         return stated or f"{first.turn_digest:016x}", None, None, None

@@ -57,6 +57,8 @@ class Case(Struct, kw_only=True, gc=False):
     duration_ms: float | None = None
     """Of the task alone, without its evaluators."""
     replayed_turn_id: str | None = None
+    forked_from: str | None = None
+    forked_at_turn_id: str | None = None
     outcome: str | None = None
     experiment: Experiment | None = None
     """What the case knows of its experiment, whose own span arrives last or not at all. None if it is in none."""

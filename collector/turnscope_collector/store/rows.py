@@ -256,6 +256,8 @@ class SegmentRow(_Billed, kw_only=True):
     unpriced_call_count: Count
     # What linking reads.
     stated_conversation_id: str | None
+    stated_forked_from: str | None
+    stated_forked_at_turn_id: str | None
     imported: bool
     is_copy: bool
     message_count: Count

@@ -111,7 +111,11 @@ def _change(before: Sequence[Trial], after: Sequence[Trial], *, has_baseline: bo
     if later is not None and later < 1:
         return "failing"
     outputs = [{trial.output for trial in side} for side in (before, after)]
-    return "changed" if before and None in (earlier, later) and outputs[0] != outputs[1] else "same"
+    is_changed = outputs[0] != outputs[1]
+    if before and after[0].outcome and not before[0].outcome:
+        # The replay compared tool calls too, and left out what it was told to ignore.
+        is_changed = any(trial.outcome != "same" for trial in after)
+    return "changed" if before and None in (earlier, later) and is_changed else "same"
 
 
 def _pass_rates(before: Sequence[Trial], after: Sequence[Trial]) -> Pair:

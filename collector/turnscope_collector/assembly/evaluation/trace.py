@@ -40,7 +40,8 @@ def assemble_trace(trace_id: str, steps: Mapping[str, Step]) -> AssembledTrace:
     for segment in segments:
         if (step := places.case_of(segment.span_id)) and (placed := cases.get(step.span_id)):
             segment.experiment_id, segment.case_name = placed.experiment_id, placed.case.name
-            if placed.case.replayed_turn_id:
+            if (case := placed.case).replayed_turn_id and not segment.purpose:
+                segment.forked_from, segment.forked_at_turn_id = case.forked_from, case.forked_at_turn_id
                 # It may end just as the original did, and must not take that turn's continuation or forks.
                 segment.offers = []
     for judge in its_judges:

@@ -65,6 +65,8 @@ def _case(name: str, attributes: Attributes) -> Case:
         expected_output=text(get(names.CASE_EXPECTED_OUTPUT)),
         output=text(get(names.CASE_OUTPUT)),
         replayed_turn_id=text(get(names.CASE_REPLAYED_TURN_ID)),
+        forked_from=text(get(names.CASE_FORKED_FROM)),
+        forked_at_turn_id=text(get(names.CASE_FORKED_AT_TURN_ID)),
         outcome=text(get(names.CASE_OUTCOME)),
         experiment=_experiment(attributes),
     )

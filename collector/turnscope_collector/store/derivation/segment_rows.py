@@ -77,6 +77,8 @@ def segment_row(trace_id: str, segment: Segment) -> SegmentRow:
         message_count=len(segment.messages),
         step_count=len(segment.steps),
         history_length=segment.history_length,
+        stated_forked_from=segment.forked_from,
+        stated_forked_at_turn_id=segment.forked_at_turn_id,
         offers=segment.offers,
         seeks=segment.seeks,
     )
