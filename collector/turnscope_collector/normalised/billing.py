@@ -18,6 +18,10 @@ class Billing(NamedTuple):
     tokens: Mapping[str, int] = {}
     """Parts of the usage that have rates of their own, by genai-prices' names for them, such as `input_audio`."""
 
+    def completed(self, other: "Billing") -> "Billing":
+        """With what only another record of the same call knows."""
+        return Billing._make(ours or theirs for ours, theirs in zip(self, other, strict=True))
+
 
 NO_BILLING = Billing()
 

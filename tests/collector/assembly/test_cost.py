@@ -134,6 +134,13 @@ def test_a_model_is_never_billed_at_another_vendors_price(provider, model, host)
     assert (turn.usage.cost_usd, turn.unpriced_call_count) == (None, 1)
 
 
+def test_each_record_of_a_call_adds_what_it_knows_of_the_price():
+    trace = call("openai", "gpt-5", {"server.address": "api.openai.com"})
+    trace.chat("client", "chat", (1.1, 1.9), tokens=(1_000, 300), more={"openai.response.service_tier": "flex"})
+    turn = assembled(trace)
+    assert turn.usage.cost_usd == listed(turn, "openai", "gpt-5", context={"service_tier": "flex"})
+
+
 def test_calls_that_a_total_leaves_out_are_counted():
     trace, priced = Trace(), {"gen_ai.request.model": "gpt-4o"}
     trace.agent("agent")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from turnscope_collector.normalised.message import Message
 from turnscope_collector.normalised.step import Kind, Step
 
-_OF_A_MODEL = ("provider", "model", "billing", "previous_response_id", "instructions", "tool_definitions")
+_OF_A_MODEL = ("provider", "model", "previous_response_id", "instructions", "tool_definitions")
 _OF_A_RETRIEVAL = (*_OF_A_MODEL, "query", "documents", "data_source")
 _FIELDS = {
     Kind.LLM: (*_OF_A_MODEL, "response_id", "finish_reason", "time_to_first_chunk_ms"),
@@ -24,6 +24,9 @@ def merged(kept: Step, copy: Step, conversation_id: str | None = None) -> Step:
     for name in _FIELDS[kept.kind]:
         if getattr(step, name) is None:
             setattr(step, name, getattr(copy, name))
+    step.billing = (
+        kept.billing.completed(copy.billing) if kept.billing and copy.billing else kept.billing or copy.billing
+    )
     # Hints mean that the sender dropped or cut something, such as the newest messages.
     is_damaged = bool(kept.hints and not copy.hints)
     if _worth(copy.inputs or ()) > _worth(kept.inputs or ()) or (is_damaged and copy.inputs):
