@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from turnscope_collector.assembly.dialogue import Dialogue
+from turnscope_collector.normalised.message import TOOL
 from turnscope_collector.normalised.step import Kind, Step
 
 
@@ -10,8 +11,11 @@ def turn_hints(spans: Sequence[Step], dialogue: Dialogue, *, is_complete: bool, 
     """`spans` begins with the turn's own. If the turn has no words, the first hint says why."""
     hints = list(dict.fromkeys([hint for step in spans for hint in step.hints]))
     head = spans[0]
-    if not hints and not any(placed.message.text for placed in dialogue.messages):
-        calls = [placed.step for placed in dialogue.steps if placed.step.kind is Kind.LLM]
+    calls = [placed.step for placed in dialogue.steps if placed.step.kind is Kind.LLM]
+    roles = {placed.message.role for placed in dialogue.messages if placed.message.text}
+    # Tools may have a switch of their own, so their results do not show that the calls' content is on.
+    has_only_results = roles == {TOOL} and calls and not any(call.inputs for call in calls)
+    if not hints and (not roles or has_only_results):
         # A call that failed may have recorded nothing although content is on.
         finished = [step for step in calls or [head] * is_complete if not step.error]
         reasons = [step.why_no_words for step in spans] + [step.advice and step.advice.no_content for step in finished]

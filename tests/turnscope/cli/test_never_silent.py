@@ -81,6 +81,12 @@ def test_a_setting_is_named_only_to_the_product_that_has_it(attributes, scope, s
     assert "in the instrumentation that sent them" in hint("chat", CHAT | attributes)
 
 
+def test_a_tools_result_does_not_hide_that_the_calls_have_no_words(db):
+    trace = Trace()
+    db.send([trace.agent("agent"), trace.chat("chat", "agent"), trace.tool("clock", "agent", result="09:00")])
+    assert "No message content" in db.value("SELECT hints FROM turns")
+
+
 def test_list_and_status_name_the_sender_and_what_to_do(receiver, command):
     def told(name):
         outcome = command(name, "--db", receiver.store.path)
