@@ -160,7 +160,7 @@ class Retrieved(Entry):
         step = self.step
         found = None if step.document_count is None else plural(step.document_count, "document")
         tokens = None if step.input_tokens is None else f"{formatting.count(step.input_tokens)} tokens"
-        return dotted(step.data_source or step.model, found, tokens)
+        return dotted(found, step.data_source or step.model, tokens)
 
     @property
     def text(self) -> str:
