@@ -14,6 +14,9 @@ from turnscope_collector.assembly.sessions import Sessions
 from turnscope_collector.assembly.tree import RETRIEVALS, RUNS, Above, Node, Tree
 from turnscope_collector.normalised.step import Kind, Step
 
+# An inner wrapper stays only to lend its words to a call. Taking each out again copies all the steps beneath it.
+_MOST_NESTED_WRAPPERS = 16
+
 
 def group(steps: Mapping[str, Step]) -> list[Tree]:
     trees = _Grouping(plant(steps)).trees
@@ -83,20 +86,21 @@ class _Grouping:
     def _grow(self, tree: Tree, top: Node, steps: list[Step]) -> None:
         """Hang these steps, and all beneath them, from `top`."""
         has_agent = tree.root.step.kind in RUNS
-        pending = [(top, step) for step in reversed(steps)]
+        pending = [(top, step, 0) for step in reversed(steps)]
         while pending:
-            parent, step = pending.pop()
+            parent, step, wrappers = pending.pop()
             if step.kind in RUNS and not has_agent:
                 self._start_turn(step, tree.above.down_to(step))
                 continue
             tree.inside.append(step)
-            if step.kind is not Kind.OTHER:
+            wrappers += step.kind is Kind.WRAPPER
+            if step.kind is not Kind.OTHER and (step.kind is not Kind.WRAPPER or wrappers <= _MOST_NESTED_WRAPPERS):
                 parent.children.append(node := Node(step))
                 parent = node
                 if step.kind is Kind.AGENT:
                     self._note_run(tree, node)
             if children := self._children.get(step.span_id):
-                pending.extend([(parent, child) for child in reversed(children)])
+                pending.extend([(parent, child, wrappers) for child in reversed(children)])
 
     def _note_run(self, tree: Tree, run: Node) -> None:
         if run.step.call_id:

@@ -56,6 +56,15 @@ def siblings(top, kind, size):
     return [step(top, 0, None), *(step(kind, n, 0) for n in range(1, size + 1))]
 
 
+def wrapped_calls(size):
+    return [step([Kind.WRAPPER, Kind.LLM][n % 2], n, n - 2 + n % 2 if n else None) for n in range(size)]
+
+
+def calls_recorded_twice(size):
+    calls = [step(Kind.LLM, n + 1, 0, instrumentor="ab"[n % 2], response_id=f"r{n // 2}") for n in range(size)]
+    return [step(Kind.AGENT, 0, None), *calls]
+
+
 def orphans(size, **fields):
     return [
         step(Kind.LLM, n, f"lost {n}", **{name: f"{value}{n}" for name, value in fields.items()}) for n in range(size)
@@ -76,6 +85,8 @@ SHAPES = {
     "tools whose spans have no ids": (lambda size: parallel_tools(2 * size, True, False), 1, 2),
     "tools whose requests have no ids": (lambda size: parallel_tools(2 * size, False, True), 1, 2),
     "tools whose ids differ": (lambda size: parallel_tools(2 * size, True, True), 1, 2),
+    "wrappers that each hold a call": (wrapped_calls, 1, SIZE // 2),
+    "calls recorded twice": (calls_recorded_twice, 1, SIZE // 2),
     "turns": (lambda size: siblings(Kind.OTHER, Kind.AGENT, size), SIZE, SIZE),
     "bare calls": (lambda size: siblings(Kind.OTHER, Kind.LLM, size), SIZE, SIZE),
     "orphans": (lambda size: orphans(size, call_id="run "), SIZE, SIZE),

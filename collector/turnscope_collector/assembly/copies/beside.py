@@ -59,7 +59,7 @@ def _rank(place: _Place) -> tuple[object, ...]:
     return (
         root.step.kind in RUNS,
         not root.is_missing,
-        root.step.kind in RUNS and (root.step.end_ns - root.step.start_ns, root.step.span_id),
+        (root.step.end_ns - root.step.start_ns, root.step.span_id),
         not (step.is_relay or step.is_generic),
         place.run is not None and run.instrumentor == step.instrumentor,
         place.depth,
