@@ -8,8 +8,18 @@ from tempfile import TemporaryDirectory
 from turnscope_collector.access.local import StoreReader
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.decode.records import Batch, Signal
+from turnscope_collector.importing.writing import write_otlp
 from turnscope_collector.store.store import Store
+from turnscope_reader.ids import Location
+from turnscope_reader.marking import write_marks
+from turnscope_reader.marks.mark import change
 from turnscope_schemas.reader import Reader
+
+_MARKED = "shop-ines"
+_MARKS = (
+    change("good"),
+    change("bad", "It had the price, and did not give it.", ["evasive", "prices"], "A full service is £85."),
+)
 
 
 def add_samples(store: Store) -> None:
@@ -20,13 +30,17 @@ def add_samples(store: Store) -> None:
 
 
 def add_demo(store: Store) -> None:
-    """The samples, with two experiments and some chats that were scored as they happened."""
+    """The samples, with two experiments and some chats that were scored as they happened and marked later."""
     add_samples(store)
     signals: tuple[Signal, ...] = ("traces", "logs")
     files = [
         (file, signal) for signal in signals for file in sorted((_folder() / "evaluations").glob(f"*.{signal}.pb"))
     ]
     store.add(Batch.joined(decode_protobuf(file.read_bytes(), signal) for file, signal in files))
+    reader = StoreReader(store)
+    query = "SELECT turn_id FROM turns WHERE conversation_id = ? ORDER BY turn_index"
+    turns = [Location(_MARKED, turn_id) for turn_id in reader.sql(query, [_MARKED])[0].to_pylist()]
+    write_marks(reader, write_otlp, list(zip(turns, _MARKS, strict=False)))
 
 
 @contextmanager

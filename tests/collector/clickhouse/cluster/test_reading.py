@@ -3,7 +3,8 @@
 import dataclasses
 import json
 import threading
-from datetime import date
+from datetime import UTC, date, datetime
+from itertools import product
 
 import pytest
 from typer.testing import CliRunner
@@ -14,16 +15,22 @@ from tests.support.labelled import MATCHES, labelled_requests
 from tests.support.otlp import Trace
 from tests.viewer.driver import viewing
 from turnscope.cli.main import app
+from turnscope.client import Client
+from turnscope_collector.clickhouse.maintenance import prune
 from turnscope_collector.clickhouse.reader import ClickHouseReader
 from turnscope_collector.clickhouse.shipping import ship_whole
 from turnscope_collector.importing.writing import write_otlp
+from turnscope_reader.chosen_turns import choose_turns
+from turnscope_reader.exports import ExportFormat
+from turnscope_reader.exports.datasets.cases import export_cases
 from turnscope_reader.ids import locate
+from turnscope_reader.marks.reading import load_marks
 from turnscope_reader.queries import lookups, silence
 from turnscope_reader.queries.filters import parse_filter
 from turnscope_reader.queries.insights import insights
 from turnscope_reader.queries.listing import list_conversations, list_turns, step_summaries
 from turnscope_reader.transcript.load import load_transcript
-from turnscope_schemas.errors import QueryError
+from turnscope_schemas.errors import InvalidInputError, QueryError
 
 FILTERS = [
     *("", "ORDER", 'WEATHER "in p" the', "città", "agent:*SUPPORT* -status:error", "status:ok turns:>2 tokens:>100"),
@@ -88,6 +95,31 @@ def test_silence_is_explained_the_same(url, db):
     ship_whole(db.store, url)
     assert silence.why_no_words(reader, ["c"]) == silence.why_no_words(db.reader, ["c"]) != []
     assert reading(url).column("SELECT unpriced_call_count FROM conversations") == [1]
+
+
+def test_marks_arrive_are_replaced_and_keep_their_conversation(url, db):
+    write_otlp(db.reader, *labelled_requests())
+    local, reader = Client(db.reader), ClickHouseReader(url)
+    local.mark("a", 1, label="good")
+    local.mark("c", 1, label="good")
+    ship_whole(db.store, url)
+    local.mark("a", 1, label="bad", note="Too curt.", tags=["tone", "p1"], expected="Good morning.")
+    local.mark("b", label="good", tags=["kept"])
+    local.mark("c", 1, clear=True)
+    ship_whole(db.store, url)
+
+    assert load_marks(reader) == load_marks(db.reader)
+    matches = {"marked:bad": ["a"], "marked:good": ["b"], "marked:no": ["c"], "-tag:TONE": ["b", "c"], "curt p1": ["a"]}
+    for (text, expected), listing in product(matches.items(), (list_conversations, list_turns)):
+        assert sorted(row.conversation_id for row in listing(reader, parse_filter(text))) == expected, text
+    assert lookups.vocabulary(reader)["tag"] == ["kept", "p1", "tone"]
+    cases = [
+        list(export_cases(each, choose_turns(each, "marked:bad"), ExportFormat.CASES)) for each in (reader, db.reader)
+    ]
+    assert cases[0] == cases[1]
+    with pytest.raises(InvalidInputError, match="only receivers write"):
+        Client(reader).mark("c", label="bad")
+    assert prune(url, datetime(2100, 1, 1, tzinfo=UTC)).conversations == 1
 
 
 def test_look_ups_are_the_same(readers, one_machine, fork):
