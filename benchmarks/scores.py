@@ -6,11 +6,13 @@ from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
 from shutil import copy
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
 from benchmarks import report
+from benchmarks.viewing import terminal
 from benchmarks.workload import START_NS, Workload
 from turnscope_collector.access.local import StoreReader
 from turnscope_collector.decode.protobuf import decode_protobuf
@@ -40,6 +42,7 @@ def measure(scores: int = 100_000, spans: int = _SPANS) -> None:
             for body in _requests(StoreReader(plain), scores):
                 scored.add(decode_protobuf(body, "logs"))
             compare(StoreReader(plain), StoreReader(scored), scores)
+        time_marking(scored_path)
 
 
 def compare(plain: Reader, scored: Reader, scores: int) -> None:
@@ -62,6 +65,19 @@ def compare(plain: Reader, scored: Reader, scores: int) -> None:
     }
     for what, work in timed.items():
         report.duration(f"{what}, CPU time", min(_cpu_seconds(work, scored) for _ in range(_ROUNDS)), 0.3)
+
+
+def time_marking(path: Path) -> None:
+    with terminal("--db", str(path), "--http-port", "0", "--grpc-port", "0") as viewer:
+        viewer.seconds_until("When")
+        viewer.seconds_until("Prompt", "2")
+        times = []
+        for _ in range(_ROUNDS):
+            viewer.rest(2)
+            # The glyph, between the codes of its colour.
+            times.append(viewer.seconds_until("m+\x1b", "+"))
+            viewer.rest(0.1, "u")
+    report.duration("From a key to its mark in the list", median(times), 0.1)
 
 
 def _cpu_seconds(work: Callable[[Reader], object], reader: Reader) -> float:

@@ -81,6 +81,7 @@ def test_the_snippets_in_the_docs_record_what_they_say(run, receiver):
         (1, "What is this plant?", None),
         (1, "Thanks!", "You're welcome."),
         (2, "And my other order?", "It is on its way."),
+        (1, "That was quick!", None),
     ]
 
 

@@ -25,7 +25,7 @@ async def test_a_review_takes_one_key_a_turn_and_can_be_undone(db):
         await viewer.press("u")
         await viewer.sees("2 of 3 turns")
         await viewer.press("escape")
-        assert viewer.cursor.split()[:2] == ["✓", "+"]
+        assert viewer.cursor.startswith("✓+")
         await viewer.press("delete")
         assert db.tuples(LABELS) == []
 
@@ -44,7 +44,7 @@ async def test_a_turn_is_marked_and_annotated_in_its_transcript(db):
         assert "\x1b" not in viewer.text
         assert db.value("SELECT comment FROM scores") == "Two\nlines \x1b[31m[/oops]"
         await viewer.press("escape")
-        assert viewer.cursor.split()[:2] == ["✓", "-"]
+        assert viewer.cursor.startswith("✓-")
 
 
 async def test_a_mark_shows_before_it_is_stored_and_is_stored_even_if_the_viewer_quits(db):
@@ -54,7 +54,7 @@ async def test_a_mark_shows_before_it_is_stored_and_is_stored_even_if_the_viewer
         marker = viewer.app.marker
         marker._write = lambda *request: may_write.wait() and write_otlp(*request)
         await viewer.pilot.press("minus", "plus")
-        assert [line.split()[1] for line in viewer.lines if "Question" in line][:2] == ["-", "+"]
+        assert [line[2] for line in viewer.lines if "Question" in line][:2] == ["-", "+"]
         assert db.tuples(LABELS) == []
     may_write.set()
     marker.flush()

@@ -111,7 +111,8 @@ def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights
         return _rows(reader, query, Group)
 
     def by_label(column: str) -> list[Group]:
-        found = groups(column, [*_TIMING, *_USAGE, _UNPRICED], turns, "coalesce(sum(cost_usd), 0) DESC, total")
+        order = f"({column} IS NULL), coalesce(sum(cost_usd), 0) DESC, total"
+        found = groups(column, [*_TIMING, *_USAGE, _UNPRICED], turns, order)
         return found if any(group.name for group in found) else []
 
     [totals] = _rows(reader, sql("SELECT {totals} FROM {turns}", totals=joined(", ", _TOTALS), turns=turns), Totals)

@@ -18,11 +18,12 @@ from turnscope_viewer.screens.raw import RawScreen
 from turnscope_viewer.screens.timeline import TimelineScreen
 from turnscope_viewer.screens.tokens import TokensScreen
 from turnscope_viewer.screens.transcript import TranscriptScreen
-from turnscope_viewer.widgets.marking import MarkKeys, Subject
+from turnscope_viewer.widgets.marking import MARK_BINDINGS, MarkKeys, Subject
 
 
 class ConversationScreen(TranscriptScreen, MarkKeys):
     BINDINGS: ClassVar[list[BindingType]] = [
+        *MARK_BINDINGS,
         Binding("c", "context", "Context", tooltip="What this LLM call was given", id="context"),
         Binding("t", "timeline", "Timeline", tooltip="Where this turn's time went", id="timeline"),
         Binding("w", "tokens", "Where the tokens went", show=False, id="tokens"),

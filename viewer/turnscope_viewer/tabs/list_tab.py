@@ -25,7 +25,7 @@ from turnscope_viewer.tabs.finding_column import FindingColumn
 from turnscope_viewer.tabs.score_column import ScoreColumn
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.grid import Cell, Column, Grid
-from turnscope_viewer.widgets.marking import MarkKeys, Subject
+from turnscope_viewer.widgets.marking import MARK_BINDINGS, MarkKeys, Subject
 
 Row = TypeVar("Row", bound=ConversationRow | TurnRow)
 
@@ -50,6 +50,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
     NOUN: ClassVar[str]
     ID_FIELD: ClassVar[str]
     BINDINGS: ClassVar[list[BindingType]] = [
+        *MARK_BINDINGS,
         Binding("s", "sort", "Sort", tooltip="Sort by the next column", id="sort"),
         Binding("S", "reverse", "Reverse the order", show=False, id="reverse"),
         Binding("e", "error(1)", "Error", tooltip="Go to the next row with an error", id="next-error"),
@@ -63,8 +64,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         self._scores = ScoreColumn[Row](self, self._show_columns)
         self._findings = FindingColumn[Row](self, self._show_columns)
         self._columns: list[Column[Row]] = [
-            Column("", self._scores.status, 1, field="error_count"),
-            Column("", self._mark_cell, 1),
+            Column("", self._status_cell, 2, field="error_count"),
             Column("When", _age, 10, field="last_at"),
             *own_columns,
             Column("Steps", self._steps_cell, 12, hide_below=108, field="step_count"),
@@ -257,9 +257,10 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
     def _place(self, row: Row) -> Location:
         return self.location(row) if isinstance(row, TurnRow) else Location(row.conversation_id)
 
-    def _mark_cell(self, row: Row) -> Text:
+    def _status_cell(self, row: Row) -> Text:
         marks, place = self.app.marks, self._place(row)
-        return glyphs.mark(label) if (label := marks.label_of(place)) or marks.at(place) else Text()
+        mark = glyphs.mark(verdict) if (verdict := marks.label_of(place)) or marks.at(place) else ""
+        return Text.assemble(self._scores.status(row), mark)
 
     def _steps_cell(self, row: Row) -> Cell:
         steps = self._steps.get(row.conversation_id, ())
@@ -268,7 +269,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         return lambda width: glyphs.steps(steps, width)
 
     def _snippet(self, row: Row) -> Text:
-        return Text.assemble(" " * 18, label(around_hit(row.snippet or "", self.grid.pattern, 24), "muted"))
+        return Text.assemble(" " * 16, label(around_hit(row.snippet or "", self.grid.pattern, 24), "muted"))
 
 
 def _age(row: ConversationRow | TurnRow) -> Text:

@@ -114,6 +114,8 @@ class FilterBox(Vertical):
     def _submitted(self) -> None:
         self.action_leave()
         self.post_message(self.Submitted(self.text))
+        if self._error and len(str(self._error)) >= self._hint.size.width:
+            self.notify(one_line(str(self._error)), title=self._error.title, severity="warning", markup=False)
 
     def _put(self, text: str) -> None:
         self._input.value = text

@@ -18,6 +18,14 @@ from turnscope_reader.marks import mark as marks
 from turnscope_schemas.text import one_line, printable
 from turnscope_viewer.live.state import AppState
 
+MARK_BINDINGS = [
+    Binding("plus,equals_sign", "mark('good')", "Mark", key_display="+/-", tooltip="Mark as good", id="mark-good"),
+    Binding("minus", "mark('bad')", "Mark as bad", show=False, id="mark-bad"),
+    Binding("a", "annotate", "Add a note, tags or the expected answer", show=False, id="annotate"),
+    Binding("delete,backspace", "unmark", "Remove the mark", show=False, id="unmark"),
+    Binding("u", "undo_mark", "Undo the last change to a mark", show=False, id="undo-mark"),
+]
+
 
 class Subject(NamedTuple):
     location: Location
@@ -26,16 +34,9 @@ class Subject(NamedTuple):
 
 
 class MarkKeys(Widget):
-    """For a tab or a screen in which the cursor is on something that can be marked."""
+    """The actions of `MARK_BINDINGS`, for a tab or a screen whose cursor is on something that can be marked."""
 
     app: AppState
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("plus,equals_sign", "mark('good')", "Mark", key_display="+/-", tooltip="Mark as good", id="mark-good"),
-        Binding("minus", "mark('bad')", "Mark as bad", show=False, id="mark-bad"),
-        Binding("a", "annotate", "Add a note, tags or the expected answer", show=False, id="annotate"),
-        Binding("delete,backspace", "unmark", "Remove the mark", show=False, id="unmark"),
-        Binding("u", "undo_mark", "Undo the last change to a mark", show=False, id="undo-mark"),
-    ]
 
     def subject(self) -> Subject | None:
         raise NotImplementedError
@@ -69,7 +70,12 @@ class MarkKeys(Widget):
 
 class MarkDialog(ModalScreen[None]):
     app: AppState
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Cancel"), Binding("ctrl+s", "save", "Save")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", "Cancel"),
+        Binding("ctrl+s", "save", "Save"),
+        # With priority, it moves the focus before the keys that came in the same burst are handed out.
+        Binding("tab", "app.focus_next", "Next field", priority=True),
+    ]
 
     def __init__(self, subject: Subject) -> None:
         super().__init__()
