@@ -44,9 +44,7 @@ def test_the_command_line_points_it_out_too(default_samples, command):
 
 
 def test_an_unknown_filter_lists_the_real_ones():
-    with pytest.raises(
-        FilterError, match=r"Did you mean env:\? The filters are agent: attr\. .* user: version:"
-    ):
+    with pytest.raises(FilterError, match=r"Did you mean env:\? The filters are agent: attr\. .* user: version:"):
         parse_filter("environment:prod")
 
 

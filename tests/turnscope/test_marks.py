@@ -177,3 +177,28 @@ def test_a_conversation_stays_for_as_long_as_it_has_a_mark(db, client):
     client.mark("a2", clear=True)
     pruning.trim_by_age(db.store, LATER)
     assert db.tuples("SELECT count(*), (SELECT count(*) FROM logs) FROM spans") == [(0, 0)]
+
+
+def test_a_mark_on_an_imported_turn_passes_to_the_real_one(db, tmp_path, blank_file):
+    client, imported = Client(db.reader), Trace("imported")
+    imported.agent("bot", conversation="c", call="t", more={"turnscope.imported": True})
+    db.send(imported.spans)
+    client.mark("t", label="bad", note="Curt.")
+    db.send(turn("t", 0, [], "Hello.", "Hi.", "c"))
+    assert labels(db) == [("c", "t", "bad")]
+    with closing(Database(shutil.copy(blank_file, tmp_path / "other.duckdb"))) as other:
+        write_otlp(other.reader, *export_conversation(db.reader, "c", ExportFormat.OTLP).content.splitlines())
+        assert other.tuples(MARKS) == db.tuples(MARKS)
+    client.mark("t", label="good")
+    assert db.tuples(MARKS) == [("c", "t", "good", True, "Curt.", [], None)]
+    deleting.delete(db.store, "c")
+    assert db.value("SELECT count(*) FROM logs") == 0
+
+
+def test_a_marked_conversation_keeps_feedback_that_came_in_no_trace(db, client):
+    feedback = Trace().log("none", 5, None, {"gen_ai.agent.call.id": "a1"}, "gen_ai.evaluation.result")
+    feedback.trace_id = feedback.span_id = b""
+    db.send_logs([feedback])
+    client.mark("a2", label="bad")
+    pruning.trim_by_age(db.store, LATER)
+    assert db.tuples("SELECT turn_id, source FROM scores ORDER BY 1") == [("a1", "telemetry"), ("a2", "mark")]
