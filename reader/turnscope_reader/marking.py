@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 from turnscope_reader.exports.otlp_json import logs_line
 from turnscope_reader.ids import Location
 from turnscope_reader.marks.mark import Change, Mark
-from turnscope_reader.marks.reading import Marks, load_marks
+from turnscope_reader.marks.reading import Marks, TurnIds, load_marks, turns_of
 from turnscope_reader.queries.sql import sql, values
-from turnscope_reader.transcript.lineage import rows_where
 from turnscope_schemas import attributes as names
 from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
@@ -30,7 +29,7 @@ _LATEST = "SELECT max(time_ns) FROM logs WHERE trace_id IN ({ids}) AND service_n
 class _Record(NamedTuple):
     trace_id: str
     span_id: str
-    call_id: str | None
+    turn_id: str | None
     is_about_conversation: bool
     mark: Mark
 
@@ -41,10 +40,9 @@ def write_marks(reader: Reader, write: Write, changes: Sequence[tuple[Location, 
     before = after = load_marks(reader, conversation_ids)
     for location, change in changes:
         after = after.changed(location, change)
-    columns = "conversation_id, turn_id, trace_id, span_id"
-    turns = rows_where(reader, "turns", "conversation_id", conversation_ids, columns, "turn_index").to_pylist()
+    turns = turns_of(reader, conversation_ids)
     changed = [location for location in dict(changes) if after.at(location) != before.at(location)]
-    records = [record for location in changed for record in _records(location, after.at(location), before, turns)]
+    records = [record for at in changed for record in _records(at, after.at(at), before, turns[at.conversation_id])]
     if not records:
         return None
     # The clock of whoever marked it before may have been ahead of this one.
@@ -53,30 +51,25 @@ def write_marks(reader: Reader, write: Write, changes: Sequence[tuple[Location, 
     return write(reader, logs_line(map(_log, records, times)))
 
 
-def _records(location: Location, mark: Mark, before: Marks, turns: Sequence[dict[str, Any]]) -> Iterator[_Record]:
-    earlier = [each.aimed_at for each in before.all_at(location)]
-    named = [
-        turn
-        for turn in turns
-        if turn["conversation_id"] == location.conversation_id and location.turn_id in (None, turn["turn_id"])
-    ]
+def _records(location: Location, mark: Mark, before: Marks, turns: Sequence[TurnIds]) -> Iterator[_Record]:
+    earlier, is_whole = before.all_at(location), location.turn_id is None
+    named = [each for each in turns if location.turn_id in (None, each.turn_id)]
     if not named:
         raise NotFoundError(f"{location.turn_id or location.conversation_id} is no longer in the database")
-    # A conversation's mark stays with the turn that was the last when it was made, which its expected answer is for.
-    turn = max(
-        reversed(named),
-        key=lambda each: (each["trace_id"] == location.trace_id, (each["trace_id"], each["span_id"]) in earlier),
-    )
-    trace_id, span_id, is_whole = turn["trace_id"], turn["span_id"], location.turn_id is None
-    yield from (_Record(*span, None, is_whole, Mark()) for span in earlier if span != (trace_id, span_id))
-    yield _Record(trace_id, span_id, None if turn["turn_id"] == span_id else turn["turn_id"], is_whole, mark)
+    turn = next((each for each in named if each.trace_id == location.trace_id), named[-1])
+    if is_whole and earlier:
+        # It stays with the turn that its expected answer is for.
+        turn = earlier[-1].made_at or turn
+    here = turn.trace_id, turn.span_id
+    yield from (_Record(*each.aimed_at, None, is_whole, Mark()) for each in earlier if each.aimed_at != here)
+    yield _Record(*here, turn.turn_id, is_whole, mark)
 
 
 def _log(record: _Record, time_ns: int) -> dict[str, Any]:
     mark = record.mark
     attributes = {
         names.MARK_SCOPE: "conversation" if record.is_about_conversation else "turn",
-        names.AGENT_CALL_ID: record.call_id,
+        names.AGENT_CALL_ID: record.turn_id,
         names.EVALUATION_NAME: "mark",
         names.EVALUATION_LABEL: mark.label,
         names.EVALUATION_VALUE: float(mark.label == "good") if mark.label else None,

@@ -16,6 +16,7 @@ from turnscope_collector.importing.writing import write_otlp
 from turnscope_collector.privacy.options import Privacy
 from turnscope_collector.store.maintenance import deleting, pruning, rebuilding
 from turnscope_reader.exports import ExportFormat, export_conversation
+from turnscope_reader.marks.reading import load_marks
 from turnscope_reader.queries.filters import parse_filter
 from turnscope_reader.queries.listing import list_conversations, list_turns
 from turnscope_schemas.errors import InvalidInputError
@@ -184,12 +185,15 @@ def test_a_mark_on_an_imported_turn_passes_to_the_real_one(db, tmp_path, blank_f
     imported.agent("bot", conversation="c", call="t", more={"turnscope.imported": True})
     db.send(imported.spans)
     client.mark("t", label="bad", note="Curt.")
+    client.mark("c", expected="Good day.")
     db.send(turn("t", 0, [], "Hello.", "Hi.", "c"))
-    assert labels(db) == [("c", "t", "bad")]
+    assert labels(db) == [("c", "t", "bad"), ("c", None, None)]
+    assert load_marks(db.reader).expected_of(client.turns("c")[0]) == "Good day."
     with closing(Database(shutil.copy(blank_file, tmp_path / "other.duckdb"))) as other:
         write_otlp(other.reader, *export_conversation(db.reader, "c", ExportFormat.OTLP).content.splitlines())
         assert other.tuples(MARKS) == db.tuples(MARKS)
     client.mark("t", label="good")
+    client.mark("c", clear=True)
     assert db.tuples(MARKS) == [("c", "t", "good", True, "Curt.", [], None)]
     deleting.delete(db.store, "c")
     assert db.value("SELECT count(*) FROM logs") == 0

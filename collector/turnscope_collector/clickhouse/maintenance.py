@@ -37,10 +37,11 @@ def prune(url: str, before: datetime, dry_run: bool = False) -> Counts:
 
 def _ended_before(source: "ClickHouseSource", before_us: int) -> Iterator[Selection]:
     is_new = f"intDiv(at_ns, 1000) >= {before_us}"
+    marked = {each for (each,) in source.rows("SELECT conversation_id FROM scores WHERE source = 'mark'") if each}
+    scores = list(source.scores(source.among("coalesce(conversation_id, '')", marked), "1"))
+    kept_traces, kept_logs = {score[0] for score in scores}, {int(score[2]) for score in scores if score[2]}
     for digests in source.rounds(f"SELECT {source.log_digest} FROM {source.logs} AND trace_id = '' AND NOT {is_new}"):
-        yield Selection(source, "0", logs=digests)
-    marks = list(source.rows("SELECT conversation_id, trace_id FROM scores WHERE source = 'mark'"))
-    marked, holding_marks = {each for each, _ in marks}, {trace_id for each, trace_id in marks if each}
+        yield Selection(source, "0", logs=digests - kept_logs)
     turnless = f"""
         SELECT trace_id FROM (
             SELECT trace_id, intDiv(greatest(at_ns, end_ns), 1000) >= {before_us} AS stays FROM {source.spans}
@@ -49,7 +50,7 @@ def _ended_before(source: "ClickHouseSource", before_us: int) -> Iterator[Select
         ) AS records
         GROUP BY trace_id HAVING max(stays) = 0"""
     for trace_ids in source.rounds(turnless):
-        yield Selection(source, "0", traces=trace_ids - holding_marks)
+        yield Selection(source, "0", traces=trace_ids - kept_traces)
     conversations = f"""
         SELECT conversation_id FROM {source.segments}
         GROUP BY conversation_id HAVING max(greatest(turn_started_us, turn_ended_us)) < {before_us}"""

@@ -19,6 +19,8 @@ _LOGGED_US = "(coalesce(nullif(time_ns, 0), observed_ns) // 1000)::BIGINT"
 _ENDED_US = "epoch_us(greatest(started_at, ended_at))"
 _MARKS = "scores WHERE source = 'mark' AND conversation_id IS NOT NULL"
 _IS_MARKED = f"conversation_id IN (SELECT conversation_id FROM {_MARKS})"
+_SCORING_THE_MARKED = f"""
+    SELECT trace_key FROM facts.traces WHERE trace_id IN (SELECT carrier_trace_id FROM scores WHERE {_IS_MARKED})"""
 _SERVING_TURNS = f"""
     SELECT trace_key FROM facts.traces JOIN {JOINED_MEMBERS} USING (digest)
     WHERE session_digest IN (
@@ -133,8 +135,7 @@ def _units(tables: Tables, rule: Rule) -> str:
             UNION ALL
             SELECT NULL, trace_key, NULL, at_us, trace_key, weight, {is_waiting}
             FROM traces ANTI JOIN derived.segments USING (trace_key)
-            -- A marked turn may since have moved to another trace.
-            WHERE trace_key NOT IN (SELECT trace_key FROM facts.traces SEMI JOIN (FROM {_MARKS}) USING (trace_id))
+            WHERE trace_key NOT IN ({_SCORING_THE_MARKED})
                 AND trace_key NOT IN ({_SERVING_TURNS})
             UNION ALL
             SELECT NULL, NULL, digest, {_LOGGED_US}, rowid, 1, {is_waiting}

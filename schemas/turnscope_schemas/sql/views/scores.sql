@@ -48,9 +48,6 @@ FROM (
     SELECT own.*, conversation_id, turn_id, target_trace_id AS trace_id
     FROM (FROM derived.scores WHERE is_settled) own LEFT JOIN leaders USING (turn_digest)
     UNION ALL
-    -- A mark gives the trace that holds it, since only a later mark in that trace can replace it.
-    SELECT
-        found.*, coalesce(conversation_id, stated_conversation_id), turn_id,
-        coalesce(CASE WHEN source <> 'mark' THEN trace_id END, target_trace_id)
+    SELECT found.*, coalesce(conversation_id, stated_conversation_id), turn_id, coalesce(trace_id, target_trace_id)
     FROM found LEFT JOIN leaders USING (turn_digest)
 )

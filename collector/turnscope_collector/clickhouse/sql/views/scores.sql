@@ -3,7 +3,7 @@ SELECT
     *,
     if(found_conversation_id = '', stated_conversation_id, found_conversation_id) AS conversation_id,
     nullIf(if(is_about_conversation, '', found_turn_id), '') AS turn_id,
-    nullIf(multiIf(call_trace_id != '', call_trace_id, is_settled OR source = 'mark' OR found_trace_id = '', aimed_trace_id, found_trace_id), '') AS out_trace_id,
+    nullIf(multiIf(call_trace_id != '', call_trace_id, is_settled OR found_trace_id = '', aimed_trace_id, found_trace_id), '') AS out_trace_id,
     nullIf(if(call_span_id = '', aimed_span_id, call_span_id), '') AS out_span_id
 FROM (
     SELECT
