@@ -1,3 +1,4 @@
+import json
 import threading
 
 from tests.support.otlp import turn
@@ -13,7 +14,8 @@ def three_turns(db):
     db.send([span for at in range(3) for span in turn(f"t{at}", at, [], f"Question {at}", "Answer", f"c{at}")])
 
 
-async def test_a_review_takes_one_key_a_turn_and_can_be_undone(db):
+async def test_a_review_takes_one_key_a_turn_and_can_be_undone(db, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     three_turns(db)
     async with viewing(db.reader, SMALL) as viewer:
         await viewer.press("2")
@@ -24,6 +26,9 @@ async def test_a_review_takes_one_key_a_turn_and_can_be_undone(db):
         assert "Question 0" in viewer.cursor
         await viewer.press("u")
         await viewer.sees("2 of 3 turns")
+        await viewer.press("X", "enter")
+        cases = (tmp_path / "turns.cases.jsonl").read_text().splitlines()
+        assert [json.loads(case)["name"] for case in cases] == ["c0/1", "c1/1"]
         await viewer.press("escape")
         assert viewer.cursor.startswith("✓+")
         await viewer.press("delete")

@@ -13,7 +13,7 @@ from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from turnscope_reader.exports import ExportFormat, export_conversation, format_of
+from turnscope_reader.exports import Export, ExportFormat, export_conversation, export_dataset, format_of
 from turnscope_reader.formatting import plural
 from turnscope_reader.marking import Write
 from turnscope_reader.marks.reading import Marks
@@ -29,6 +29,7 @@ from turnscope_viewer.messages import (
     CompareExperiments,
     CompareTurn,
     CopyText,
+    ExportCases,
     ExportConversation,
     OpenConversation,
     OpenRow,
@@ -46,6 +47,8 @@ from turnscope_viewer.screens.row import RowScreen
 from turnscope_viewer.screens.save import SaveScreen
 from turnscope_viewer.tabs.conversations import ConversationsTab
 from turnscope_viewer.theme import DARK, LIGHT
+
+_MOST_NOTES = 5
 
 
 class TurnscopeApp(AppState):
@@ -155,13 +158,18 @@ class TurnscopeApp(AppState):
         conversation_id = event.conversation_id
 
         def content(reader: Reader, path: Path) -> bytes:
-            exported = export_conversation(reader, conversation_id, format_of(path.name) or ExportFormat.OTLP)
-            for note in exported.notes:
-                self.notify(printable(note), severity="warning", markup=False)
-            return exported.content
+            return self._noted(export_conversation(reader, conversation_id, format_of(path.name) or ExportFormat.OTLP))
 
         hint = "`turnscope import` reads this back. Or end the name in .md, .json, .openai.jsonl or .messages.json."
         self.push_screen(SaveScreen("Export the conversation", f"{conversation_id}.otlp.jsonl", content, hint))
+
+    def on_export_cases(self, event: ExportCases) -> None:
+        def content(reader: Reader, path: Path) -> bytes:
+            format = ExportFormat.CASES if path.suffix.lower() == ".jsonl" else ExportFormat.PYDANTIC_EVALS
+            return self._noted(export_dataset(reader, event.filter, format))
+
+        hint = "One case a line. Or end the name in .json or .yaml, for pydantic-evals."
+        self.push_screen(SaveScreen("Export these turns as a data set", "turns.cases.jsonl", content, hint))
 
     def on_show_error(self, event: ShowError) -> None:
         error = event.error
@@ -227,6 +235,11 @@ class TurnscopeApp(AppState):
     def _fatal_error(self) -> None:
         """In place of Textual's traceback, which would print conversations among its local variables."""
         self.panic(label(f"The viewer stopped on a bug; the database is unharmed. {self._exception!r}"))
+
+    def _noted(self, exported: Export) -> bytes:
+        for note in exported.notes[-_MOST_NOTES:]:
+            self.notify(printable(note), severity="warning", markup=False)
+        return exported.content
 
     def _warn(self, message: str, title: str) -> None:
         self.notify(printable(message), title=title, severity="warning", markup=False)

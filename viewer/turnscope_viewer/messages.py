@@ -8,6 +8,7 @@ from typing import Any
 from textual.message import Message
 
 from turnscope_reader.ids import Location
+from turnscope_reader.queries.filters import Filter
 from turnscope_schemas.errors import TurnscopeError
 from turnscope_schemas.reader import Reader
 
@@ -52,6 +53,11 @@ class CopyText(Message):
 @dataclass
 class ExportConversation(Message):
     conversation_id: str
+
+
+@dataclass
+class ExportCases(Message):
+    filter: Filter
 
 
 @dataclass

@@ -3,10 +3,15 @@
 The command line imports this for `--help`, so each format's code is loaded when it is used.
 """
 
+from collections.abc import Iterable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
+
+if TYPE_CHECKING:
+    from turnscope_reader.queries.filters import Filter
 
 
 class ExportFormat(StrEnum):
@@ -52,5 +57,19 @@ def export_conversation(reader: Reader, conversation_id: str, format: ExportForm
     """Raises a `TurnscopeError` if the conversation cannot be written in this format."""
     from turnscope_reader.exports.writing import export_one
 
-    pieces = list(export_one(reader, conversation_id, format))
+    return _whole(export_one(reader, conversation_id, format))
+
+
+def export_dataset(reader: Reader, filter: "Filter", format: ExportFormat) -> Export:
+    from turnscope_reader.chosen_turns import turns_at
+    from turnscope_reader.exports.datasets.cases import export_cases
+
+    exported = _whole(export_cases(reader, turns_at(reader, (), filter), format))
+    if not exported.content:
+        raise InvalidInputError("none of these turns has content to write")
+    return exported
+
+
+def _whole(export: Iterable[Export]) -> Export:
+    pieces = list(export)
     return Export(b"".join(piece.content for piece in pieces), tuple(note for piece in pieces for note in piece.notes))

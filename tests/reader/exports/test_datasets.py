@@ -1,4 +1,8 @@
 import json
+import re
+import shlex
+import shutil
+from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
@@ -10,9 +14,13 @@ from pydantic_evals.evaluators import EqualsExpected
 
 from tests.support.otlp import Trace, assistant, said, turn, user
 from turnscope.client import Client
+from turnscope_collector.receiver.running import receiving
+from turnscope_collector.receiver.settings import Settings
 from turnscope_reader.chosen_turns import choose_turns
 from turnscope_reader.exports import ExportFormat
 from turnscope_reader.exports.datasets.cases import export_cases
+
+DOCS = Path(__file__).parents[3] / "docs" / "marks.md"
 
 
 class Inputs(BaseModel):
@@ -123,3 +131,16 @@ def test_ids_choose_a_conversation_or_one_turn(quiz, command, monkeypatch):
     assert names("quiz") == names("--all") == ["quiz/1", "quiz/2"]
     assert names("second") == names("quiz", "--turn", -1) == ["quiz/2"]
     assert command("export", "--filter", "marked:good", "--format", "cases").code == 3
+
+
+def test_the_examples_in_the_docs_run(sample_file, command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with receiving(Settings(shutil.copy(sample_file, tmp_path / "default.duckdb"), http_port=0, grpc_port=0)):
+        for language, code in re.findall(r"```(sh|python|sql)\n(.*?)```", DOCS.read_text("utf-8"), re.DOTALL):
+            if language == "python":
+                exec(code, {"__name__": __name__})
+            elif language == "sql":
+                assert "outage" in command("sql", code, "--format", "json").out
+            else:
+                assert not any(command(*shlex.split(line, comments=True)[1:]).code for line in code.splitlines())
+    assert "incident-77/2" in capsys.readouterr().out

@@ -47,6 +47,7 @@ _SECTIONS = {
     "Marks": {
         "+  -": "good; bad. A list moves on, and marked:no leaves what is still to do",
         "a": "add a note, tags and the answer that was expected",
+        "X": "in Turns: export the list as a data set",
         "delete  u": "remove the mark; undo the last change",
     },
     "Experiments": {

@@ -12,7 +12,7 @@ from turnscope_reader.queries.listing import Listing, Order, TurnRow, list_turns
 from turnscope_reader.queries.lookups import Counts
 from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.reader import Reader
-from turnscope_viewer.messages import CompareTurn
+from turnscope_viewer.messages import CompareTurn, ExportCases
 from turnscope_viewer.tabs.list_tab import ListTab
 from turnscope_viewer.widgets.grid import Column
 
@@ -23,6 +23,7 @@ class TurnsTab(ListTab[TurnRow]):
     ID_FIELD = "turn_id"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("d", "compare", "Diff", tooltip="Pick this turn, or compare it with the picked one", id="compare"),
+        Binding("X", "export_cases", "Export these turns as a data set", show=False, id="export-cases"),
     ]
 
     def __init__(self) -> None:
@@ -46,6 +47,9 @@ class TurnsTab(ListTab[TurnRow]):
     def action_compare(self) -> None:
         if row := self.grid.current:
             self.post_message(CompareTurn(self.location(row)))
+
+    def action_export_cases(self) -> None:
+        self.post_message(ExportCases(self._filter))
 
 
 def _prompt(row: TurnRow) -> Text:
