@@ -1,14 +1,15 @@
 import argparse
 
-from benchmarks import exporter, growth, ingest, large_content, report, rivals, scale, scores
+from benchmarks import assistants, exporter, growth, ingest, large_content, report, rivals, scale, scores
 
-USUAL = ["ingest", "scale", "exporter", "large", "growth", "scores"]
+USUAL = ["ingest", "scale", "exporter", "large", "growth", "assistants", "scores"]
 
 parser = argparse.ArgumentParser("make bench ARGS=", description="With no part named, runs all but `rivals`.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"one of {', '.join(USUAL)}, rivals")
 parser.add_argument("--runs", type=int, default=3, help="how many ingest runs a median is taken of")
 parser.add_argument("--spans", type=int, default=1_000_000, help="how many spans `scale` stores")
 parser.add_argument("--images", type=int, default=5000, help="how many turns with an image `large` stores")
+parser.add_argument("--megabytes", type=int, default=1000, help="how much `assistants` imports")
 arguments = parser.parse_args()
 parts = arguments.parts or USUAL
 if unknown := set(parts) - {*USUAL, "rivals"}:
@@ -26,6 +27,8 @@ if "exporter" in parts:
     report.figure("Exporter's cost per span, against the bare SDK", f"{times:.2f} ×", "1.5 ×", times <= 1.5)
 if "large" in parts:
     large_content.measure(arguments.images)
+if "assistants" in parts:
+    assistants.measure(arguments.megabytes)
 if "growth" in parts:
     growth.measure()
 if "scores" in parts:

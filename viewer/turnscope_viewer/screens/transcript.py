@@ -92,6 +92,7 @@ class TranscriptScreen(InnerScreen):
         conversation = transcript.conversation
         about = formatting.dotted(
             conversation.agent_name,
+            formatting.project(formatting.last_folders(conversation.project or ""), conversation.branch),
             formatting.plural(conversation.turn_count, "turn"),
             formatting.cost(conversation.cost_usd, conversation.unpriced_call_count),
             formatting.short_id(conversation.conversation_id),
