@@ -14,8 +14,6 @@ INPUT_TOKENS, OUTPUT_TOKENS = 9000, 300
 STEPS = 6
 
 _WORDS = ("self", "return", "if", "for", "def", "total", "price", "cart", "item", "None", "value", "raise", "import")
-    ["self", "return", "if", "for", "in", "def", "total", "price", "cart", "item", "order", "None", "value", "result", "raise", "assert", "import", "class", "with"]
-)
 _RESULT_BYTES = (200, 1_000, 3_000, 8_000, 24_000)
 
 

@@ -8,7 +8,11 @@ from tempfile import TemporaryDirectory
 from turnscope_collector.access.local import StoreReader
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.decode.records import Batch, Signal
+from turnscope_collector.importing.bundles import Bundle, store_bundle
+from turnscope_collector.importing.sessions.cursors import Cursors
+from turnscope_collector.importing.sources import find_sources
 from turnscope_collector.importing.writing import write_otlp
+from turnscope_collector.privacy.options import NO_PRIVACY
 from turnscope_collector.store.store import Store
 from turnscope_reader.ids import Location
 from turnscope_reader.marking import write_marks
@@ -30,7 +34,7 @@ def add_samples(store: Store) -> None:
 
 
 def add_demo(store: Store) -> None:
-    """The samples, with two experiments and some chats that were scored as they happened and marked later."""
+    """The samples, two experiments, some chats that were scored and marked, and a session of Codex."""
     add_samples(store)
     signals: tuple[Signal, ...] = ("traces", "logs")
     files = [
@@ -41,6 +45,8 @@ def add_demo(store: Store) -> None:
     query = "SELECT turn_id FROM turns WHERE conversation_id = ? ORDER BY turn_index"
     turns = [Location(_MARKED, turn_id) for turn_id in reader.sql(query, [_MARKED])[0].to_pylist()]
     write_marks(reader, write_otlp, list(zip(turns, _MARKS, strict=False)))
+    sources = find_sources([_folder() / "coding_session"], Cursors(None))
+    store_bundle(store, Bundle([entry.body for source in sources for entry in source.read(store.path)], NO_PRIVACY))
 
 
 @contextmanager

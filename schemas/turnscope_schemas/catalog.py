@@ -360,6 +360,7 @@ VIEWS = {
             "ordinal": "Its place in the request that brought it, which orders records with the same time.",
             "short_attributes": _SHORT_ATTRIBUTES,
             "log_id": "A digest of the record, since OTLP gives it no id.",
+            "session_id": "The coding assistant's session or sub-agent whose turns it is part of, if any.",
         },
     ),
     "unread_traces": View(

@@ -7,7 +7,11 @@ from tests.support.recordings import RECORDINGS
 
 
 def assert_as_scripted(db, recording):
-    script = json.loads((RECORDINGS[recording] / "expected.json").read_text("utf-8"))
+    assert_as_expected(db, RECORDINGS[recording] / "expected.json")
+
+
+def assert_as_expected(db, file):
+    script = json.loads(file.read_text("utf-8"))
     assert db.rows("FROM problems") == []
     assert db.value("SELECT count(*) FROM spans") == _known(script["span_count"])
     named = {each["conversation_id"] for each in script["conversations"]}

@@ -16,11 +16,13 @@ from turnscope.cli.output import emit, tell
 from turnscope.locations import default_database
 from turnscope_collector.privacy.options import Privacy
 from turnscope_schemas.errors import TurnscopeError
+from turnscope_schemas.text import one_line
 
 if TYPE_CHECKING:
     from turnscope_collector.importing.job import Import
 
 _SECONDS_BETWEEN_LINES = 5
+_MOST_MODELS = 5
 
 
 def import_(
@@ -63,6 +65,8 @@ def import_(
         expected = OTHER_KIND if files else "no session of Claude Code, Codex or Gemini CLI is there"
         complaints = [f"found nothing to import in {', '.join(map(str, [*files, *homes]))}: {expected}"]
     _report(job, complaints)
+    if job.new_logs and any(source.is_session for source in sources):
+        _tell_unpriced(database)
     if watch:
         _watch([*files, *homes], database, privacy)
     elif complaints:
@@ -85,6 +89,16 @@ def _watch(paths: list[Path], database: Path, privacy: Privacy) -> None:
         tell(f"Watching {', '.join(map(str, paths))}. Ctrl-C stops.")
         while not stopped.wait(0.5):
             pass
+
+
+def _tell_unpriced(database: Path) -> None:
+    """Session files hold tokens and no prices, and assistants use the newest models."""
+    query = (
+        "SELECT DISTINCT model FROM llm_calls WHERE cost_usd IS NULL AND input_tokens > 0 AND model <> '' ORDER BY 1"
+    )
+    if models := options.reader_for(database, None).sql(query)[0].to_pylist():
+        listed = one_line(", ".join(models[:_MOST_MODELS]))
+        tell(f"No price is known for {listed}. `turnscope prices set MODEL --input USD --output USD` gives one.")
 
 
 def _complaints(job: "Import") -> list[str]:

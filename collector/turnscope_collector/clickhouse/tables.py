@@ -63,6 +63,8 @@ TRACE_TABLES = tuple(map(table_name, TRACE_ROWS))
 """Keyed like `stored_segments`, by `at_ns`, `trace_id` and `slot`."""
 
 DECLARED: dict[str, dict[str, str]] = {
+    # A record may be kept with another trace than the one that it names, such as its session's.
+    "stored_logs": {"session_id": "Nullable(String)", "sent_trace_id": "Nullable(String)"},
     "stored_bodies": _types(BodyRow, without={"tool_requests"}),
     "stored_segments": {
         "conversation_id": "String",

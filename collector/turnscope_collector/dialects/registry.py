@@ -111,7 +111,8 @@ def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str 
         step = standard.bare_step(span, Kind.OTHER)
         step.problem = f"the {dialect.name} dialect could not read it: {type(error).__name__}: {error}"
     step.producer = dialect.name
-    _add_hints(span, step, dialect)
+    if dialect is not assistants.DIALECT:
+        _add_hints(span, step, dialect)
     if step.kind is not Kind.TOOL:
         attributes = span.attributes if step.attributes is None else step.attributes
         step.attributes = {key: value for key, value in attributes.items() if not is_content(key)}

@@ -110,6 +110,7 @@ class LogRow(Row):
     body: bytes | None
     content_keys: RepetitiveList
     size: int
+    session_id: str | None = None
 
 
 class StaleRow(Row):

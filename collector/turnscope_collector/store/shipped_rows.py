@@ -44,7 +44,8 @@ _LOGS = f"""
     SELECT
         logs.* EXCLUDE (trace_id)
         REPLACE (nullif(event_name, '') AS event_name, nullif(severity_text, '') AS severity_text, {_RECORD}),
-        coalesce(nullif(time_ns, 0), observed_ns) AS at_ns, shipped_traces.trace_id, digest AS slot, {_SERVICE}
+        coalesce(nullif(time_ns, 0), observed_ns) AS at_ns, shipped_traces.trace_id, digest AS slot, {_SERVICE},
+        coalesce(logs.trace_id, '') AS sent_trace_id
     FROM facts.logs JOIN shipped_traces USING (trace_key) ANTI JOIN sent_logs USING (digest)"""
 _TRACE_ROWS = """
     SELECT own.*, at_ns, trace_id, row_number() OVER (PARTITION BY trace_key) AS slot
@@ -82,10 +83,16 @@ def first_batch(connection: Connection, trace_keys: Sequence[int]) -> Sequence[i
 
 
 def read_traces(connection: Connection, trace_keys: Collection[int]) -> pa.Table:
-    """`at_ns` is the start of the first span that arrived."""
+    """`at_ns` is the start of the first span that arrived.
+
+    It must never change. A coding assistant's turn is there before any span, so its trace has a number of its own.
+    """
     chosen = _chosen(trace_keys)
     return connection.sql(f"""
-        SELECT trace_key, trace_id, coalesce(at_ns, 0) AS at_ns, coalesce(span_count, 0) AS span_count
+        SELECT
+            trace_key, trace_id,
+            if(digest IN (SELECT digest FROM facts.session_members), digest >> 32, coalesce(at_ns, 0)) AS at_ns,
+            coalesce(span_count, 0) AS span_count
         FROM (FROM facts.traces WHERE {chosen})
         LEFT JOIN (
             SELECT trace_key, arg_min(start_ns, rowid) AS at_ns, count(*) AS span_count

@@ -43,10 +43,26 @@ def otlp_lines(reader: Reader, conversation_ids: Sequence[str]) -> Iterator[byte
         logs = [
             log for log in of_traces(reader, "logs", logged, are_neighbours=is_dense) if wanted.get(_key(log), True)
         ]
-        yield from map(logs_line, _requests(sorted(logs, key=itemgetter("ordinal", "observed_ns", "time_ns"))))
+        yield from _log_lines(logs)
     spans, logs = score_records(reader, turns, set(trace_ids))
     yield from map(spans_line, in_batches(spans, _LINE_SIZE, _size))
-    yield from map(logs_line, _requests(sorted(logs, key=itemgetter("ordinal", "observed_ns", "time_ns"))))
+    yield from _log_lines(logs)
+    yield from _session_lines(reader, conversation_ids, set(trace_ids))
+
+
+def _session_lines(reader: Reader, conversation_ids: Sequence[str], exported: set[str]) -> Iterator[bytes]:
+    """A coding assistant's log records name their session, and often no trace."""
+    for batch in in_batches(conversation_ids, _TURNS_AT_ONCE):
+        agents = rows_where(reader, "agent_runs", "conversation_id", batch, "DISTINCT agent_id")[0].to_pylist()
+        ids = [*batch, *filter(None, agents)]
+        places = rows_where(reader, "logs", "session_id", ids, "DISTINCT session_id, trace_id").to_pylist()
+        for session_id in sorted({place["session_id"] for place in places if place["trace_id"] not in exported}):
+            logs = reader.sql("SELECT * FROM logs WHERE session_id = ?", [session_id]).to_pylist()
+            yield from _log_lines([log for log in logs if log["trace_id"] not in exported])
+
+
+def _log_lines(logs: list[Row]) -> Iterator[bytes]:
+    return map(logs_line, _requests(sorted(logs, key=itemgetter("ordinal", "observed_ns", "time_ns"))))
 
 
 def _small_batches(reader: Reader, trace_ids: Sequence[str]) -> Iterator[list[str]]:

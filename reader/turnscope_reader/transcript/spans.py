@@ -11,6 +11,8 @@ from turnscope_schemas.reader import Reader
 Json = dict[str, Any]
 
 _MOST_ANCESTORS = 32
+_MOST_SESSION_ROWS = 200
+_LOG_COLUMNS = "logged_at, event_name, severity_text, body, attributes, time_ns, ordinal"
 
 
 class TimedSpan(NamedTuple):
@@ -31,12 +33,18 @@ class RaisedException(NamedTuple):
     stack_trace: str
 
 
-def spans_beneath(reader: Reader, heads: Collection[tuple[str, str]]) -> list[TimedSpan]:
-    """The spans with these trace and span ids and all beneath them, GenAI or not, as a tree in order of time."""
+def spans_beneath(
+    reader: Reader, heads: Collection[tuple[str, str]], stand_ins: Collection[TimedSpan] = ()
+) -> list[TimedSpan]:
+    """The spans with these trace and span ids and all beneath them, GenAI or not, as a tree in order of time.
+
+    `stand_ins` are for steps that may have no span.
+    """
     # DuckDB prunes this view by `= ?`, and not by IN.
     query = f"SELECT {', '.join(TimedSpan._fields[:-1])} FROM spans WHERE trace_id = ?"
     traces = {trace_id for trace_id, _ in heads}
     spans = [TimedSpan(**row) for trace_id in traces for row in reader.sql(query, [trace_id]).to_pylist()]
+    spans = list({span[:2]: span for span in (*stand_ins, *spans)}.values())
     spans.sort(key=lambda span: (span.start_ns, -span.end_ns, span.span_id))
     children = defaultdict(list)
     for span in spans:
@@ -80,9 +88,16 @@ def inherited_attributes(reader: Reader, span: Json) -> list[tuple[str, Json]]:
 
 
 def raw_logs(reader: Reader, trace_id: str, span_id: str) -> list[Json]:
-    columns = "logged_at, event_name, severity_text, body, attributes, time_ns, ordinal"
-    rows = _rows(reader, "logs", columns, trace_id, span_id, ("body", "attributes"))
+    rows = _rows(reader, "logs", _LOG_COLUMNS, trace_id, span_id, ("body", "attributes"))
     return sorted(rows, key=lambda row: (row["time_ns"], row["ordinal"]))
+
+
+def session_rows(reader: Reader, trace_id: str) -> list[Json]:
+    """The first rows that a coding assistant's file has of the turn with this trace."""
+    query = f"""
+        SELECT {_LOG_COLUMNS} FROM logs WHERE trace_id = ? AND span_id IS NULL AND session_id IS NOT NULL
+        ORDER BY time_ns, ordinal LIMIT {_MOST_SESSION_ROWS}"""
+    return [_parsed(row, ("body", "attributes")) for row in reader.sql(query, [trace_id]).to_pylist()]
 
 
 def exceptions(reader: Reader, trace_id: str, span_id: str) -> list[RaisedException]:
@@ -100,4 +115,8 @@ def exceptions(reader: Reader, trace_id: str, span_id: str) -> list[RaisedExcept
 
 def _rows(reader: Reader, view: str, columns: str, trace_id: str, span_id: str, json: Collection[str]) -> list[Json]:
     table = reader.sql(f"SELECT {columns} FROM {view} WHERE trace_id = ? AND span_id = ?", [trace_id, span_id])
-    return [row | {name: from_json(row[name]) for name in json if row[name]} for row in table.to_pylist()]
+    return [_parsed(row, json) for row in table.to_pylist()]
+
+
+def _parsed(row: Json, json: Collection[str]) -> Json:
+    return row | {name: from_json(row[name]) for name in json if row[name]}

@@ -1,6 +1,7 @@
 """Where a turn's time went."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -10,8 +11,9 @@ from turnscope_reader.transcript.lineage import turn_key
 from turnscope_reader.transcript.load import Transcript
 from turnscope_reader.transcript.rows import SpanKey
 from turnscope_reader.transcript.spans import TimedSpan, spans_beneath
+from turnscope_schemas.attributes import CODING_ASSISTANTS
 from turnscope_schemas.reader import Reader
-from turnscope_schemas.records import Turn
+from turnscope_schemas.records import Step, Turn
 
 Kind = Literal["agent", "model", "tool", "other"]
 
@@ -36,11 +38,33 @@ def load_timeline(reader: Reader, transcript: Transcript, turn: Turn) -> Timelin
                 steps[entry.span] = "tool"
             if isinstance(entry, ModelCall) and entry.call.run_span_id:
                 steps[entry.call.trace_id, entry.call.run_span_id] = "agent"
-    spans = spans_beneath(reader, steps)
+    spans = spans_beneath(
+        reader, steps, list(_stand_ins(transcript, turn)) if turn.producer in CODING_ASSISTANTS else ()
+    )
     kinds = {span[:2]: steps.get(span[:2], "other") for span in spans}
     start = min((span.start_ns for span in spans), default=0)
     end = max((max(span.start_ns, span.end_ns) for span in spans), default=0)
     return Timeline(spans, kinds, start, end, _spent(spans, kinds))
+
+
+def _stand_ins(transcript: Transcript, turn: Turn) -> Iterator[TimedSpan]:
+    """For a turn that was read from log records or a file."""
+    yield _stand_in(turn, None, turn.agent_name)
+    for entry in (entry for entry in transcript.entries if turn_key(entry.turn) == turn_key(turn)):
+        if isinstance(entry, ModelCall):
+            yield _stand_in(entry.call, entry.call.parent_span_id, entry.call.model)
+        elif isinstance(entry, SubAgent):
+            yield _stand_in(entry.run, entry.run.parent_span_id, entry.run.agent_name)
+        elif isinstance(entry, ToolUse) and entry.call:
+            yield _stand_in(entry.call, entry.call.parent_span_id, entry.name)
+
+
+def _stand_in(step: Turn | Step, parent_span_id: str | None, name: str | None) -> TimedSpan:
+    start_ns, end_ns = (round(moment.timestamp() * 1e6) * 1000 for moment in (step.started_at, step.ended_at))
+    status = "error" if step.error else "ok"
+    return TimedSpan(
+        step.trace_id, step.span_id, parent_span_id, name or "", start_ns, end_ns, step.duration_ms, status
+    )
 
 
 def _spent(spans: list[TimedSpan], kinds: dict[SpanKey, Kind]) -> dict[Kind, float]:

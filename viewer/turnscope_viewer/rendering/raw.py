@@ -16,7 +16,7 @@ _LONGEST_INLINE = 60
 
 def raw_blocks(span: Json | None, logs: Sequence[Json], inherited: Sequence[tuple[str, Json]]) -> list[Block]:
     if span is None:
-        return [row(Text("This span has not arrived yet.", "warning")), *_logs(logs)]
+        return [row(Text("This span has not arrived yet, or its sender makes none.", "warning")), *_logs(logs)]
     about = {
         "Kind": span["kind"],
         "Status": formatting.dotted(span["status"], span["status_message"]),

@@ -6,7 +6,7 @@ from pydantic_core import to_json
 from textual.binding import Binding, BindingType
 
 from turnscope_reader.terminal.canvas import Block
-from turnscope_reader.transcript.spans import inherited_attributes, raw_logs, raw_span
+from turnscope_reader.transcript.spans import inherited_attributes, raw_logs, raw_span, session_rows
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.messages import CopyText
@@ -36,6 +36,7 @@ class RawScreen(InnerScreen):
 
     def _load(self, reader: Reader) -> tuple[str, list[Block]]:
         span, logs = raw_span(reader, *self._ids), raw_logs(reader, *self._ids)
+        logs = logs or ([] if span else session_rows(reader, self._ids[0]))
         inherited = inherited_attributes(reader, span) if span else []
         return to_json({"span": span, "logs": logs}, indent=2).decode(), raw_blocks(span, logs, inherited)
 

@@ -23,6 +23,7 @@ class Route(NamedTuple):
     """Where a record is stored, and what it is derived with."""
 
     assistant: Assistant
+    session_id: str
     trace_id: str
     session_trace_id: str
     needs_session: bool
@@ -49,7 +50,7 @@ def route(record: Span | Log) -> Route | None:
         if not (assistant and (session_id := text(record.attributes.get(SESSION_ID)))):
             return None
         session = assistant.trace_id(session_id)
-        return Route(assistant, record.trace_id or session, session, needs_session=not record.trace_id)
+        return Route(assistant, session_id, record.trace_id or session, session, needs_session=not record.trace_id)
     for assistant in ASSISTANTS.values():
         if membership := assistant.telemetry.membership(record):
             return _telemetry_route(assistant, membership, record.trace_id)
@@ -60,8 +61,8 @@ def _telemetry_route(assistant: Assistant, membership: Membership, trace_id: str
     """A trace that is not a turn's is left out of the session. Codex's hold hundreds of spans that say nothing."""
     own = assistant.trace_id(membership.session_id)
     stored_in = trace_id if trace_id and assistant.telemetry.has_trace_per_turn else own
-    parent = membership.parent_session_id
-    return Route(assistant, stored_in, assistant.trace_id(parent) if parent else own, needs_session=True)
+    session = assistant.trace_id(membership.parent_session_id) if membership.parent_session_id else own
+    return Route(assistant, membership.session_id, stored_in, session, needs_session=True)
 
 
 def add_session_steps(

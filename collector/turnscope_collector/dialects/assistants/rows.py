@@ -4,6 +4,8 @@ Each turn's rows make a trace of their own, so a file that grows changes only th
 """
 
 import re
+from collections import ChainMap
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -74,8 +76,9 @@ def writer_of(log: Log) -> tuple[str | None, ...]:
     return tuple(text(log.attributes.get(key)) for key in (SESSION_ID, TURN_ID, _AGENT_ID))
 
 
-def new_run(first: Log, last: Log) -> Run:
-    get = last.attributes.get
+def new_run(logs: Sequence[Log]) -> Run:
+    """Where the rows differ, as when the branch changes, the first that says is taken."""
+    first, get = logs[0], ChainMap(*[log.attributes for log in logs]).get
     return Run(
         session_id=text(get(SESSION_ID)) or "",
         start_ns=first.time_ns,
@@ -84,8 +87,8 @@ def new_run(first: Log, last: Log) -> Run:
         agent_id=text(get(_AGENT_ID)),
         agent_name=text(get(_AGENT_NAME)),
         caller_id=text(get(_CALLER_ID)),
-        project=text(first.attributes.get(PROJECT)),
-        branch=text(first.attributes.get(BRANCH)),
+        project=text(get(PROJECT)),
+        branch=text(get(BRANCH)),
     )
 
 

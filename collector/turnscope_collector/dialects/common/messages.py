@@ -108,6 +108,10 @@ class MessageReader:
         value = span.attributes.get(key)
         if type(value) is not str or not (items := span.items(key)):
             return None if value is None else self._items(value, role)
+        return self.split_items(items, role)
+
+    def split_items(self, items: jsontext.Items, role: str = USER) -> Sequence[Messages]:
+        """A history is replayed with every call, so only the items that are new are parsed."""
         found: list[Any] = self._parsed.get_all(items.digests)
         if None in found:
             for index in [index for index, known in enumerate(found) if known is None]:

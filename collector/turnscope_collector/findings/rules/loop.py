@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from turnscope_collector.findings.exchanges import Exchange, exchanges, is_known, is_repeated, wasted
+from turnscope_collector.findings.exchanges import REPEATS, Exchange, exchanges, is_known, is_repeated, wasted
 from turnscope_collector.findings.finding import Finding, quoted, tool_named, whose
 from turnscope_collector.findings.runs import Run
 
@@ -23,7 +23,12 @@ def find(run: Run) -> Iterator[Finding]:
     for request, own in places.items():
         first = done[own[0]]
         # Some producers write an empty object in place of both, when content is switched off.
-        if request in polled or not is_known(first.result) or first.arguments == first.result == "{}":
+        if (
+            len(own) < REPEATS
+            or request in polled
+            or not is_known(first.result)
+            or first.arguments == first.result == "{}"
+        ):
             continue
         for streak in _streaks(own):
             same = [done[place] for place in streak]

@@ -22,7 +22,8 @@ class Cursor(Struct):
 
 
 class Cursors:
-    def __init__(self, database: Path) -> None:
+    def __init__(self, database: Path | None) -> None:
+        """With no database, every file is read from its start."""
         self._database = database
         self._by_file: dict[int, Cursor] | None = None
 
@@ -43,7 +44,8 @@ class Cursors:
 
     def _loaded(self) -> dict[int, Cursor]:
         if self._by_file is None:
-            stored = run_on_database(self._database, _as_owner, _through_owner) if self._database.exists() else {}
+            database = self._database
+            stored = run_on_database(database, _as_owner, _through_owner) if database and database.exists() else {}
             self._by_file = {key: msgspec.json.decode(text, type=Cursor) for key, text in stored.items()}
         return self._by_file
 

@@ -95,6 +95,7 @@ class PreparedBatch(Struct, eq=False):
                     scored_traces.add(logs[-1].trace_key)
                 elif route := assistants.route(log):
                     logs[-1].trace_key, logged_trace_ids[-1] = sessions.add(route), route.trace_id
+                    logs[-1].session_id = route.session_id
                     file_rows += () if route.needs_session else [log]
             rejected_spans += piece.rejected_spans
         try:

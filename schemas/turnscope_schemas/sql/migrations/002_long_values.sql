@@ -18,6 +18,9 @@ ALTER TABLE facts.logs ADD COLUMN size BIGINT;
 ALTER TABLE facts.spans ADD COLUMN trace_id VARCHAR;
 ALTER TABLE facts.logs ADD COLUMN trace_id VARCHAR;
 
+-- The coding assistant's session that a log record is read with. Its `trace_key` may then be the session's, not its own.
+ALTER TABLE facts.logs ADD COLUMN session_id VARCHAR;
+
 -- The traces that hold part of a coding assistant's session, by their digests. A session that has telemetry has a trace
 -- of its own, listed as a member of itself, and then all its members are derived together.
 CREATE TABLE facts.session_members (digest UBIGINT NOT NULL, session_digest UBIGINT NOT NULL);

@@ -12,5 +12,5 @@ SELECT
     meta.whole(scope)::JSON AS scope,
     coalesce(meta.whole(details), '{}')::JSON AS details,
     time_ns, observed_ns, ordinal,
-    digest::VARCHAR AS log_id
+    digest::VARCHAR AS log_id, session_id
 FROM facts.logs

@@ -97,7 +97,7 @@ def _read(logs: Sequence[Log]) -> list[Run]:
     own, copied_turn_id = _own_rows(logs)
     if not own:
         return []
-    reader = _Reader(new_run(own[0], own[-1]))
+    reader = _Reader(new_run(own))
     seen: set[str | None] = set()
     for log in own:
         if (uuid := text(log.body.get("uuid"))) is None or uuid not in seen:
@@ -165,7 +165,8 @@ class _Reader:
         elif row.get("isMeta") or row.get("isCompactSummary") or len(said) < len(parts):
             run.add_context(at_ns, said)
             if row.get("isCompactSummary") and not run.calls:
-                run.end_ns = at_ns
+                # So it is with `/compact`. If the turn goes on, its next call says so.
+                run.is_finished, run.end_ns = True, at_ns
         else:
             common.hear(run, at_ns, said)
 

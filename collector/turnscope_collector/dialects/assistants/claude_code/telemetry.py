@@ -18,9 +18,10 @@ _SCOPE = "com.anthropic.claude_code"
 _PREFIX = "claude_code."
 _CALL_EVENTS = ("api_request", "api_error", "assistant_response")
 _TOOL_EVENTS = ("tool_decision", "tool_result")
-_EVENTS = ("user_prompt", *_CALL_EVENTS, *_TOOL_EVENTS, "subagent_completed")
+_EVENTS = ("user_prompt", *_CALL_EVENTS, *_TOOL_EVENTS, "subagent_completed", "api_request_body", "api_response_body")
 _MAIN_SOURCE = re.compile(r"sdk|repl_main_thread|agent\b|$")
 _BACKGROUND_SOURCE = re.compile(r"compact|title|summary|suggestion|quota")
+_MESSAGES = messages.MessageReader(placeholder="<REDACTED>")
 
 
 def _claims_span(span: Span) -> bool:
@@ -76,6 +77,8 @@ class _Reader:
         self._tools: dict[str | None, Tool] = {}
         """By their own id, and by the ids of their spans."""
         self._askers: dict[Tool, str | None] = {}
+        self._bodies: dict[str | None, Any] = {}
+        self._body_ids: dict[str | None, str | None] = {}
         self._parent_spans: dict[Run, str | None] = {}
 
     def prompt(self, log: Log) -> None:
@@ -111,6 +114,10 @@ class _Reader:
             tool.arguments = decoded(_shown(get("tool_input"))) or tool.arguments or _parameters(get("tool_parameters"))
             self._askers[tool] = text(get("request_id"))
             _judge(tool, log.attributes)
+        elif event == "api_request_body":
+            self._bodies[text(get("request_body_id"))] = get("body")
+        elif event == "api_response_body" and get("request_id"):
+            self._body_ids[text(get("request_id"))] = text(get("request_body_id"))
         elif event == "subagent_completed" and get("agent_id"):
             agent = self._run(log, start_ns)
             agent.start_ns, agent.end_ns = min(agent.start_ns, start_ns), at_ns
@@ -138,6 +145,9 @@ class _Reader:
         for agent, parent_span_id in self._parent_spans.items():
             if caller := self._tools.get(parent_span_id):
                 agent.caller_id = caller.id
+        for request_id, body_id in self._body_ids.items():
+            if call := self._calls.get(request_id):
+                _add_request_body(call, json_mapping(self._bodies.get(body_id)))
         runs = [*self._turns, *self._agents.values()]
         for run in runs:
             run.calls.sort(key=lambda call: call.start_ns)
@@ -257,6 +267,13 @@ def _describe(call: Call, attributes: Attributes) -> None:
     call.time_to_first_chunk_ms = amount(get("ttft_ms")) or call.time_to_first_chunk_ms
     call.response_id, call.finish_reason = text(get(names.RESPONSE_ID)), text(get("stop_reason"))
     call.tool_definitions = messages.tool_definitions(get(names.TOOL_DEFINITIONS))
+
+
+def _add_request_body(call: Call, body: Attributes) -> None:
+    """A long body is cut short, and then says nothing."""
+    if "messages" in body:
+        call.context, call.instructions = _MESSAGES.value(body["messages"]), messages.instructions(body.get("system"))
+        call.tool_definitions = messages.tool_definitions(body.get("tools"))
 
 
 def _judge(tool: Tool, attributes: Attributes) -> None:

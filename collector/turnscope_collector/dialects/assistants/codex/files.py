@@ -70,13 +70,13 @@ def _advance(position: Position, row: Row) -> Row | None:
 
 def _read(logs: Sequence[Log]) -> list[Run]:
     """A sub-agent can be given several tasks in one turn, and older files do not name their turns."""
-    readers = [_Reader(new_run(logs[0], logs[-1]))]
+    readers = [_Reader(new_run(logs))]
     has_usage_records = any(log.body.get("type") == "token_usage_record" for log in logs)
     for log in logs:
         run, event = readers[-1].run, mapping(log.body.get("payload")).get("type")
         is_unnamed_turn = event == "user_message" and not run.turn_id and run.prompt
         if is_unnamed_turn or (event == "task_started" and run.calls and (run.agent_id or not run.turn_id)):
-            readers.append(_Reader(new_run(log, log), readers[-1].model, readers[-1].counted))
+            readers.append(_Reader(new_run([log]), readers[-1].model, readers[-1].counted))
         if not (has_usage_records and event == "token_count"):
             readers[-1].read(log.time_ns, log.body)
     return [reader.run for reader in readers]

@@ -36,6 +36,12 @@ def thread_id(attributes: Attributes) -> str | None:
     return text(attributes.get("conversation.id") or attributes.get("thread_id")) if is_codex else None
 
 
+def _claims_span(span: Span) -> bool:
+    """Its scope is named after the front end, such as `codex_exec` or `Codex Desktop`."""
+    origin = span.origin
+    return origin.scope_name.startswith(("codex", "Codex")) and origin.resource.get("telemetry.sdk.language") == "rust"
+
+
 def _membership(record: Span | Log) -> Membership | None:
     if not (isinstance(record, Log) and (event := _event(record))):
         return None
@@ -226,10 +232,20 @@ def _mark_title(run: Run) -> None:
 TELEMETRY = Telemetry(
     membership=_membership,
     read=_read,
-    claims_span=lambda span: span.origin.scope_name.startswith("codex") and "code.module.name" in span.attributes,
+    claims_span=_claims_span,
     has_trace_per_turn=False,
     structure_keys=frozenset(
-        {"kind", "decision", "success", "approval_policy", "sandbox_policy", "originator", "prompt_length", "ttft_ms"}
+        {
+            "endpoint",
+            "kind",
+            "decision",
+            "success",
+            "approval_policy",
+            "sandbox_policy",
+            "originator",
+            "prompt_length",
+            "ttft_ms",
+        }
     ),
     content_advice="Codex sends no prompts or answers unless log_user_prompt and log_agent_responses are true under "
     "[otel] in its config.toml. `turnscope import --assistants` reads them from its files.",

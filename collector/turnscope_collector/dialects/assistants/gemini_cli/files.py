@@ -57,7 +57,7 @@ def _advance(position: Position, row: Row) -> Row | None:
 def _read(logs: Sequence[Log]) -> list[Run]:
     # A message is written again, tokens and all, whenever one of its tools advances.
     latest = {text(log.body.get("id")): log for log in logs}
-    run = new_run(logs[0], logs[-1])
+    run = new_run(logs)
     previous_ns = run.start_ns
     for log in latest.values():
         row, at_ns = log.body, log.time_ns

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from xxhash import xxh3_64_hexdigest
@@ -22,7 +23,7 @@ from turnscope_collector.dialects.assistants.runs import (
 )
 from turnscope_collector.dialects.common import messages
 from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
-from turnscope_collector.normalised.message import REASONING, TEXT, TOOL_CALL, Message, Part
+from turnscope_collector.normalised.message import REASONING, TEXT, TOOL_CALL, Part
 from turnscope_schemas import attributes as names
 
 _SCOPE = "gemini-cli"
@@ -105,7 +106,7 @@ class _Reader:
         call = self._latest_request = self._requests[_request_key(log)] = Call(start_ns=at_ns, end_ns=at_ns)
         history = text(get("request_text"))
         if history and (items := jsontext.split(history)) and items.texts:
-            call.context = _context(history)
+            call.context = tuple(chain.from_iterable(_MESSAGES.split_items(items)))
             if not _is_background(log):
                 _hand_over(self._run(log), mapping(jsontext.parse(bytes(items.texts[-1]))), at_ns)
 
@@ -156,10 +157,6 @@ def _is_background(log: Log) -> bool:
 
 def _request_key(log: Log) -> tuple[str | None, ...]:
     return text(log.attributes.get("prompt_id")), text(log.attributes.get("role"))
-
-
-def _context(history: str) -> tuple[Message, ...] | None:
-    return None
 
 
 def _hand_over(run: Run, latest: dict[str, Any], at_ns: int) -> None:
