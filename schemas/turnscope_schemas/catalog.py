@@ -124,7 +124,7 @@ VIEWS = {
             "last_assistant_preview": "The first 1,000 characters of `last_assistant_text`.",
             "user_id": Aggregate("first(user_id)", "The first user that a turn names."),
             "environment": Aggregate("last(environment)", "The latest environment that a turn names."),
-            "version": Aggregate("last(version)", "The latest version that a turn names."),
+            "version": Aggregate("last(app_version)", "The latest version that a turn names."),
             "project": Aggregate("first(project)", "The folder that a coding assistant worked in."),
             "branch": Aggregate("last(branch)", "The latest git branch that a turn names."),
             **_PURPOSE,
@@ -155,7 +155,7 @@ VIEWS = {
             "assistant_preview": "The first 1,000 characters of `assistant_text`.",
             "user_id": Aggregate("first(user_id)", "Whom it served: `user.id`, or the like."),
             "environment": Aggregate("first(environment)", "Where it ran: `deployment.environment.name`, or the like."),
-            "version": Aggregate("first(version)", "What ran: `gen_ai.agent.version`, `service.version`, or the like."),
+            "version": Aggregate("first(app_version)", "What ran: `service.version`, or the like."),
             "project": Aggregate(
                 "first(project)", "The folder that a coding assistant worked in: `turnscope.project`."
             ),

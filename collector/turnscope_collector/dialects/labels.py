@@ -17,7 +17,7 @@ from turnscope_schemas.attributes import AGENT_VERSION, BRANCH, PROJECT
 class Labels(NamedTuple):
     user_id: str | None = None
     environment: str | None = None
-    version: str | None = None
+    app_version: str | None = None
     project: str | None = None
     branch: str | None = None
 
@@ -25,7 +25,7 @@ class Labels(NamedTuple):
 _STANDARD = {
     "user_id": ("user.id", "enduser.id", "enduser.pseudo.id"),
     "environment": ("deployment.environment.name", "deployment.environment"),
-    "version": ("service.version", AGENT_VERSION),
+    "app_version": ("service.version", AGENT_VERSION),
     "project": (PROJECT,),
     "branch": (BRANCH,),
 }
@@ -33,7 +33,7 @@ _USUAL = {
     "user_id": re.compile(r"(.*[._])?user[._]?id", re.IGNORECASE),
     "environment": re.compile(r"(.*\.)?environment|(.*(metadata|properties)\.)?env"),
     # Libraries and systems put their own versions under `NAME.version`.
-    "version": re.compile(r"(app[._]|.*(metadata|properties)\.)?(version|release)"),
+    "app_version": re.compile(r"(app[._]|.*(metadata|properties)\.)?(version|release)"),
 }
 _METADATA = "metadata"
 
@@ -58,7 +58,7 @@ def _candidates(attributes: Attributes) -> Iterator[tuple[str, bool, int, str]]:
     for key, value in attributes.items():
         if not (meaning := _meaning(key)) or type(value) not in (str, int, float):
             continue
-        if (said := text(value)) and (meaning[0] != "version" or said.removeprefix("v") != runtime):
+        if (said := text(value)) and (meaning[0] != "app_version" or said.removeprefix("v") != runtime):
             yield *meaning, said
 
 

@@ -245,7 +245,8 @@ class SegmentRow(_Billed, kw_only=True):
     resource: Json | None
     user_id: str | None
     environment: str | None
-    version: str | None
+    app_version: str | None
+    """In ClickHouse, `version` is the row's own."""
     project: str | None
     branch: str | None
     purpose: str | None
