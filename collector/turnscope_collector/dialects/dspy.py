@@ -14,7 +14,7 @@ from turnscope_collector.normalised.step import Kind, Step
 
 _CHAT_MARK = re.compile(r"^\[\[ ## (\w+) ## \]\]", re.MULTILINE)
 _XML_MARK = re.compile(r"^<(\w+)>", re.MULTILINE)
-_THOUGHTS = ("reasoning", "rationale", "next_thought")
+_THOUGHTS = ("reasoning", "plan", "rationale", "next_thought")
 _BOOKKEEPING = ("completed", "trajectory", "history", "termination_reason", "turn_budget")
 
 
@@ -37,13 +37,14 @@ def _read(span: Span) -> Step:
         step.agent_name = span.name.rpartition(".")[0] or span.name
         fields = mapping(mapping(given).get("input_args")) or mapping(given)
         step.inputs = exchange.MESSAGES.value(listed(shapes.prompt(fields) or _words(fields))) or None
-        if answer := _words(mapping(values.structure(produced))):
+        outputs = mapping(values.structure(produced))
+        if answer := _words(outputs) or _words(outputs, _BOOKKEEPING):
             step.outputs = exchange.MESSAGES.value([answer], ASSISTANT)
     return step
 
 
-def _words(fields: dict[str, Any]) -> str | None:
-    said = {name: jsontext.as_text(value) for name, value in fields.items() if name not in _THOUGHTS + _BOOKKEEPING}
+def _words(fields: dict[str, Any], left_out: tuple[str, ...] = _THOUGHTS + _BOOKKEEPING) -> str | None:
+    said = {name: jsontext.as_text(value) for name, value in fields.items() if name not in left_out}
     return "\n".join(value if len(said) == 1 else f"{name}: {value}" for name, value in said.items()) or None
 
 

@@ -9,12 +9,13 @@ from turnscope_collector.dialects.values import mapping, text
 from turnscope_collector.normalised.step import Kind, Step
 
 _REPR = re.compile(r"[A-Z]\w*\(\w+=|<[\w.]+ object")
-_HELPERS_OF_A_CALL = ("_prepare", "_validate", "get_tool_calls")
+# These methods are said to be model calls, but only prepare one or read its stream.
+_NO_CALLS = ("_prepare", "_validate", "get_tool_calls", "write_response", "awrite_response")
 
 
 def _read(span: Span) -> Step:
     owner, _, method = span.name.rpartition(".")
-    if method.startswith(_HELPERS_OF_A_CALL) or (owner.endswith("WorkflowAgent") and method != "run"):
+    if method.startswith(_NO_CALLS) or (owner.endswith("WorkflowAgent") and method != "run"):
         return standard.bare_step(span, Kind.OTHER)
     step = openinference.read(span)
     if step.kind is Kind.TOOL and "tool_name" in (output := mapping(step.result)):

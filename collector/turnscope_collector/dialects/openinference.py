@@ -204,7 +204,7 @@ def instrumentor(name: str, read: Callable[[Span], Step], content_keys: tuple[st
     )
     return Dialect(
         name=name.replace("_", "-"),
-        claims=lambda span: span.origin.scope_name in scopes,
+        claims=lambda span: span.origin.scope_name.startswith(scopes),
         read=read,
         advice=advice(_SHOW_CONTENT, _USE_A_SESSION),
         content_keys=content_keys,

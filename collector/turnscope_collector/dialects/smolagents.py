@@ -34,11 +34,13 @@ def _with_tool_parts(context: tuple[Message, ...]) -> Iterator[Message]:
             calls = listed(values.structure(words.removeprefix("Calling tools:\n")))
             yield from MESSAGES.item({"role": ASSISTANT, "content": "", "tool_calls": calls})
         elif said.role == "tool-response":
-            ids = [mapping(call).get("id") for call in calls] or [None]
+            asked = [
+                (call.get("id"), mapping(call.get("function")).get("name")) for call in map(mapping, calls or [{}])
+            ]
             # Several results are joined by newlines. If they cannot be told apart, the first call gets them all.
             observed = words.removeprefix("Observation:\n")
-            results = lines if len(lines := observed.split("\n")) == len(ids) else [observed]
-            parts = [providers.tool_result(each, None, result) for each, result in zip(ids, results, strict=False)]
+            results = lines if len(lines := observed.split("\n")) == len(asked) else [observed]
+            parts = [providers.tool_result(*call, result) for call, result in zip(asked, results, strict=False)]
             yield from MESSAGES.item({"role": TOOL, "parts": parts})
             calls = []
         else:

@@ -90,3 +90,27 @@ def test_a_spring_ai_vector_query_is_a_retrieval_and_an_addition_is_not():
     trace.chat("chat", "client", (3, 4), tokens=(5, 1))
     (turn,) = turns_of(sent(trace))
     assert [(each.step.kind, each.step.query) for each in turn.steps] == [("retrieval", "Dune"), ("llm", None)]
+
+
+def test_a_calls_log_record_that_names_the_agents_span_says_nothing_of_the_agent():
+    trace = Trace()
+    trace.agent("agent")
+    trace.chat("chat", "agent", given=[user("Dune?")], reply=assistant("Yes."))
+    details = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": json.dumps([user("A later prompt")])}
+    log = trace.log("agent", attributes=details, event_name="gen_ai.client.inference.operation.details")
+    (turn,) = turns_of(sent(trace, logs=[log]))
+    assert turn.user_text == "Dune?"
+
+
+def test_crewais_event_listener_gives_tool_requests_as_a_bare_list():
+    calls = [{"id": "c1", "type": "function", "function": {"name": "find", "arguments": "{}"}}]
+    trace = Trace()
+    trace.span("llm_call", attributes={"openinference.span.kind": "LLM", "output.value": json.dumps(calls)})
+    (turn,) = turns_of(sent(trace, "openinference.instrumentation.crewai._event_listener"))
+    assert turn.messages[0].message.parts == [{"type": "tool_call", "id": "c1", "name": "find", "arguments": {}}]
+
+
+def test_llamaindex_saving_a_streamed_reply_is_no_model_call():
+    trace = Trace()
+    trace.span("StreamingAgentChatResponse.write_response_to_history", attributes={"openinference.span.kind": "LLM"})
+    assert turns_of(sent(trace, "openinference.instrumentation.llama_index")) == []

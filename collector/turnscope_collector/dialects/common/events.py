@@ -26,9 +26,13 @@ def with_content(span: Span, logs: Sequence[Log]) -> Span:
     records += [(_name(log), log.attributes, log.body) for log in logs]
     added: Attributes = {}
     bodies = []
+    operation = span.attributes.get(names.OPERATION)
     for name, attributes, body in records:
         if name in _ATTRIBUTE_EVENTS:
-            added |= json_mapping(body) | attributes
+            details = json_mapping(body) | attributes
+            # A record that is written when a stream ends may name the span that was current then, such as an agent's.
+            if operation is None or details.get(names.OPERATION, operation) == operation:
+                added |= details
         elif name in _ROLES or name == CHOICE:
             bodies.append((name, json_mapping(body or attributes.get(_JSON_BODY)) or _loose_body(attributes, body)))
     added = message_attributes(bodies) | added
