@@ -296,7 +296,16 @@ TELEMETRY = Telemetry(
     claims_span=_claims_span,
     has_trace_per_turn=True,
     structure_keys=frozenset(
-        {"prompt.id", "query_source", "query_source_safe", "success", "decision", "agent_type", "ttft_ms"}
+        {
+            "prompt.id",
+            "command_name",
+            "query_source",
+            "query_source_safe",
+            "success",
+            "decision",
+            "agent_type",
+            "ttft_ms",
+        }
     ),
     content_advice="Claude Code sends no prompts or answers unless OTEL_LOG_USER_PROMPTS=1 and "
     "OTEL_LOG_ASSISTANT_RESPONSES=1 are set. `turnscope import --assistants` reads them from its files.",
