@@ -34,11 +34,14 @@ def add_samples(store: Store) -> None:
 
 
 def add_demo(store: Store) -> None:
-    """The samples, two experiments, some chats that were scored and marked, and a session of Codex."""
+    """The samples, two experiments, chats that were scored, marked or wasteful, and a session of Codex."""
     add_samples(store)
     signals: tuple[Signal, ...] = ("traces", "logs")
     files = [
-        (file, signal) for signal in signals for file in sorted((_folder() / "evaluations").glob(f"*.{signal}.pb"))
+        (file, signal)
+        for folder in ("evaluations", "findings")
+        for signal in signals
+        for file in sorted((_folder() / folder).glob(f"*.{signal}.pb"))
     ]
     store.add(Batch.joined(decode_protobuf(file.read_bytes(), signal) for file, signal in files))
     reader = StoreReader(store)

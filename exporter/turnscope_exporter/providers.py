@@ -11,9 +11,11 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanLimits, SpanProcessor, TracerProvider
 
+from turnscope_exporter import open_spans
 from turnscope_exporter.destination import otel_module
 from turnscope_exporter.environment import otel_variables, using_only, variable
 from turnscope_exporter.labelling import label
+from turnscope_exporter.notices import start_announcing
 from turnscope_exporter.sender import Sender
 from turnscope_exporter.step import SCOPE_NAME
 from turnscope_schemas import attributes as names
@@ -41,9 +43,12 @@ class _SpanProcessor(_SdkAdapter, SpanProcessor):
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         if not (span.instrumentation_scope and span.instrumentation_scope.name == SCOPE_NAME):
             label(span)
+        if open_spans.are_announced and span.context.trace_flags.sampled:
+            open_spans.add(span)
 
     def on_end(self, span: ReadableSpan) -> None:
         if span.context and span.context.trace_flags.sampled:
+            open_spans.by_id.pop(span.context.span_id, None)
             self._sender.put(span)
 
 
@@ -84,6 +89,7 @@ def send_logs(sender: Sender, service_name: str | None) -> None:
         # Its own does nothing, because it expects an exporter that sends at once.
         processor.force_flush = exporter.force_flush
         add(processor)
+        start_announcing()
 
 
 def _start_logfire_for_evals(service_name: str | None) -> None:

@@ -50,6 +50,14 @@ class SpanState(Generic[StepT]):
     def finish(self, span: trace.Span, name: str, described: dict[str, Any], end_ns: int) -> None:
         if name != self.name:
             span.update_name(name)
+        span.set_attributes(self.all_attributes(described))
+        for event in self.events:
+            span.add_event(*event)
+        if self.error is not None:
+            self._fail(span, self.error)
+        span.end(end_ns)
+
+    def all_attributes(self, described: dict[str, Any]) -> dict[str, Any]:
         extra = self.attributes
         if conversation := self.conversation:
             described[names.CONVERSATION_ID] = conversation.conversation_id
@@ -58,12 +66,7 @@ class SpanState(Generic[StepT]):
         own = self.agent_attributes | {
             key: value for key, value in described.items() if value is not None and value != ""
         }
-        span.set_attributes(extra | own if extra else own)
-        for event in self.events:
-            span.add_event(*event)
-        if self.error is not None:
-            self._fail(span, self.error)
-        span.end(end_ns)
+        return extra | own if extra else own
 
     def leave(self) -> None:
         """Stop being current."""

@@ -24,6 +24,7 @@ from opentelemetry.trace import (
 )
 from pydantic import BaseModel, ConfigDict
 
+from turnscope_exporter import open_spans
 from turnscope_exporter.scopes import ConversationSettings, Scope, open_scopes
 from turnscope_exporter.span_state import SpanState, nanoseconds
 from turnscope_schemas import attributes as names
@@ -183,7 +184,15 @@ class Step(BaseModel):
             started_at = self.__dict__["started_at"] = now()
         state.started_at = started_at
         state.siblings[id(self)] = self
-        return self._start_span(nanoseconds(started_at))
+        span = self._start_span(nanoseconds(started_at))
+        open_spans.describe_with(span.get_span_context().span_id, self._attributes_so_far)
+        return span
+
+    def _attributes_so_far(self) -> dict[str, Any]:
+        """An LLM call's content is left out: it repeats the history."""
+        has_content = self._state.includes_content and self._OPERATION != "chat"
+        content = self._content() if has_content else {}
+        return self._state.all_attributes(self._metadata() | content | {names.OPERATION: self._OPERATION})
 
     def _start_span(self, start_ns: int) -> Span:
         return self._state.start(_tracer(get_tracer_provider()), self._name(), self._KIND, start_ns)

@@ -18,13 +18,13 @@ from record import HERE, REQUESTS, Endpoint
 START = datetime(2026, 12, 25, 15, 20, tzinfo=UTC)
 
 
-def _move(message, nanoseconds):
+def move(message, nanoseconds):
     for field, value in message.ListFields():
         if field.name.endswith("time_unix_nano"):
             setattr(message, field.name, value + nanoseconds)
         elif field.message_type:
             for each in value if field.is_repeated else [value]:
-                _move(each, nanoseconds)
+                move(each, nanoseconds)
 
 
 def record(interpreter, folder):
@@ -49,7 +49,7 @@ def record(interpreter, folder):
         server.shutdown()
     for file in folder.glob("[0-9]*"):
         request = REQUESTS[file.name.split(".")[1]].FromString(file.read_bytes())
-        _move(request, shift)
+        move(request, shift)
         # Logfire describes the machine that it runs on.
         for group in request.ListFields()[0][1]:
             kept = [each for each in group.resource.attributes if each.key.startswith(("service.name", "telemetry."))]

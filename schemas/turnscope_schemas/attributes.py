@@ -68,3 +68,12 @@ PROJECT = "turnscope.project"
 BRANCH = "vcs.ref.head.name"
 CODING_ASSISTANTS = ("claude-code", "codex", "gemini-cli")
 """As `turns.producer` names them."""
+
+NOTICE_EVENT = "turnscope.span.running"
+"""A log record of a span that is still open. It has the span's short attributes, and these."""
+NOTICE_SPAN_NAME = "turnscope.span.name"
+NOTICE_SCOPE = "turnscope.span.scope"
+NOTICE_PARENT_ID = "turnscope.span.parent_id"
+NOTICE_DURATION = "turnscope.span.duration_ns"
+NOTICE_SECONDS = 30
+"""How often it is repeated."""

@@ -324,6 +324,19 @@ VIEWS = {
             "summary": "The cause in a few words, which are the same each time that it strikes. Group by it.",
         },
     ),
+    "running_steps": View(
+        "Steps of incomplete turns that were [announced](findings.md#turns-while-they-run) and have not ended.",
+        {
+            **_TURN,
+            **_SPAN,
+            "kind": "`agent`, `llm`, `tool`, `embedding` or `retrieval`.",
+            "name": "The agent, model or tool.",
+            "tool_call_id": "The id that the model gave a tool call.",
+            "arguments_preview": "The first 1,000 characters of a tool's arguments.",
+            "started_at": _TIMING["started_at"],
+            "heard_at": "When it was last announced, by the sender's clock.",
+        },
+    ),
     "spans": View(
         "Every span that arrived, GenAI or not.",
         {

@@ -29,7 +29,8 @@ def _is_a_turn(tree: Tree) -> bool:
     """Guesses and retrievals alone are no turn."""
 
     def is_certain(node: Node) -> bool:
-        return not (node.step.is_generic or node.is_missing or node.step.kind in RETRIEVALS)
+        is_guess = node.is_missing and not node.step.is_running
+        return not (node.step.is_generic or is_guess or node.step.kind in RETRIEVALS)
 
     return is_certain(tree.root) or any(is_certain(node) for _, node in tree.root.walk())
 
@@ -77,7 +78,7 @@ class _Grouping:
                 pending.extend((child, above) for child in self._children.get(step.span_id, ()))
 
     def _start_turn(self, step: Step, above: Above) -> Tree:
-        tree = Tree(Node(step), above)
+        tree = Tree(Node(step, is_missing=step.is_running), above)
         self.trees.append(tree)
         self._note_run(tree, tree.root)
         self._grow(tree, tree.root, self._children.get(step.span_id, []))
@@ -95,7 +96,7 @@ class _Grouping:
             tree.inside.append(step)
             wrappers += step.kind is Kind.WRAPPER
             if step.kind is not Kind.OTHER and (step.kind is not Kind.WRAPPER or wrappers <= _MOST_NESTED_WRAPPERS):
-                parent.children.append(node := Node(step))
+                parent.children.append(node := Node(step, is_missing=step.is_running))
                 parent = node
                 if step.kind is Kind.AGENT:
                     self._note_run(tree, node)

@@ -1,4 +1,4 @@
-"""Logfire sends log lines, and notices of spans that have only begun, as spans. Neither is a step."""
+"""Logfire sends log lines, and notices of spans that have only begun, as spans. Neither is a step itself."""
 
 from turnscope_collector.dialects import standard
 from turnscope_collector.dialects.dialect import Dialect

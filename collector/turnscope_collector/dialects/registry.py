@@ -21,6 +21,7 @@ from turnscope_collector.dialects import (
     logfire,
     mastra,
     mlflow,
+    notices,
     openinference,
     openlit,
     openllmetry,
@@ -113,6 +114,8 @@ def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str 
     step.producer = dialect.name
     if dialect is not assistants.DIALECT:
         _add_hints(span, step, dialect)
+    if dialect is logfire.DIALECT and (begun := notices.announced_by_span(span)):
+        step.announces = read_step(begun, (), conversation_attribute)
     if step.kind is not Kind.TOOL:
         attributes = span.attributes if step.attributes is None else step.attributes
         step.attributes = {key: value for key, value in attributes.items() if not is_content(key)}
@@ -120,6 +123,14 @@ def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str 
         own = text(span.attributes.get(conversation_attribute))
         step.chosen_conversation_id = own or text(span.origin.resource.get(conversation_attribute))
     return step
+
+
+def read_notice(log: Log, step_id: str, conversation_attribute: str | None = None) -> Step | None:
+    """A step of no kind that carries the notice, if the record is one."""
+    if not (begun := notices.announced_by_log(log)):
+        return None
+    step, at = read_step(begun, (), conversation_attribute), begun.start_ns
+    return Step(kind=Kind.OTHER, span_id=step_id, parent_span_id=begun.span_id, start_ns=at, end_ns=at, announces=step)
 
 
 def _add_hints(span: Span, step: Step, dialect: Dialect) -> None:

@@ -28,8 +28,13 @@ def tool_named(name: str | None) -> str:
     return _shortened(name or "a tool", _LONGEST_NAME)
 
 
+def who(agent_name: str | None) -> str:
+    return _shortened(agent_name or "the agent", _LONGEST_NAME)
+
+
 def whose(agent_name: str | None) -> str:
-    return f"{_shortened(agent_name or 'the agent', _LONGEST_NAME)}'s"
+    name = who(agent_name)
+    return f"{name}'" if name.endswith("s") else f"{name}'s"
 
 
 def _shortened(text: str, most: int) -> str:

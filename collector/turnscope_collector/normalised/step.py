@@ -73,6 +73,10 @@ class Step(Struct, kw_only=True, gc=False):
     problem: str | None = None
     """Why the span could not be read."""
     is_imported: bool = False
+    announces: "Step | None" = None
+    """On a notice, the step that has begun. That ends when it was last heard of."""
+    is_running: bool = False
+    """It stands in for the step that it `announces`."""
     producer: str | None = None
     instrumentor: str = ""
     """The library that made the span. One library does not record one event twice, side by side."""

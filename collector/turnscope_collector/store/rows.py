@@ -392,6 +392,21 @@ class FindingRow(Row, kw_only=True):
     cost_usd: float | None
 
 
+class RunningRow(Row, kw_only=True):
+    table = "derived.running_steps"
+    trace_key: Key
+    turn_digest: Digest
+    turn_span_id: str
+    span_id: str
+    parent_span_id: str | None
+    kind: str
+    name: str | None
+    tool_call_id: str | None
+    arguments_preview: str | None
+    started_at: Instant
+    heard_at: Instant
+
+
 class StaleConversationRow(Row):
     """The findings that compare this conversation's turns are out of date, for those that started since then."""
 
@@ -409,6 +424,7 @@ TRACE_ROWS: tuple[type[Row], ...] = (
     SpanTurnRow,
     CaseRow,
     FindingRow,
+    RunningRow,
 )
 """Derived tables whose rows hang on nothing but their `trace_key`. They are replaced and shipped with their trace."""
 

@@ -96,6 +96,7 @@ def _turn(start: entries.TurnStart) -> Passage:
     remark = dotted(
         "inherited" if start.is_inherited else None,
         None if turn.status == "ok" else turn.status,
+        start.running and start.running.state,
         formatting.duration(turn.duration_ms),
         formatting.usage(turn.input_tokens, turn.output_tokens),
         formatting.cost(turn.cost_usd, turn.unpriced_call_count),

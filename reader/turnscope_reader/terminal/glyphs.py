@@ -53,6 +53,8 @@ def tool_state(use: ToolUse) -> tuple[Text, str]:
         return Text("✗", "error"), use.outcome or ""
     if use.call or use.is_answered:
         return Text("✓", "success"), use.outcome or ""
+    if use.running:
+        return Text("◌", "warning"), use.running.state
     return Text("◌", "muted"), "result in a later turn" if use.continues_later else "no result"
 
 

@@ -22,6 +22,7 @@ from turnscope_reader.transcript.entries import (
 )
 from turnscope_reader.transcript.previews import omitted_bytes_of
 from turnscope_reader.transcript.rows import SpanKey, TurnRows, span_key
+from turnscope_reader.transcript.running import absorb_running
 from turnscope_reader.transcript.tool_uses import ToolUses
 from turnscope_schemas.parts import MediaPart, Part, ReasoningPart, TextPart, ToolCallPart, ToolResultPart
 from turnscope_schemas.records import AgentRun, LlmCall, Message, Retrieval, Step, ToolCall, Turn
@@ -64,7 +65,7 @@ class EntryBuilder:
             else:
                 self._step(turn, row, rows.omitted_bytes.get(span_key(row), 0))
         self._close(turn)
-        return self._annotated(annotations)
+        return self._annotated(absorb_running(self._entries, list(annotations)))
 
     def _step(self, turn: Turn, step: Step, omitted_bytes: int) -> None:
         if isinstance(step, LlmCall):

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from turnscope_reader import formatting
 from turnscope_reader.formatting import dotted, plural
+from turnscope_reader.queries.running import RunningStep
 from turnscope_reader.transcript.code import Code, code_of
 from turnscope_reader.transcript.context import Change
 from turnscope_reader.transcript.rows import SpanKey
@@ -50,6 +51,7 @@ class Entry:
 class TurnStart(Entry):
     is_inherited: bool = False
     has_failed_check: bool = False
+    running: RunningStep | None = None
 
 
 @dataclass(kw_only=True)
@@ -119,6 +121,7 @@ class ToolUse(Entry):
     """It ran, or was answered, in a later turn."""
     outcome: Outcome | None = None
     call: ToolCall | None = None
+    running: RunningStep | None = None
 
     @cached_property
     def arguments_text(self) -> str:
@@ -220,6 +223,15 @@ class ScoreNote(Annotation):
 class FindingNote(Annotation):
     finding: Finding
     glyph: str = "⚑"
+    style: str = "warning"
+
+
+@dataclass(kw_only=True)
+class Running(Annotation):
+    """A step that is under way. Its remark is as of when it was loaded."""
+
+    step: RunningStep
+    glyph: str = "◌"
     style: str = "warning"
 
 

@@ -21,6 +21,7 @@ from turnscope_reader.transcript.lineage import (
 )
 from turnscope_reader.transcript.marks import mark_annotations
 from turnscope_reader.transcript.rows import SpanKey, TurnRows, fetch_changed_turns, load_in_batches, span_key
+from turnscope_reader.transcript.running import running_notes
 from turnscope_reader.transcript.scores import score_notes
 from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
@@ -29,6 +30,7 @@ from turnscope_schemas.records import Conversation, LlmCall, Turn
 ANNOTATORS: tuple[Callable[[Reader, Sequence[TurnRows]], Iterable[Annotation]], ...] = (
     history_changes,
     finding_notes,
+    running_notes,
     score_notes,
     mark_annotations,
 )

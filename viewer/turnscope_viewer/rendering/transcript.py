@@ -72,6 +72,10 @@ class EntryRenderer:
 
     def _notice(self, canvas: Canvas) -> list[Line]:
         match entry := self.entry:
+            case entries.Running():
+                given = label(f"({entry.content})" if entry.content else "", "muted")
+                text = Text.assemble("  ", (f"{entry.glyph} ", entry.style), label(entry.title, "tool"), given)
+                return [canvas.line(text, Text(entry.step.state, entry.style))]
             case entries.ScoreNote():
                 text = Text.assemble(label(f"{entry.glyph} {entry.title}", entry.style), "  ", label(entry.remark))
                 hint = Text("enter opens the judge", "muted") if entry.score.judge_turn_id else None
@@ -234,14 +238,17 @@ def _turn_rule(canvas: Canvas, start: entries.TurnStart) -> Line:
         "a judge" if turn.purpose == "evaluation" else None,
         "inherited" if start.is_inherited else None,
         "in the background" if turn.purpose == "background" else None,
-        _unfinished(turn) if turn.status == "incomplete" else None,
+        _unfinished(turn) if turn.status == "incomplete" and not start.running else None,
         formatting.usage(turn.input_tokens, turn.output_tokens),
         formatting.cost(turn.cost_usd, turn.unpriced_call_count),
         formatting.labels(turn.user_id, turn.environment, turn.version),
     )
     glyph = glyphs.status(turn.status, turn.error_count, start.has_failed_check)
     left = Text.assemble((f"Turn {turn.turn_index} ", "heading"), glyph, (f" {summary}".rstrip(), "muted"))
-    return canvas.line(left, Text(formatting.duration(turn.duration_ms), "muted"), "─")
+    took = (
+        Text(start.running.state, "warning") if start.running else Text(formatting.duration(turn.duration_ms), "muted")
+    )
+    return canvas.line(left, took, "─")
 
 
 def _unfinished(turn: Turn) -> str:

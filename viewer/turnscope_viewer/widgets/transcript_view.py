@@ -10,6 +10,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.strip import Strip
+from textual.timer import Timer
 
 from turnscope_reader.terminal.canvas import Line
 from turnscope_reader.transcript.entries import Entry, Fork, SubAgent, TurnStart
@@ -19,6 +20,7 @@ from turnscope_viewer.rendering.transcript import EntryRenderer
 from turnscope_viewer.widgets.document import Document, Position
 
 _MARGIN_ROWS = 2
+_SILENT_TICK_SECONDS = 30
 
 
 class TranscriptView(Document):
@@ -50,6 +52,7 @@ class TranscriptView(Document):
         self._shown: list[Entry] = []
         self._unfolded: set[str] = set()
         self._cursor = 0
+        self._next_tick: Timer | None = None
 
     @property
     def current(self) -> Entry | None:
@@ -68,6 +71,7 @@ class TranscriptView(Document):
         """The cursor, the folds and what is on screen all stay as they are."""
         self._transcript = transcript
         self._rebuild()
+        self._keep_ticking()
         self.post_message(self.Moved())
 
     def highlight(self, pattern: re.Pattern[str] | None) -> None:
@@ -195,6 +199,20 @@ class TranscriptView(Document):
             self.place(Position(self._cursor, min(lowest, highest)))
         elif step < 0 and -top > highest:
             self.place(Position(self._cursor, max(lowest, highest)))
+
+    def _keep_ticking(self) -> None:
+        """The clock of a running turn moves although nothing arrives."""
+        steps = [entry.running for entry in self._shown if isinstance(entry, TurnStart) and entry.running]
+        if self._next_tick:
+            self._next_tick.stop()
+        if steps:
+            seconds = _SILENT_TICK_SECONDS if all(step.is_silent for step in steps) else 1
+            self._next_tick = self.set_timer(seconds, self._tick)
+
+    def _tick(self) -> None:
+        self._rebuild()
+        self._next_tick = None
+        self._keep_ticking()
 
     def _rebuild(self) -> None:
         if self._transcript is None:

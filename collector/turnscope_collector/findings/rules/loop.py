@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from turnscope_collector.findings.exchanges import REPEATS, Exchange, exchanges, is_known, is_repeated, wasted
-from turnscope_collector.findings.finding import Finding, quoted, tool_named, whose
+from turnscope_collector.findings.finding import Finding, quoted, tool_named, who
 from turnscope_collector.findings.runs import Run
 
 # With more than this between two calls, the second is a fresh look and no repeat.
@@ -54,7 +54,7 @@ def _finding(run: Run, same: Sequence[Exchange]) -> Finding:
         kind="loop",
         cause="same_result",
         span_id=same[-1].span_id,
-        summary=f"{whose(run.agent_name)} calls of {name} went round in a loop",
+        summary=f"{who(run.agent_name)} got stuck calling {name}",
         message=f"{name} was called {len(same):,} times with {quoted(first.arguments or '')}, "
         f"and returned {quoted(first.result or '')} each time.",
         tokens=tokens,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from turnscope_collector.findings.exchanges import REPEATS, Exchange, exchanges, is_repeated, wasted
-from turnscope_collector.findings.finding import Finding, quoted, tool_named, whose
+from turnscope_collector.findings.finding import Finding, quoted, tool_named, who
 from turnscope_collector.findings.runs import Run
 
 
@@ -30,7 +30,7 @@ def _of_tools(run: Run) -> Iterator[Finding]:
                     kind="loop",
                     cause="same_error",
                     span_id=same[-1].span_id,
-                    summary=f"{whose(run.agent_name)} calls of {name} kept failing alike",
+                    summary=f"{who(run.agent_name)} got stuck on a failing call of {name}",
                     message=f"{name} was called {len(same):,} times with {arguments}, "
                     f"and failed with {quoted(error)} each time.",
                     tokens=tokens,
@@ -45,6 +45,6 @@ def _of_model(run: Run) -> Iterator[Finding]:
                 kind="loop",
                 cause="same_error",
                 span_id=same[-1].step.span_id,
-                summary=f"{whose(run.agent_name)} LLM calls kept failing alike",
+                summary=f"{who(run.agent_name)} got stuck on a failing LLM call",
                 message=f"{len(same):,} LLM calls in a row failed with {quoted(error)}.",
             )

@@ -11,7 +11,8 @@ from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Event, Log, Origin, Span
 from turnscope_collector.dialects.assistants.registry import add_session_steps
 from turnscope_collector.dialects.evaluation.registry import read_score_record
-from turnscope_collector.dialects.registry import read_step
+from turnscope_collector.dialects.notices import is_notice
+from turnscope_collector.dialects.registry import read_notice, read_step
 from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.columns import columns_of
 from turnscope_collector.store.content.long_values import fragment_cells, whole_fragments
@@ -40,9 +41,16 @@ class StoredFacts:
         trace_ids = {trace.key: trace.trace_id for trace in self.traces}
         logs: dict[tuple[int, str | None], list[Log]] = defaultdict(list)
         steps: dict[str, dict[str, Step]] = {trace_id: {} for trace_id in trace_ids.values()}
+        ended = {(row.trace_key, row.span_id) for row in self._spans} if self._logs else set()
         # Sorted, so that records with equal times keep one order however they arrived.
         for row in sorted(self._logs, key=lambda row: row.digest):
-            logs[row.trace_key, row.span_id].append(log := log_of(row, row.trace_id or "", self._contents))
+            log = log_of(row, row.trace_id or "", self._contents)
+            if is_notice(log):
+                has_ended = (row.trace_key, row.span_id) in ended
+                if notice := not has_ended and read_notice(log, f"log {row.digest}", self._conversation_attribute):
+                    steps[trace_ids[row.trace_key]][notice.span_id] = notice
+                continue
+            logs[row.trace_key, row.span_id].append(log)
             if feedback := read_score_record(log, str(row.digest)):
                 steps[trace_ids[row.trace_key]][feedback.span_id] = feedback
         records: list[Span | Log] = [log for its_logs in logs.values() for log in its_logs]

@@ -9,6 +9,7 @@ from msgspec.structs import astuple
 from turnscope_collector.assembly.copies.across import Copies, SpanKey, sightings
 from turnscope_collector.assembly.evaluation.trace import assemble_trace
 from turnscope_collector.assembly.hints import unread_span
+from turnscope_collector.assembly.running import with_stand_ins
 from turnscope_collector.normalised.billing import OwnPrices
 from turnscope_collector.normalised.message import Message
 from turnscope_collector.normalised.step import Step
@@ -17,6 +18,7 @@ from turnscope_collector.store.content.keys import of_traces
 from turnscope_collector.store.derivation import segment_rows
 from turnscope_collector.store.derivation.evaluation_rows import evaluation_rows
 from turnscope_collector.store.derivation.finding_rows import finding_rows
+from turnscope_collector.store.derivation.running_rows import running_rows
 from turnscope_collector.store.rows import (
     OWNED_ROWS,
     BodyRow,
@@ -24,6 +26,7 @@ from turnscope_collector.store.rows import (
     MessageRow,
     ProblemRow,
     Row,
+    RunningRow,
     SegmentRow,
     SightingRow,
     StepRow,
@@ -49,12 +52,13 @@ class DerivedRows(NamedTuple):
         """`events` lists the spans of each event that several traces recorded, and `others` has the rest of those."""
         rows: dict[type[Row], list[Row]] = {kind: [] for kind in (*OWNED_ROWS, SightingRow)}
         bodies: dict[Message, None] = {}
-        steps = {**(others or {}), **traces}
+        steps = {trace_id: with_stand_ins(read) for trace_id, read in {**(others or {}), **traces}.items()}
         for read in steps.values() if own_prices else ():
             for step in read.values():
                 step.own_prices = own_prices
         copies = Copies(events, lambda trace_id: assemble_trace(trace_id, steps[trace_id]).segments)
-        for trace_id, read in traces.items():
+        for trace_id in traces:
+            read = steps[trace_id]
             rows[ProblemRow] += [
                 ProblemRow(trace_digest(trace_id), step.span_id, step.problem) for step in read.values() if step.problem
             ]
@@ -71,6 +75,7 @@ class DerivedRows(NamedTuple):
                 rows[UnreadRow].append(
                     UnreadRow(trace_digest(trace_id), unread.span_id, *sender, unread.why_no_turn or "")
                 )
+            rows[RunningRow] += running_rows(trace_id, read, trace.segments)
             for segment in trace.segments:
                 rows[SegmentRow].append(row := segment_rows.segment_row(trace_id, segment))
                 rows[MessageRow] += segment_rows.message_rows(row, segment)
