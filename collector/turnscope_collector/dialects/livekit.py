@@ -1,9 +1,11 @@
 """LiveKit Agents. One trace is a whole session, with an `agent_turn` span for each time that the agent speaks."""
 
+import re
 from typing import Any
 
 from turnscope_collector.decode.records import Span
 from turnscope_collector.dialects import general, standard, values
+from turnscope_collector.dialects.common.billing import read_billing
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
 from turnscope_collector.normalised.message import ASSISTANT
@@ -21,6 +23,7 @@ _SAID = (
     "function_tool.arguments",
     "function_tool.output",
 )
+_HOST = re.compile(r":\d+$|\.(com|ai|io|net|cloud|dev)$")
 _ITEMS = ("message", "function_call", "function_call_output")
 
 
@@ -52,6 +55,9 @@ def _read(span: Span) -> Step:
         step = general.read_as(span, Kind.LLM, items, reply)
     elif span.name in ("llm_request", "realtime_metrics"):
         step = general.read_as(span, Kind.LLM)
+        if _HOST.search(step.provider or ""):
+            # The OpenAI plugin gives the server's address as the provider, whoever runs it.
+            step.provider, step.billing = None, read_billing(span.attributes | {"server.address": step.provider})
     elif span.name.startswith(("llm_", "tts_", "user_")):
         # These name a model too, but are speech, or only part of a call.
         step = standard.bare_step(span, Kind.OTHER)

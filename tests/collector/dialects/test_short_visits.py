@@ -114,3 +114,26 @@ def test_llamaindex_saving_a_streamed_reply_is_no_model_call():
     trace = Trace()
     trace.span("StreamingAgentChatResponse.write_response_to_history", attributes={"openinference.span.kind": "LLM"})
     assert turns_of(sent(trace, "openinference.instrumentation.llama_index")) == []
+
+
+@pytest.mark.parametrize(("host", "is_billed"), [("api.openai.com", True), ("localhost:11434", False)])
+def test_livekit_names_the_server_as_the_provider(host, is_billed):
+    trace = Trace()
+    trace.chat("call", tokens=(9, 9), more={"gen_ai.provider.name": host, "gen_ai.request.model": "gpt-4o"})
+    trace.spans[0].name = "llm_request"
+    (turn,) = turns_of(sent(trace, "livekit-agents"))
+    assert bool(turn.usage.cost_usd) is is_billed
+
+
+def test_pipecats_speech_to_speech_spans_give_a_tool_call_and_an_answer_and_silence_gives_no_turn():
+    trace = Trace()
+    trace.span("silence", None, (10, 19), name="turn")
+    trace.span("turn", None, (0, 9))
+    trace.span("llm_tool_call", "turn", (1, 2), {"tool.function_name": "find", "tool.arguments": '{"a": 1}'})
+    trace.span("llm_response", "turn", (3, 4), {"gen_ai.request.model": "live", "output": "Yes."})
+    (turn,) = turns_of(sent(trace, "pipecat"))
+    assert (turn.steps[0].step.tool_name, turn.steps[0].step.arguments, turn.assistant_text) == (
+        "find",
+        {"a": 1},
+        "Yes.",
+    )
