@@ -64,7 +64,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         super().__init__()
         self._scores = ScoreColumn[Row](self, self._show_columns)
         self._findings = FindingColumn[Row](self, self._show_columns)
-        self._running = RunningRows[Row](self, self._show_columns)
+        self._running_rows = RunningRows[Row](self, self._show_columns)
         self._columns: list[Column[Row]] = [
             Column("", self._status_cell, 2, field="error_count"),
             Column("When", _age, 10, field="last_at"),
@@ -196,7 +196,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
             # A score changes no row of the list.
             self._scores.reload()
             self._findings.reload()
-            self._running.reload()
+            self._running_rows.reload()
             return
         filter, _, listing = loaded
         cursor = None
@@ -223,7 +223,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         arrow = "▼" if order.is_descending else "▲"
         self.grid.columns = [
             replace(column, title=Text(f"{column.title}{arrow}", "key")) if column.field == order.field else column
-            for column in self._scores.added_to(self._findings.added_to(self._running.added_to(self._columns)))
+            for column in self._scores.added_to(self._findings.added_to(self._running_rows.added_to(self._columns)))
         ]
         self.grid.redraw()
 
@@ -252,7 +252,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
             self._fetch_steps.start(lambda reader: step_summaries(reader, wanted))
             self._scores.load(wanted, self._filter)
             self._findings.load(wanted)
-            self._running.load([self.grid.rows[index] for index in self.grid.in_view])
+            self._running_rows.load([self.grid.rows[index] for index in self.grid.in_view])
 
     def _show_steps(self, steps: dict[str, Sequence[StepSummary]]) -> None:
         self._steps, self._steps_loaded_for = steps, set(steps)
