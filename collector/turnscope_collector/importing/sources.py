@@ -13,6 +13,7 @@ from turnscope_collector.dialects.assistants.registry import ASSISTANTS
 from turnscope_collector.importing.decoding import decode_entry
 from turnscope_collector.importing.entries import Entry, Place, Problem
 from turnscope_collector.importing.formats.registry import OTHER_KIND
+from turnscope_collector.importing.json_values import REQUEST
 from turnscope_collector.importing.sessions.cursors import Cursors
 from turnscope_collector.importing.sessions.reading import SessionFile
 from turnscope_collector.importing.splitting import entries
@@ -108,9 +109,9 @@ def find_sources(paths: Iterable[Path], cursors: Cursors) -> list[Source]:
     for path in dict.fromkeys(paths):
         found = _below(path) if path != STANDARD_INPUT and path.is_dir() else [Source(path)]
         own = [(session_source(each.path, cursors) if _may_be_session(each) else None) or each for each in found]
-        # Assistants keep notes, settings and tools' output among their sessions.
+        # Assistants keep notes, checkpoints and tools' output among their sessions, and some read as chats.
         if any(each.is_session for each in own):
-            own = [each for each in own if each.is_session or _holds_telemetry(each.path)]
+            own = [each for each in own if each.is_session or _holds_otlp(each.path)]
         sources += own
     return sorted(sources, key=lambda each: isinstance(each, SessionSource) and each.file.position.is_index)
 
@@ -125,11 +126,12 @@ def _may_be_session(source: Source) -> bool:
     return source.is_named or source.path.suffix.lower() == ".jsonl"
 
 
-def _holds_telemetry(path: Path) -> bool:
+def _holds_otlp(path: Path) -> bool:
     try:
         with path.open("rb") as stream:
             first = next(entries(stream), None)
-        return isinstance(first, Entry) and bool(decode_entry(first.body) != Batch())
+        is_otlp = isinstance(first, Entry) and (first.body.startswith(b"\n") or REQUEST.match(first.body))
+        return bool(is_otlp and isinstance(first, Entry) and decode_entry(first.body) != Batch())
     except OSError:
         return True
     except InvalidInputError:

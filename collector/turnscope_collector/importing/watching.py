@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from turnscope_collector import error_log
 from turnscope_collector.importing.job import Import
 from turnscope_collector.importing.sessions.cursors import Cursors
 from turnscope_collector.importing.sources import Source, find_session_files, session_source
 from turnscope_collector.privacy.options import Privacy
-from turnscope_schemas.errors import TurnscopeError
+from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
 Report = Callable[[Import | TurnscopeError], None]
 
@@ -38,10 +39,10 @@ class Watch:
             try:
                 if job := self.scan(stopping):
                     report(job)
-            except TurnscopeError as error:
+            except Exception as error:
                 self._stamps.clear()
                 self._cursors.forget()
-                report(error)
+                report(error if isinstance(error, TurnscopeError) else _bug(error))
                 self._pause = _RETRY_SECONDS
             stopping.wait(self._pause)
 
@@ -64,6 +65,10 @@ class Watch:
                 if self._stamps.get(path) != (stamp := (status.st_size, status.st_mtime_ns)):
                     self._stamps[path] = stamp
                     yield path
+
+
+def _bug(error: Exception) -> TurnscopeError:
+    return UnavailableError(f"watching met a bug: {type(error).__name__}: {error}{error_log.record(error)}")
 
 
 def log_problems(outcome: Import | TurnscopeError) -> None:

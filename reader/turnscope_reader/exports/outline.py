@@ -7,7 +7,7 @@ from turnscope_reader import formatting
 from turnscope_reader.formatting import dotted, plural
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.transcript import entries
-from turnscope_reader.transcript.code import Code, Command, Edit, FileRead
+from turnscope_reader.transcript.code import Code, Command, Edit, FileRead, Script
 from turnscope_reader.transcript.load import Transcript, title_of
 from turnscope_schemas.records import Conversation
 
@@ -155,6 +155,8 @@ def _as_code(passage: Passage, code: Code, error: str | None) -> Passage:
                 "\n".join([*head, *map(str, file.lines)]) for head, file in zip(headings, code.files, strict=True)
             ]
             language = "diff"
+        case Script():
+            bodies, language = [code.source, code.output and f"→ {code.output}"], "js"
         case FileRead():
             passage = passage._replace(label=f"{passage.label} {code.path}")
             bodies, language = [code.content], code.language

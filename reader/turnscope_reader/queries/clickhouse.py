@@ -33,7 +33,7 @@ def _words(*columns: str) -> str:
 
 SEARCHABLE = f"""
     SELECT
-        conversation_id, turn_id, 1 AS tier, position AS spot,
+        conversation_id, turn_id, if(role = 'system', 3, 1) AS tier, position AS spot,
         {_words("text", "reasoning", "tool_requests")} AS words
     FROM messages
     UNION ALL

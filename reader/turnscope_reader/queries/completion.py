@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 
 from turnscope_reader.queries.filters import ATTRIBUTE, KEY_TAIL, KEYS, SCORE, TOKEN, condition_text, score_key
+from turnscope_reader.queries.selection import LABELS
 
 Vocabulary = Mapping[str, Sequence[str]]
 """The values that the data holds for a filter's key, commonest first. Under `attr.` are the attributes' names."""
 
+_RECORDED = {"agent", "model", "tool", "service", "experiment", "tag", "edited", "branch", *LABELS}
 _SAME_VALUES = {"failed": "tool", "repeated": "tool"}
 
 
@@ -38,7 +40,7 @@ def _opening(key: str) -> str:
 
 
 def _values(key: str, vocabulary: Vocabulary) -> Sequence[str]:
-    if key in ("agent", "model", "tool", "service", "experiment", "user", "env", "version", "tag", *_SAME_VALUES):
+    if key in _RECORDED or key in _SAME_VALUES:
         return vocabulary.get(_SAME_VALUES.get(key, key), ())
     kind = KEYS.get(SCORE if key.startswith(f"{SCORE}.") else key)
     return kind.examples if kind else ()

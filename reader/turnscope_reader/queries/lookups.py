@@ -8,11 +8,14 @@ from turnscope_reader.queries import clickhouse
 from turnscope_reader.queries.attributes import attribute
 from turnscope_reader.queries.completion import Vocabulary
 from turnscope_reader.queries.filters import ATTRIBUTE, Filter
-from turnscope_reader.queries.selection import IS_JUDGE
+from turnscope_reader.queries.selection import IS_EDIT, IS_JUDGE
 from turnscope_reader.queries.silence import Note, why_no_turns
-from turnscope_reader.queries.sql import either, sql, value, whole_sum
+from turnscope_reader.queries.sql import Sql, either, regex, sql, value, whole_sum
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import one_line
+
+_LAST_FOLDER = r"([^/\\]+)$"
+_EDITED_FILE = r'(?:"file_path":"|"changes":\{"|\* \w+ File: )(?:[^"\\]*/|[^"]*\\\\)?([^"/\\]+)'
 
 
 class Counts(NamedTuple):
@@ -54,6 +57,15 @@ def why_empty(reader: Reader, filter: Filter) -> str | None:
     return None
 
 
+def _found(column: str, pattern: str) -> Sql:
+    """What the pattern's group matches, or NULL."""
+    pieces: dict[str, Sql | str] = {"column": column, "pattern": regex(pattern)}
+    return either(
+        sql("nullif(regexp_extract({column}, {pattern}, 1), '')", **pieces),
+        sql("nullIf(extract(ifNull({column}, ''), {pattern}), '')", **pieces),
+    )
+
+
 def vocabulary(reader: Reader) -> Vocabulary:
     names = sql(
         """
@@ -65,7 +77,10 @@ def vocabulary(reader: Reader) -> Vocabulary:
             UNION ALL SELECT 'user' AS kind, user_id AS name FROM (SELECT user_id FROM conversations) served
             UNION ALL SELECT 'env' AS kind, environment AS name FROM (SELECT environment FROM conversations) ran
             UNION ALL SELECT 'version' AS kind, version AS name FROM (SELECT version FROM conversations) released
-            UNION ALL SELECT 'project' AS kind, project AS name FROM (SELECT project FROM conversations) worked
+            UNION ALL SELECT 'project' AS kind, {folder} AS name FROM (SELECT project FROM conversations) worked
+            UNION ALL SELECT 'edited' AS kind, {file} AS name FROM (
+                SELECT arguments_preview FROM tool_calls WHERE {is_edit}
+            ) edits
             UNION ALL SELECT 'branch' AS kind, branch AS name FROM (SELECT branch FROM conversations) branched
             UNION ALL SELECT 'experiment' AS kind, name FROM (SELECT name FROM experiments) tried
             UNION ALL SELECT 'score' AS kind, name FROM (SELECT name FROM scores WHERE source = 'telemetry') scored
@@ -79,6 +94,9 @@ def vocabulary(reader: Reader) -> Vocabulary:
         GROUP BY kind, name
         ORDER BY count(*) DESC, name
         LIMIT 5000""",
+        folder=_found("project", _LAST_FOLDER),
+        file=_found("arguments_preview", _EDITED_FILE),
+        is_edit=IS_EDIT,
         tags=either("unnest(tags)", "arrayJoin(tags)"),
         attribute=value(ATTRIBUTE),
         attribute_names=either("unnest(json_keys(attributes) || json_keys(resource))", clickhouse.ATTRIBUTE_NAMES),

@@ -20,6 +20,7 @@ LABELS = {"user": "user_id", "env": "environment", "version": "version", "projec
 _COLUMNS = {**LABELS, "case": "case_name", "branch": "branch", "service": "service_name"}
 
 IS_JUDGE = "coalesce(purpose, '') = 'evaluation'"
+IS_EDIT = f"lower(coalesce(tool_name, '')) IN {EDIT_TOOLS} AND status = 'ok'"
 
 REPEATED_CALLS = """
     SELECT conversation_id, turn_id, tool_name, concat(arguments, '') AS given, count(*) AS calls
@@ -42,7 +43,9 @@ TURNS = Level("turns", "conversation_id, turn_id", "duration_ms")
 
 # A snippet comes from the lowest tier that has a hit.
 _SEARCHABLE = """
-    SELECT conversation_id, turn_id, 1 AS tier, position, concat_ws(' ', text, reasoning, tool_requests) AS words
+    SELECT
+        conversation_id, turn_id, if(role = 'system', 3, 1) AS tier, position,
+        concat_ws(' ', text, reasoning, tool_requests) AS words
     FROM messages
     UNION ALL
     SELECT conversation_id, turn_id, 1, message_position, concat_ws(' ', tool_name, arguments, error) FROM tool_calls
@@ -203,8 +206,7 @@ def _edited(name: str) -> Sql:
     """The file is an argument, a key of Codex's record of changes, or a heading in its patch."""
     path = r'([^"]*[/\\])?' + r'[^"\\]*'.join(map(wildcards, name.split("*")))
     named = regex(rf'(?i)"file_path":"{path}"|"{path}":\{{|\*\*\* \w+ File: {path}\\n')
-    template = "regexp_matches(tool_name, {tools}) AND status = 'ok' AND regexp_matches(concat(arguments, ''), {named})"
-    return sql(template, tools=regex(f"(?i)^({'|'.join(EDIT_TOOLS)})$"), named=named)
+    return sql("{is_edit} AND regexp_matches(concat(arguments, ''), {named})", is_edit=IS_EDIT, named=named)
 
 
 def _anywhere(level: Level, source: Sql | str, test: Sql) -> Sql:

@@ -1,4 +1,4 @@
-"""What a coding agent's tool call did, as plain data: a command that it ran, an edit, or a file that it read.
+"""What a coding agent's tool call did, as plain data: a command, a script, an edit, or a file that it read.
 
 A call is known by its tool's name and the shape of its arguments. One that fits none of these is shown as JSON.
 """
@@ -27,6 +27,7 @@ _CLAUDE_HEADING = re.compile(r"Exit code \d+\n?")
 _CODEX_HEADING = re.compile(
     r"(?:(?:Chunk ID|Wall time|Process \w+|Exit code|Original token|Total output).*\n)+Output:\n?"
 )
+_SCRIPT_HEADING = re.compile(r"Script .*\nWall time .*\nOutput:")
 _GEMINI_HEADING = re.compile(r"(?:<untrusted_context>\n)?Output: ")
 _GEMINI_FOOTER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): .*|</untrusted_context>")
 _NUMBERED = re.compile(r" *(\d{1,9})[\t→](.*)")
@@ -75,7 +76,15 @@ class FileRead:
         return suffix if (suffix := PurePath(self.path).suffix[1:].lower()).isalnum() else ""
 
 
-Code = Command | Edit | FileRead
+@dataclass(frozen=True)
+class Script:
+    """JavaScript with which Codex calls its other tools. Those calls follow it, one level deeper."""
+
+    source: str
+    output: str
+
+
+Code = Command | Edit | FileRead | Script
 
 
 def code_of(
@@ -86,6 +95,8 @@ def code_of(
     path = _relative(given.get("file_path") or given.get("absolute_path"), project)
     if tool in _SHELL_TOOLS and (command := given.get("command", given.get("cmd"))):
         return _command(command, result, error)
+    if tool == "exec" and isinstance(arguments, str) and (ran := _SCRIPT_HEADING.match(output := as_text(result))):
+        return Script(arguments, output[ran.end() :].strip())
     if tool in _READ_TOOLS and path and isinstance(result, str) and not error:
         return _file_read(path, result, given.get("start_line"))
     if tool == "apply_patch":

@@ -6,10 +6,12 @@ from tests.support.assistants import files_of, import_files
 from tests.support.database import Database
 from tests.viewer.driver import viewing
 from turnscope_reader.exports.markdown import as_markdown
+from turnscope_reader.queries.completion import completions
 from turnscope_reader.queries.filters import parse_filter
 from turnscope_reader.queries.insights import insights
 from turnscope_reader.queries.listing import list_conversations
-from turnscope_reader.transcript.code import Command, FileRead, code_of
+from turnscope_reader.queries.lookups import vocabulary
+from turnscope_reader.transcript.code import Command, FileRead, Script, code_of
 from turnscope_reader.transcript.load import load_transcript
 from turnscope_reader.transcript.timeline import load_timeline
 
@@ -67,6 +69,12 @@ def test_an_edit_is_a_diff_of_each_file(name, arguments, expected):
     assert {file.path: list(map(str, file.lines)) for file in edit.files} == expected
 
 
+def test_a_script_loses_its_heading():
+    assert code_of("exec", "text(1)", "Script completed\nWall time 1 s\nOutput:\n\n1", None, None) == Script(
+        "text(1)", "1"
+    )
+
+
 def test_a_read_loses_its_line_numbers_and_keeps_its_place():
     assert code_of("Read", {"file_path": "a.py"}, "  9\tx\n 10\t\ty", None, None) == FileRead("a.py", "x\n\ty", 9)
 
@@ -108,6 +116,14 @@ def test_a_turn_with_no_spans_has_a_timeline(sessions):
 )
 def test_filters_by_file_project_and_branch(sessions, text, count):
     assert len(list_conversations(sessions.reader, parse_filter(text))) == count
+
+
+def test_the_search_box_offers_files_and_projects(sessions):
+    known = vocabulary(sessions.reader)
+    assert [completions(text, known)[1] for text in ("edited:c", "project:")] == [
+        ["edited:cart.py"],
+        ["project:project"],
+    ]
 
 
 def test_insights_give_the_cost_of_each_project(sessions):

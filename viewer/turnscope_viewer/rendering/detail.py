@@ -9,7 +9,7 @@ from turnscope_reader.formatting import dotted, plural
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import BLANK, Block, heading, label, row, wrapped
 from turnscope_reader.transcript import entries
-from turnscope_reader.transcript.code import Command, FileRead
+from turnscope_reader.transcript.code import Command, Edit
 from turnscope_reader.transcript.context import tools_of
 from turnscope_reader.transcript.entries import Entry
 from turnscope_reader.transcript.load import title_of
@@ -122,7 +122,7 @@ def _tool(use: entries.ToolUse, failure: list[Block]) -> list[Block]:
         headline = [] if isinstance(use.code, Command) else [row(tool_code.headline(use.name, use.code))]
         blocks += [BLANK, *headline, *tool_code.body(use.code, with_command=True)]
     blocks += [*heading("Arguments"), *(content.data(use.arguments) or missing)]
-    is_shown = isinstance(use.code, Command | FileRead) and use.result is not None
+    is_shown = use.code and not isinstance(use.code, Edit) and use.result is not None
     if not is_shown and (use.result is not None or not (use.error or use.outcome == "deferred" or use.continues_later)):
         size = plural(len(use.result_text), "character") if len(use.result_text) > 1000 else ""
         blocks += [*heading("Result", size), *(missing if use.result is None else content.data(use.result))]

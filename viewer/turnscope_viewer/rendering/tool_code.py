@@ -1,4 +1,4 @@
-"""How a command, an edit and a file that was read look."""
+"""How a command, a script, an edit and a file that was read look."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from rich.text import Text
 from turnscope_reader.formatting import plural
 from turnscope_reader.terminal.canvas import Block, Canvas, Line, label, row
 from turnscope_reader.terminal.glyphs import DIFF_STYLES
-from turnscope_reader.transcript.code import Code, Command, Edit, FileRead
+from turnscope_reader.transcript.code import Code, Command, Edit, FileRead, Script
 from turnscope_schemas.text import printable
 from turnscope_viewer.rendering import content
 from turnscope_viewer.rendering.code import highlighted
@@ -24,6 +24,8 @@ def headline(name: str | None, code: Code) -> Text:
             paths = label(", ".join(file.path for file in code.files))
             counts = [(f" {sign}{lines}", DIFF_STYLES[sign]) for sign in "+-" if (lines := code.count(sign))]
             return Text.assemble(label(name, "tool"), " ", paths, " ", *counts)
+        case Script():
+            return Text.assemble(label(name, "tool"), " ", label(code.source, "faint"))
     size = plural(code.content.count("\n") + bool(code.content), "line")
     return Text.assemble(label(name, "tool"), " ", label(code.path), (f"  {size}", "muted"))
 
@@ -42,10 +44,17 @@ def body(code: Code, *, with_command: bool = False) -> Iterator[Block]:
                     lines = file.lines[start : start + _LINES_A_BLOCK]
                     yield _block([Text(_shown(str(line)), DIFF_STYLES[line.mark], tab_size=4) for line in lines])
         case FileRead():
-            source = code.content.split("\n")
-            width = len(str(code.first_line + len(source) - 1))
-            for start in range(0, len(source), _LINES_A_BLOCK):
-                yield _numbered(source[start : start + _LINES_A_BLOCK], code.language, code.first_line + start, width)
+            yield from _source(code.content, code.language, code.first_line)
+        case Script():
+            yield from _source(code.source, "js", 1)
+            yield from content.data(code.output)
+
+
+def _source(text: str, language: str, first_line: int) -> Iterator[Block]:
+    lines = text.split("\n")
+    width = len(str(first_line + len(lines) - 1))
+    for start in range(0, len(lines), _LINES_A_BLOCK):
+        yield _numbered(lines[start : start + _LINES_A_BLOCK], language, first_line + start, width)
 
 
 def _shown(line: str) -> str:

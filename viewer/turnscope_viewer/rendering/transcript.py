@@ -11,7 +11,7 @@ from turnscope_reader.formatting import dotted, plural
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import Block, Canvas, Line, around_hit, label
 from turnscope_reader.transcript import entries
-from turnscope_reader.transcript.code import Code, Command, Edit, FileRead
+from turnscope_reader.transcript.code import Code, Command, Edit, FileRead, Script
 from turnscope_reader.transcript.entries import Entry
 from turnscope_reader.transcript.load import title_of
 from turnscope_reader.transcript.values import as_text, structure
@@ -21,7 +21,7 @@ from turnscope_viewer.rendering import content, tool_code
 
 _FOLDED_LINES = 14
 _UNFOLDED_LINES = 400
-_FOLDED_CODE_LINES = {Command: 4, Edit: 10, FileRead: 0}
+_FOLDED_CODE_LINES = {Command: 4, Edit: 10, FileRead: 0, Script: 0}
 _SPEAKERS = {"user": ("User", "user"), "retry": ("↻ Retry asked by the framework", "warning")}
 
 

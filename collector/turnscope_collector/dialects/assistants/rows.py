@@ -14,7 +14,7 @@ from msgspec import Struct
 from turnscope_collector.decode.records import Attributes, Log
 from turnscope_collector.dialects.assistants.runs import Run
 from turnscope_collector.dialects.values import text
-from turnscope_schemas.attributes import BRANCH, PROJECT, SESSION_ID
+from turnscope_schemas.attributes import AGENT_VERSION, BRANCH, PROJECT, SESSION_ID
 
 Row = dict[str, Any]
 
@@ -48,6 +48,7 @@ class Position(Struct, kw_only=True):
     caller_id: str | None = None
     project: str | None = None
     branch: str | None = None
+    version: str | None = None
     first_own_ordinal: int = 0
     is_index: bool = False
     """Each row tells of another session, and goes with that session's latest turn."""
@@ -63,6 +64,7 @@ class Position(Struct, kw_only=True):
             _CALLER_ID: self.caller_id,
             PROJECT: self.project,
             BRANCH: self.branch,
+            AGENT_VERSION: self.version,
         }
         return {key: value for key, value in named.items() if value}
 
@@ -89,6 +91,7 @@ def new_run(logs: Sequence[Log]) -> Run:
         caller_id=text(get(_CALLER_ID)),
         project=text(get(PROJECT)),
         branch=text(get(BRANCH)),
+        version=text(get(AGENT_VERSION)),
     )
 
 
@@ -111,7 +114,7 @@ def without(row: Row, *keys: str) -> Row:
 
 _STRUCTURE_KEY = re.compile(
     r"(\w+_)?id|\w*[a-z]Id|uuid|ordinal|\w+_ordinal_exclusive|(sub)?type|kind|role|status|model|name|timestamp"
-    r"|(cli_)?version|stop_reason|is[A-Z_]\w+|interruptedByCancel|decision|permissionDecision|exit_code|started_at_ms"
+    r"|version|stop_reason|is[A-Z_]\w+|interruptedByCancel|decision|permissionDecision|exit_code|started_at_ms"
     r"|payload|item|info|toolUseResult|toolCalls|functionResponse|usage|\w+_usage|tokens|\w+_tokens(_details)?|cached"
 )
 _CONTENT_KEY = re.compile(r"message|content|text|thinking|thoughts|input|output|result|error")

@@ -6,16 +6,21 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.collector.clickhouse.cluster.comparing import assert_same_views, reading
+from tests.support.assistants import files_of, import_files, telemetry
 from tests.support.database import Database
 from tests.support.otlp import EPOCH_NS, Trace, assistant, turn, user
 from turnscope_collector.clickhouse import maintenance as clickhouse_maintenance
 from turnscope_collector.clickhouse.session import Session
 from turnscope_collector.clickhouse.shipping import OutboxWorker, ship_whole
+from turnscope_collector.decode.records import Batch
 from turnscope_collector.store.maintenance import deleting, pruning
 from turnscope_collector.store.maintenance.tasks import Counts
 from turnscope_collector.store.outbox import attach
 from turnscope_collector.store.rules import Rules
 from turnscope_collector.store.store import Store
+from turnscope_reader.queries.filters import parse_filter
+from turnscope_reader.queries.listing import list_conversations
+from turnscope_reader.queries.lookups import vocabulary
 
 SECRET = "the combination is 7741, " * 20
 HISTORY = [user("hi"), assistant("hello")]
@@ -62,6 +67,21 @@ def test_a_turn_that_is_regrouped_counts_once(url, receivers):
     local.ship()
     assert reading(url).tuples("SELECT conversation_id, turn_count, input_tokens FROM conversations") == [("c", 1, 10)]
     assert_same_views(url, local)
+
+
+def test_a_coding_assistants_turn_counts_once_as_its_logs_spans_and_file_arrive(url, receivers):
+    local, names = receivers[0], ("claude-code/failures", "codex/subagent")
+    sent = telemetry(*names)
+    for batch in (Batch(logs=sent.logs), Batch(spans=sent.spans)):
+        local.store.add(batch)
+        local.ship()
+        assert reading(url).value("SELECT count() FROM turns") == 5
+    import_files(local, files_of(*names, "claude-code/defaults"))
+    local.ship()
+    assert_same_views(url, local)
+    cluster = reading(url).reader
+    assert len(list_conversations(cluster, parse_filter("edited:cart.py project:project multiplies"))) == 1
+    assert vocabulary(cluster)["edited"] == ["cart.py"]
 
 
 def test_forks_shared_call_ids_and_resends_are_settled_across_receivers(url, receivers, db):

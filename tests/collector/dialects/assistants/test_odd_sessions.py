@@ -62,6 +62,21 @@ def test_an_older_codex_file_names_no_turns_and_repeats_its_counts(db, tmp_path)
     assert turns == [(f"Question {number}", "Yes", "gpt-5", 10, "ok") for number in (1, 2)]
 
 
+def test_a_codex_tool_that_never_ran_is_an_error(db, tmp_path):
+    outputs = {
+        "refused": "exec command rejected by user",
+        "broken": "failed to parse function arguments: missing field `cmd`",
+        "quoting": "Process exited with code 0\nOutput:\nrejected by user\nExit code: 1",
+    }
+    rows = [codex("session_meta", id="s"), codex("event_msg", type="task_started", turn_id="t")]
+    for name, output in outputs.items():
+        rows.append(codex("response_item", type="function_call", name="exec_command", call_id=name, arguments="{}"))
+        rows.append(codex("response_item", type="function_call_output", call_id=name, output=output))
+    load(db, tmp_path, rows)
+    found = db.tuples("SELECT status, outcome FROM tool_calls ORDER BY step_index")
+    assert found == [("error", "denied"), ("error", None), ("ok", None)]
+
+
 def test_the_history_that_gemini_cli_keeps_after_a_summary_is_not_said_again(db, tmp_path):
     def exchange(number, **more):
         yield {"id": f"q{number}", "type": "user", "content": [{"text": "Why?"}]}

@@ -104,8 +104,9 @@ def _read(logs: Sequence[Log]) -> list[Run]:
             seen.add(uuid)
             reader.read(log.time_ns, log.body)
     run = reader.run
-    if (parent := parent_session_id(own[0])) and not run.agent_id and (copied_turn_id or len(own) == len(logs)):
-        run.continues = (copied_turn_id, parent) if copied_turn_id else (parent,)
+    if (parent := parent_session_id(own[0])) or copied_turn_id:
+        # Every later row names the parent too, but those turns go on from the fork's own.
+        run.continues = tuple(filter(None, (copied_turn_id, run.session_id, parent)))
     common.settle_command(run)
     return [run]
 
@@ -113,15 +114,15 @@ def _read(logs: Sequence[Log]) -> list[Run]:
 def _own_rows(logs: Sequence[Log]) -> tuple[Sequence[Log], str | None]:
     """A fork files its parent's rows under its own first turn. Also returns the parent's last turn."""
     start, copied_turn_id = 0, None
-    for index, log in enumerate(logs):
-        row = log.body
+    for index, row in enumerate(log.body for log in logs):
+        named = text(row.get("turnPromptId"))
         if _copied_from(row):
             start = index + 1
-        elif (named := text(row.get("turnPromptId"))) and named != row.get("promptId") and parent_session_id(logs[-1]):
-            start, copied_turn_id = index + 1, named
-        elif named and start:
-            return logs[index:], copied_turn_id
-    return logs[start:], copied_turn_id
+        elif named and named == row.get("promptId"):
+            return logs[index if start or copied_turn_id else 0 :], copied_turn_id
+        elif named:
+            copied_turn_id = named
+    return logs[start:], copied_turn_id if start else None
 
 
 class _Reader:

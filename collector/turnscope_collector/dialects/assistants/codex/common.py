@@ -4,14 +4,13 @@ import re
 from typing import Any
 
 from turnscope_collector.dialects.assistants.runs import Run, Tool, exit_code
-from turnscope_collector.dialects.values import json_mapping, mapping, text
+from turnscope_collector.dialects.values import count, json_mapping, mapping, text
 
 _SCRIPT_TOOLS = ("exec", "wait")
+_TOOLS_WITH_HEADING = ("exec_command", "write_stdin", "shell_command", "apply_patch")
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$", re.MULTILINE)
-_FAILURE = re.compile(
-    r"Script (failed|terminated)|apply_patch verification failed|unsupported (custom tool )?call|aborted"
-)
-_REFUSAL = re.compile(r".{0,200}\brejected( by (the )?user|:)", re.IGNORECASE)
+_FAILURE = re.compile(r"Script (failed|terminated)|unsupported (custom tool )?call|aborted")
+_REFUSAL = re.compile(r".{0,200}\breject(ed by (the )?user|ed[:(]| command)", re.IGNORECASE)
 
 
 def new_tool(call_id: str, name: str | None, arguments: Any, start_ns: int, end_ns: int) -> Tool:
@@ -23,12 +22,18 @@ def new_tool(call_id: str, name: str | None, arguments: Any, start_ns: int, end_
 def finish(tool: Tool, output: Any) -> None:
     """A command that fails is reported as a success. Only the lines above its output tell."""
     tool.result = output
-    heading = (text(output) or "")[:1000].partition("Output:")[0]
+    words = (text(output) or "")[:1000]
+    heading = words.partition("Output:")[0]
     if _REFUSAL.match(heading) and not heading.startswith("{"):
         tool.refuse()
     elif _FAILURE.match(heading):
         tool.error = tool.error or heading.partition("\n")[0]
+    elif tool.name in _TOOLS_WITH_HEADING and heading and "Output:" not in words and not heading.startswith("{"):
+        # It never ran, and this says why.
+        tool.error = tool.error or heading.partition("\n")[0]
     tool.exit_with(exit_code(_EXIT_CODE, heading))
+    if heading.startswith('{"output"'):
+        tool.exit_with(count(mapping(json_mapping(output).get("metadata")).get("exit_code")))
 
 
 def nest(run: Run, inner: Tool) -> None:

@@ -36,6 +36,7 @@ def _open(path: Path, first: Row) -> Position | None:
         agent_name=common.agent_name(meta.get("agent_path") or meta.get("agent_role") or meta.get("agent_nickname")),
         project=text(meta.get("cwd")),
         branch=text(mapping(meta.get("git")).get("branch")),
+        version=text(meta.get("cli_version")),
         first_own_ordinal=count(meta.get("subagent_history_start_ordinal")) or 0,
     )
 
@@ -113,7 +114,6 @@ class _Reader:
 
     def _meta(self, meta: Row) -> None:
         run = self.run
-        run.version = text(meta.get("cli_version"))
         run.instructions = messages.instructions(mapping(meta.get("base_instructions")).get("text"))
         if (parent := text(meta.get("forked_from_id"))) and not run.agent_id:
             run.continues = (f"{parent}@{meta.get('forked_from_ordinal_exclusive')}", parent)
