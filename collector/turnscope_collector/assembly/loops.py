@@ -115,11 +115,10 @@ class _Joining:
         return loop if loop and _may_join(loop.first, tree) else None
 
     def _take_waiting(self, tree: Tree, with_tools: bool) -> list[Tree]:
-        taken, left = [], []
+        taken: list[Tree] = []
         for each in self._waiting:
             is_beside = with_tools and each.root.step.parent_span_id == tree.root.step.parent_span_id
-            (taken if (is_beside or _is_retrieval(each)) and _may_join(each, tree) else left).append(each)
-        self._alone += left
+            (taken if (is_beside or _is_retrieval(each)) and _may_join(each, tree) else self._alone).append(each)
         self._waiting = []
         return taken
 

@@ -103,18 +103,13 @@ def _read_messages(span: Span, step: Step, reader: messages.MessageReader) -> No
     get = span.attributes.get
     is_current = names.INPUT_MESSAGES in span.attributes or names.OUTPUT_MESSAGES in span.attributes
     given, produced = (names.INPUT_MESSAGES, names.OUTPUT_MESSAGES) if is_current else (_PROMPT, _COMPLETION)
-    other_shapes = [None, None]
-    if _is_conventional(get(given)):
-        step.inputs = reader.attribute(span, given)
-    else:
-        other_shapes[0] = get(given)
-    if _is_conventional(get(produced)):
-        outputs = reader.attribute(span, produced, ASSISTANT) or ()
+    other_input, other_output = get(given), get(produced)
+    if _is_conventional(other_input):
+        step.inputs, other_input = reader.attribute(span, given), None
+    if _is_conventional(other_output):
+        outputs, other_output = reader.attribute(span, produced, ASSISTANT) or (), None
         step.outputs = messages.one_reply(outputs) if step.kind is Kind.LLM else outputs
-    else:
-        other_shapes[1] = get(produced)
-    if other_shapes != [None, None]:
-        exchange.fill(step, *other_shapes, reader)
+    exchange.fill(step, other_input, other_output, reader)
 
 
 def _is_conventional(value: Any) -> bool:

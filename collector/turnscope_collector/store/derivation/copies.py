@@ -8,6 +8,7 @@ from turnscope_collector.assembly.copies.matching import CLOCK_SKEW_US, Pair, Si
 from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.derivation.stored_facts import StoredFacts
 from turnscope_collector.store.rows import SightingRow
+from turnscope_collector.store.sessions import derived_together
 from turnscope_collector.store.tables import Tables, among
 from turnscope_collector.store.traces import Traces
 
@@ -26,8 +27,10 @@ class SharedEvents:
         found = [event for event in found if any(each.trace in own for each in event)]
         involved = {trace.key: trace for trace in traces.stored({each.trace for event in found for each in event})}
         self.events = [[(involved[each.trace].trace_id, each.span_id) for each in event] for event in found]
-        others = [trace for key, trace in involved.items() if key not in own]
-        self._facts = StoredFacts(tables, others) if others else None
+        self._facts = None
+        if others := sorted(involved.keys() - own):
+            groups = derived_together(tables, others)
+            self._facts = StoredFacts(tables, traces.stored({*others, *groups}), groups)
 
     def steps(self) -> dict[str, dict[str, Step]]:
         return self._facts.steps() if self._facts else {}

@@ -50,7 +50,8 @@ class DerivedRows(NamedTuple):
         others: Traces | None = None,
     ) -> "DerivedRows":
         """`events` lists the spans of each event that several traces recorded, and `others` has the rest of those."""
-        rows: dict[type[Row], list[Row]] = {kind: [] for kind in (*OWNED_ROWS, SightingRow)}
+        rows: dict[type[Row], list[Row]] = {kind: [] for kind in OWNED_ROWS}
+        rows[SightingRow] = []
         bodies: dict[Message, None] = {}
         steps = {trace_id: with_stand_ins(read) for trace_id, read in {**(others or {}), **traces}.items()}
         for read in steps.values() if own_prices else ():
