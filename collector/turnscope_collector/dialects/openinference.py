@@ -87,7 +87,8 @@ def _read_tool(span: Span, step: Step) -> None:
     get = span.attributes.get
     step.tool_name = text(get("tool.name")) or step.tool_name or span.name or None
     step.tool_call_id = step.tool_call_id or text(get("tool.id") or get("tool_call.id"))
-    exchange.fill(step, *(None if get(key) == _HIDDEN else get(key) for key in (INPUT, OUTPUT)))
+    given, produced = (None if get(key) == _HIDDEN else get(key) for key in (INPUT, OUTPUT))
+    exchange.fill(step, given, produced)
 
 
 def _read_llm(span: Span, step: Step) -> None:

@@ -114,7 +114,7 @@ def _usage_in_content(span: Span, kept: Attributes) -> Attributes:
         return {}
     if read_step(replace(span, attributes=kept)).usage == step.usage:
         return {}
-    found = dict(zip(_USAGE_KEYS, step.usage, strict=True))
+    found: Attributes = dict(zip(_USAGE_KEYS, step.usage, strict=True))
     found[names.RESPONSE_MODEL] = step.model if _is_like(_LABEL, step.model) else None
     return {key: value for key, value in found.items() if value is not None}
 
