@@ -53,7 +53,8 @@ class Marker:
         self._unstored.append((location, change))
         self._marks = self._marks.changed(location, change)
         self._show(self._marks, False)
-        self.reload()
+        # Storing takes the interpreter's time, which the screen needs first.
+        self._app.call_after_refresh(self.reload)
 
     async def _work(self) -> None:
         while self._is_stale:

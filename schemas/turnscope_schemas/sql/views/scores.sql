@@ -3,7 +3,7 @@ WITH
         SELECT turn_digest, conversation_id, turn_id, trace_id, purpose FROM derived.live_segments WHERE leads
     ),
     -- These name a target that their own trace does not hold. Most databases have few or none.
-    unsettled AS NOT MATERIALIZED (FROM derived.scores WHERE NOT is_settled),
+    unsettled AS NOT MATERIALIZED (FROM derived.scores WHERE NOT is_settled AND source <> 'mark'),
     responses AS (
         SELECT response_id, min((turn_digest, trace_id, s.span_id)) AS call
         FROM (FROM derived.steps SEMI JOIN unsettled USING (response_id)) s
@@ -50,4 +50,11 @@ FROM (
     UNION ALL
     SELECT found.*, coalesce(conversation_id, stated_conversation_id), turn_id, coalesce(trace_id, target_trace_id)
     FROM found LEFT JOIN leaders USING (turn_digest)
+    UNION ALL
+    -- Apart, so that a query for marks skips the search above. A mark names its turn by id, or else by its span.
+    SELECT marks.*, conversation_id, turn_id, coalesce(trace_id, target_trace_id)
+    FROM (FROM derived.scores WHERE NOT is_settled AND source = 'mark') marks
+    LEFT JOIN (SELECT turn_id AS stated_turn_id, min(turn_digest) AS named_turn FROM leaders GROUP BY ALL)
+        USING (stated_turn_id)
+    LEFT JOIN leaders ON leaders.turn_digest = coalesce(named_turn, marks.turn_digest)
 )
