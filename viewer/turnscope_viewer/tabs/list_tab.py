@@ -12,6 +12,7 @@ from textual.binding import Binding, BindingType
 from turnscope_reader import formatting
 from turnscope_reader.ids import Location
 from turnscope_reader.marks.mark import Label
+from turnscope_reader.marks.reading import Marks
 from turnscope_reader.queries.filters import SCORE, Filter
 from turnscope_reader.queries.listing import ConversationRow, Listing, Order, StepSummary, TurnRow, step_summaries
 from turnscope_reader.queries.lookups import Counts, why_empty
@@ -110,7 +111,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         self.watch(self.app, "connection", self._update_placeholder)
         self.app.theme_changed_signal.subscribe(self, lambda _: self._update_placeholder())
         self.watch(self.app, "is_following", self._follow)
-        self.watch(self.app, "marks", self.grid.redraw, init=False)
+        self.watch(self.app, "marks", self._show_marks, init=False)
 
     @property
     def count_text(self) -> str:
@@ -257,6 +258,10 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
     def _show_steps(self, steps: dict[str, Sequence[StepSummary]]) -> None:
         self._steps, self._steps_loaded_for = steps, set(steps)
         self.grid.redraw()
+
+    def _show_marks(self, before: Marks, marks: Marks) -> None:
+        changed = {each.place.conversation_id for each in set(before.stored) ^ set(marks.stored)}
+        self.grid.redraw_where(lambda row: row.conversation_id in changed)
 
     def _place(self, row: Row) -> Location:
         return self.location(row) if isinstance(row, TurnRow) else Location(row.conversation_id)

@@ -105,6 +105,12 @@ class Grid(Lines, Generic[Row]):
         self.virtual_size = Size(width, len(self.rows) * self._row_height + 1)
         self.refresh()
 
+    def redraw_where(self, has_changed: Callable[[Row], bool]) -> None:
+        """Much quicker than drawing every row again."""
+        for index in [index for index in self._drawn.keys() if index >= 0 and has_changed(self.rows[index])]:  # noqa: SIM118
+            self._drawn.discard(index)
+        self.refresh()
+
     def move_to(self, index: int) -> None:
         self.cursor = max(0, min(index, len(self.rows) - 1))
         top = self.cursor * self._row_height
