@@ -64,7 +64,6 @@ def stand_in_trace_id(log: Log) -> str | None:
         return None
     score = standard.read_log(log)
     target = score.response_id or score.turn_id or score.conversation_id or score.time_ns // 10**9
-    # No real trace id starts like this, which is how ClickHouse's `logs` view tells that the record had none.
     return f"scores-{xxh3_64_hexdigest(str(target).encode())}"
 
 
