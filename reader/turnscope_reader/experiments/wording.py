@@ -56,7 +56,7 @@ def tally(comparison: Comparison) -> Text:
 def measure_lines(comparison: Comparison) -> list[Text]:
     before, after = comparison.titles
     rows = [[Text(), label(before, "muted"), label(after, "muted"), Text("change", "muted"), Text()]]
-    too_small = f"too small to tell in {plural(comparison.paired_count, 'case')}"
+    too_small = f"too small ({plural(comparison.paired_count, 'case')})"
     for each in comparison.measures:
         figures = [Text(_FORMATS[each.unit](figure)) for figure in (each.before, each.after)]
         rows.append([label(each.name), *figures, *_difference(each, too_small)])

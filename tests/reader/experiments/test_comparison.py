@@ -49,7 +49,7 @@ def test_cases_are_paired_by_name_with_regressions_first(runs):
     assert (rate.name, rate.before, rate.after) == ("Pass rate", pytest.approx(2 / 3), 0.5)
     assert [trial.trial for trial in comparison.cases[1].telling_trials] == [1, 2]
     written = text(comparison)
-    assert all(words in written for words in ("1 of 2", "too small to tell in 4 cases", "✗ raised"))
+    assert all(words in written for words in ("1 of 2", "too small (4 cases)", "✗ raised"))
     assert "\x1b" not in written
 
 

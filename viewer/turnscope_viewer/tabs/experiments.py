@@ -1,5 +1,6 @@
 """The list of experiments."""
 
+import math
 from typing import ClassVar
 
 from rich.text import Text
@@ -113,8 +114,8 @@ def _passed(experiment: Experiment) -> Text:
 
 
 def _bar(experiment: Experiment, width: int) -> Text:
-    counts = experiment.passed_count, experiment.failed_count
-    passed, failed = (width * count // experiment.case_count for count in counts)
-    # One failure in a thousand still shows.
-    failed = max(failed, bool(experiment.failed_count))
+    # Rounded up, so that one failure in a thousand still shows.
+    failed = math.ceil(width * experiment.failed_count / experiment.case_count)
+    unchecked_count = experiment.case_count - experiment.passed_count - experiment.failed_count
+    passed = width - failed - width * unchecked_count // experiment.case_count
     return Text.assemble(("━" * passed, "success"), ("─" * (width - passed - failed), "faint"), ("╍" * failed, "error"))
