@@ -2,7 +2,7 @@
 
 import logging
 
-from opentelemetry.trace import INVALID_SPAN, ProxyTracerProvider, get_current_span, get_tracer_provider
+from opentelemetry.trace import INVALID_SPAN, ProxyTracerProvider, Span, get_current_span, get_tracer_provider
 
 from turnscope_exporter.current import get_current_conversation, get_current_turn
 from turnscope_exporter.events import emit_event
@@ -19,7 +19,7 @@ def log_feedback(
 
     Without `turn_id`, it is the turn that is running, whichever instrumentation records it.
     """
-    span = INVALID_SPAN
+    span: Span = INVALID_SPAN
     if not turn_id:
         turn = get_current_turn()
         turn_id, span = (turn.turn_id, turn._span()) if turn else (None, get_current_span())

@@ -21,6 +21,13 @@ def count(number: float | None) -> str:
     return f"{number:.0f}"
 
 
+def number(value: float | None) -> str:
+    """Three significant figures, since a score can have any scale."""
+    if value is None:
+        return UNKNOWN
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

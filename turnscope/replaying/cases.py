@@ -70,7 +70,8 @@ class Case:
         return [ToolRequest(part.name or "", part.arguments or {}) for part in said if isinstance(part, ToolCallPart)]
 
     def mentions(self, address: str) -> bool:
-        return to_json(address)[1:-1] in to_json([each.parts for each in (*self.opening.history, *self.rows.messages)])
+        parts = [each.parts for each in self.opening.history] + [each.parts for each in self.rows.messages]
+        return to_json(address)[1:-1] in to_json(parts)
 
 
 class Needs(NamedTuple):

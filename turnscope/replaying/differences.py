@@ -94,7 +94,8 @@ def _pairs(recorded: Request, now: Request) -> Iterator[tuple[str, str, str]]:
         if before and after and before.label == after.label:
             yield f"{before.label} differs", before.text, after.text
         else:
-            yield "the history differs", *(f"{each.label}: {each.text}" if each else "" for each in (before, after))
+            old, new = (f"{each.label}: {each.text}" if each else "" for each in (before, after))
+            yield "the history differs", old, new
 
 
 def _instructions(request: Request) -> str:

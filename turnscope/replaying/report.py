@@ -50,7 +50,7 @@ def run_lines(replay: Replay, cases: Sequence[Case]) -> Iterator[Text]:
         yield Text()
     if told[_MOST_RUNS:]:
         yield from (Text(f"… and {plural(len(told) - _MOST_RUNS, 'more run')}", "muted"), Text())
-    counts = Counter(run.outcome for run in replay.runs)
+    counts = Counter[str](run.outcome for run in replay.runs)
     yield Text(", ").join(Text(f"{counts[word]:,} {word}", style) for word, style in _STYLES.items() if counts[word])
 
 

@@ -8,9 +8,8 @@ from turnscope_reader import formatting
 from turnscope_reader.experiments.comparison import CasePair, Change, Comparison
 from turnscope_reader.experiments.measures import Measure, Unit
 from turnscope_reader.experiments.trials import Trial
-from turnscope_reader.formatting import UNKNOWN, dotted, plural
+from turnscope_reader.formatting import UNKNOWN, dotted, number, plural
 from turnscope_reader.terminal.canvas import label
-from turnscope_reader.terminal.scores import number
 from turnscope_reader.terminal.table import ColumnShape, table_line
 
 _CHANGES: dict[Change, tuple[str, str, str]] = {

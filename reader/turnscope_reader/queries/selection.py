@@ -11,7 +11,6 @@ from turnscope_reader.queries.marked import marked, tagged
 from turnscope_reader.queries.score_filters import is_about_scores, meeting
 from turnscope_reader.queries.sql import Sql, either, joined, regex, sql, value, wildcards
 from turnscope_reader.queries.trimming import trimmed_calls
-from turnscope_reader.transcript.code import EDIT_TOOLS
 
 TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
 
@@ -20,6 +19,7 @@ LABELS = {"user": "user_id", "env": "environment", "version": "version", "projec
 _COLUMNS = {**LABELS, "case": "case_name", "branch": "branch", "service": "service_name"}
 
 IS_JUDGE = "coalesce(purpose, '') = 'evaluation'"
+EDIT_TOOLS = ("edit", "multiedit", "write", "replace", "write_file", "apply_patch")
 IS_EDIT = f"lower(coalesce(tool_name, '')) IN {EDIT_TOOLS} AND status = 'ok'"
 
 REPEATED_CALLS = """

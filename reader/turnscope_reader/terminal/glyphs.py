@@ -8,6 +8,7 @@ from turnscope_reader import formatting
 from turnscope_reader.queries.listing import StepSummary
 from turnscope_reader.transcript.code import Command
 from turnscope_reader.transcript.entries import FindingNote, ToolUse
+from turnscope_reader.transcript.marks import mark_glyph
 from turnscope_reader.transcript.previews import omitted_bytes_of
 from turnscope_schemas.parts import MediaPart
 
@@ -69,5 +70,5 @@ def media(part: MediaPart) -> str:
 
 
 def mark(label: str | None) -> Text:
-    """Good and bad are the keys that set them."""
-    return {"good": Text("+", "success"), "bad": Text("-", "error")}.get(label or "", Text("✎", "warning"))
+    glyph, style = mark_glyph(label)
+    return Text(glyph, style)

@@ -7,16 +7,9 @@ from statistics import fmean
 
 from rich.text import Text
 
-from turnscope_reader.formatting import UNKNOWN
+from turnscope_reader.formatting import number
 from turnscope_reader.queries.scores import Result
 from turnscope_reader.terminal.canvas import label
-
-
-def number(value: float | None) -> str:
-    """Three significant figures, since a score can have any scale."""
-    if value is None:
-        return UNKNOWN
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def has_failed(results: Sequence[Result]) -> bool:

@@ -13,9 +13,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import JsonValue
 
+from turnscope_reader.queries.selection import EDIT_TOOLS
 from turnscope_reader.transcript.values import as_text, structure
-
-EDIT_TOOLS = ("edit", "multiedit", "write", "replace", "write_file", "apply_patch")
 
 _SHELL_TOOLS = ("bash", "powershell", "exec_command", "shell", "shell_command", "run_shell_command")
 _READ_TOOLS = ("read", "read_file")
@@ -184,5 +183,5 @@ def _marked(mark: Literal["+", "-"], text: str) -> list[DiffLine]:
 def _diff_line(line: str) -> DiffLine:
     match line[:1]:
         case "+" | "-" | " " as mark:
-            return DiffLine(mark, line[1:])  # type: ignore[arg-type]
+            return DiffLine(mark, line[1:])
     return DiffLine("@" if line else " ", line)

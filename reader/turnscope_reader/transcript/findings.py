@@ -9,14 +9,15 @@ from turnscope_reader.transcript.entries import FindingNote
 from turnscope_reader.transcript.rows import TurnRows, span_key
 from turnscope_schemas.findings import KINDS
 from turnscope_schemas.reader import Reader
-from turnscope_schemas.records import Finding, LlmCall
+from turnscope_schemas.records import Finding, LlmCall, Step, Turn
 
 
 def finding_notes(reader: Reader, turns: Sequence[TurnRows]) -> Iterator[FindingNote]:
     scope = sql("conversation_id IN ({ids})", ids=values({rows.turn.conversation_id for rows in turns}))
-    by_span = {
-        (rows.turn.turn_id, *span_key(row)): (rows.turn, row) for rows in turns for row in (rows.turn, *rows.steps)
-    }
+    by_span: dict[tuple[str, str, str], tuple[Turn, Turn | Step]] = {}
+    for rows in turns:
+        places: list[Turn | Step] = [rows.turn, *rows.steps]
+        by_span.update({(rows.turn.turn_id, *span_key(place)): (rows.turn, place) for place in places})
     for finding in load_findings(reader, scope):
         if found := by_span.get((finding.turn_id, finding.trace_id, finding.span_id)):
             turn, step = found

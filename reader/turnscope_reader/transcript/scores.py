@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from turnscope_reader.formatting import dotted
+from turnscope_reader.formatting import dotted, number
 from turnscope_reader.queries.scores import in_conversations, load_scores
 from turnscope_reader.queries.sql import sql, start_of, values
-from turnscope_reader.terminal.scores import number
 from turnscope_reader.transcript.entries import Annotation, ScoreNote
 from turnscope_reader.transcript.rows import TurnRows
 from turnscope_schemas.reader import Reader

@@ -74,7 +74,8 @@ def _annotation(entry: entries.Annotation) -> list[Block]:
 
 def _words(entry: Entry) -> list[Block]:
     body = content.plain(entry.text)
-    title = {entries.Thinking: "Thinking", entries.AddedContext: "Added context"}.get(type(entry), "Hint")
+    titles: dict[type, str] = {entries.Thinking: "Thinking", entries.AddedContext: "Added context"}
+    title = titles.get(type(entry), "Hint")
     if isinstance(entry, entries.Instructions):
         title = "System instructions"
         body = body or content.plain("This call had none, though the one before did.", "warning")

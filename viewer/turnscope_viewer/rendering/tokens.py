@@ -37,8 +37,15 @@ def split_blocks(title: str, split: TokenSplit) -> list[Block]:
     def draw(canvas: Canvas) -> list[Line]:
         room = max(1, min(_WIDEST_BAR, canvas.width - 48))
         shapes = [ColumnShape(28), ColumnShape(6, True), ColumnShape(5, True), ColumnShape(room)]
-        figures = [(piece, n, formatting.count(n), formatting.share(n, split.total)) for piece, n in pieces]
-        cells = [[label(str(piece)), *texts, share_bar(piece, n / split.total, room)] for piece, n, *texts in figures]
+        cells = [
+            (
+                label(str(piece)),
+                formatting.count(n),
+                formatting.share(n, split.total),
+                share_bar(piece, n / split.total, room),
+            )
+            for piece, n in pieces
+        ]
         return [canvas.line(table_line(each, shapes)) for each in cells]
 
     body = Block(draw, len(pieces)).indented("  ") if pieces else row(Text("  No tokens were counted.", "absent"))

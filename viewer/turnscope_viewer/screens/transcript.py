@@ -185,7 +185,7 @@ class TranscriptScreen(InnerScreen):
     @on(TranscriptView.Chosen)
     def _open(self) -> None:
         if isinstance(note := self._view.current, ScoreNote) and (judge_id := note.score.judge_turn_id):
-            Fetch(self, lambda judge: self.post_message(OpenConversation(judge))).start(
+            Fetch[Location](self, lambda judge: self.post_message(OpenConversation(judge))).start(
                 partial(find, identifier=judge_id)
             )
             return

@@ -9,10 +9,9 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
 
-from turnscope_reader.formatting import count, share
+from turnscope_reader.formatting import count, number, share
 from turnscope_reader.queries.score_trends import ScoreTrend
 from turnscope_reader.terminal.canvas import label
-from turnscope_reader.terminal.scores import number
 from turnscope_viewer.rendering.plots import dot_chart
 from turnscope_viewer.widgets.caption import Caption
 from turnscope_viewer.widgets.grid import Column, Grid

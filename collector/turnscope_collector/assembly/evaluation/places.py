@@ -57,7 +57,7 @@ class _Nearest(Generic[Found]):
 
     def of(self, span_id: str | None) -> Found | None:
         walked = []
-        while span_id in self._steps and span_id not in self._known:
+        while span_id is not None and span_id in self._steps and span_id not in self._known:
             walked.append(span_id)
             # Ends a walk round a parent cycle.
             self._known[span_id] = None

@@ -80,7 +80,7 @@ def _may_be_same(written: Call, sent: Call) -> bool:
 def _merge_call(written: Call, sent: Call) -> None:
     # A file's row may be written before the reply's last counts are in.
     figures = zip(sent.usage, written.usage, strict=True)
-    written.usage = Usage(*(other if figure is None else figure for figure, other in figures))
+    written.usage = Usage._make(other if figure is None else figure for figure, other in figures)
     written.start_ns, written.end_ns = sent.start_ns, sent.end_ns
     # A file that lags behind may have only the start of a reply.
     kinds = {part["type"] for part in written.parts}

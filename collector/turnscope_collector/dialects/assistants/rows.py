@@ -124,7 +124,7 @@ _LABEL = re.compile(r"\S{0,256}")
 
 def structure_of(row: Row) -> Row:
     """For `--no-content`: ids, kinds, names and counts. A text is left empty, or as the tag of its kind."""
-    kept = {}
+    kept: Row = {}
     for key, value in row.items():
         is_structure = bool(_STRUCTURE_KEY.fullmatch(key))
         if type(value) is dict and key != "message" and not is_structure:

@@ -23,6 +23,7 @@ def find(calls: Sequence[Call], content: Content) -> Iterator[tuple[Turn, Findin
             continue
         if previous.model != call.model:
             change = Change("model", f"a switch of {whose(call.agent_name)} model", f"{previous.model} to {call.model}")
+        finding: Finding | None
         if change:
             finding = _changed(previous, call, change, is_exact=prefixes.continues or not prefixes.is_recorded)
         else:

@@ -108,7 +108,7 @@ def _time(raw: Any) -> int | None:
     """From ISO 8601, or from seconds or milliseconds since 1970."""
     stamp: Any = next(filter(None, map(mapping(raw).get, _TIMES)), None)
     if type(stamp) in (int, float) and 0 < stamp < _MOST_SECONDS * 1_000:
-        return round(stamp * (10**6 if stamp < _MOST_SECONDS else 10**3)) * 1_000
+        return round(float(stamp) * (10**6 if stamp < _MOST_SECONDS else 10**3)) * 1_000
     with suppress(ValueError):
         return nanoseconds(datetime.fromisoformat(text(stamp) or ""))
     return None

@@ -207,7 +207,8 @@ def _move_summary(earlier: Run, later: Run) -> None:
         return
     *before, call = earlier.calls
     if earlier.prompt or before:
-        pause_ns = call.start_ns - max(earlier.start_ns, *[step.end_ns for step in (*before, *earlier.tools)], 0)
+        ends = [each.end_ns for each in before] + [tool.end_ns for tool in earlier.tools]
+        pause_ns = call.start_ns - max(earlier.start_ns, *ends, 0)
         if (before and before[-1].error) or pause_ns < max(later.start_ns - call.end_ns, _PAUSE_NS):
             return
     call.is_background = True
