@@ -98,11 +98,15 @@ class Listing(Generic[Row]):
 
         return max(0, int(self.table["last_at"].index(pyarrow.compute.max(self.table["last_at"])).as_py()))
 
-    def next_failure(self, start: int, step: int) -> int | None:
-        """The nearest row in that direction in which something failed, going round at the end."""
+    def next_failure(self, start: int, step: int, failed_checks: Collection[str] = ()) -> int | None:
+        """The nearest row in that direction in which something failed, going round at the end.
+
+        `failed_checks` holds the ids of the rows that failed a check.
+        """
+        ids = self.table["turn_id" if "turn_id" in self.table.column_names else "conversation_id"].to_pylist()
         counts = self.table["error_count"].to_pylist()
         indexes = ((start + step * distance) % len(counts) for distance in range(1, len(counts) + 1))
-        return next((index for index in indexes if counts[index]), None)
+        return next((index for index in indexes if counts[index] or ids[index] in failed_checks), None)
 
 
 _SHARED = {"last_at": "ended_at", "step_count": "llm_call_count + tool_call_count", "tokens": TOKENS}

@@ -50,3 +50,9 @@ def score_results(reader: Reader, conversation_ids: Collection[str]) -> dict[str
 
 def of_turn(results: Iterable[Result], turn_id: str) -> list[Result]:
     return [result for result in results if result.turn_id == turn_id]
+
+
+def failed_checks(reader: Reader, id_column: str) -> set[str]:
+    """The ids of the turns, or of the conversations, that failed a check."""
+    query = f"SELECT DISTINCT {id_column} FROM scores WHERE source = 'telemetry' AND passed = (1 = 0)"
+    return set(reader.sql(query)[0].drop_null().to_pylist())

@@ -37,7 +37,7 @@ def detail(entry: Entry, raised: Sequence[RaisedException] = ()) -> list[Block]:
 def _blocks(entry: Entry, failure: list[Block]) -> list[Block]:
     match entry:
         case entries.TurnStart():
-            return _turn(entry.turn, _failure(entry.turn.error, ()))
+            return _turn(entry.turn, _failure(entry.turn.error, ()), entry.has_failed_check)
         case entries.Failure():
             return _turn(entry.turn, failure)
         case entries.ToolUse():
@@ -90,7 +90,7 @@ def _words(entry: Entry) -> list[Block]:
     return [*blocks, *heading("LLM call"), _call_fields(entry.llm_call)] if entry.llm_call else blocks
 
 
-def _turn(turn: Turn, failure: list[Block]) -> list[Block]:
+def _turn(turn: Turn, failure: list[Block], has_failed_check: bool = False) -> list[Block]:
     about = {
         "Agent": turn.agent_name,
         "Model": turn.model,
@@ -107,9 +107,16 @@ def _turn(turn: Turn, failure: list[Block]) -> list[Block]:
         "Read as": turn.producer,
     }
     ids = {"Conversation": turn.conversation_id, "Turn": turn.turn_id, "Trace": turn.trace_id}
-    title = Text.assemble(glyphs.status(turn.status, turn.error_count), (f" Turn {turn.turn_index}", "heading"))
+    glyph = glyphs.status(turn.status, turn.error_count, has_failed_check)
+    title = Text.assemble(glyph, (f" Turn {turn.turn_index}", "heading"))
     hints = [block for hint in turn.hints or () for block in (BLANK, *content.plain(hint, "warning"))]
-    blocks = [row(title, Text(turn.status, "muted")), *failure, *hints, BLANK, content.fields(about)]
+    blocks = [
+        row(title, Text("failed a check" if has_failed_check else turn.status, "muted")),
+        *failure,
+        *hints,
+        BLANK,
+        content.fields(about),
+    ]
     return [*blocks, *heading("Ids"), content.fields(ids), *_key_hint("t shows its timeline, r its attributes")]
 
 

@@ -70,11 +70,13 @@ def dot_chart(
     if not known:
         return Text("not recorded", "absent")
     rows, low, high = max(2, height - 1), min([*known, *bounds]), max([*known, *bounds])
+    if low == high:
+        low, high = min(low, 0), max(high, 0) if high else 1
     pitch = max(1, min(_WIDEST_BAR, (width - AXIS_WIDTH) // len(points)))
-    levels = [None if each is None else round((each - low) / (high - low or 1) * (rows - 1)) for _, each in points]
+    levels = [None if each is None else round((each - low) / (high - low) * (rows - 1)) for _, each in points]
     chart = Text(no_wrap=True, overflow="crop")
     for level in reversed(range(rows)):
-        tick = as_text(low) if level == 0 else as_text(high) if level == rows - 1 and high > low else ""
+        tick = as_text(low) if level == 0 else as_text(high) if level == rows - 1 else ""
         chart.append(f"{tick:>{AXIS_WIDTH - 1}}{'┤' if tick else '│'}", "muted")
         chart.append("".join(("●" if each == level else "").ljust(pitch) for each in levels) + "\n", "tool")
     return chart.append(_time_axis(points, pitch), "muted")

@@ -156,7 +156,10 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         self._sort_by(self._order.field)
 
     def action_error(self, step: int) -> None:
-        if self._shown and (index := self._shown[2].next_failure(self.grid.cursor, step)) is not None:
+        self._scores.with_failed_checks(self.ID_FIELD, lambda ids: self._go_to_error(step, ids))
+
+    def _go_to_error(self, step: int, failed_checks: set[str]) -> None:
+        if self._shown and (index := self._shown[2].next_failure(self.grid.cursor, step, failed_checks)) is not None:
             self.grid.move_to(index)
         else:
             self.notify("Nothing in this list failed.")

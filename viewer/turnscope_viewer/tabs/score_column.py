@@ -10,7 +10,7 @@ from textual.widget import Widget
 from turnscope_reader.queries.filters import SCORE, Filter
 from turnscope_reader.queries.listing import ConversationRow, TurnRow
 from turnscope_reader.queries.score_filters import chosen_name
-from turnscope_reader.queries.scores import Result, of_turn, score_results
+from turnscope_reader.queries.scores import Result, failed_checks, of_turn, score_results
 from turnscope_reader.terminal import glyphs, scores
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.widgets.grid import Column
@@ -23,7 +23,7 @@ _ROOM_FOR_BOTH = 100
 
 class ScoreColumn(Generic[Row]):
     def __init__(self, owner: Widget, changed: Callable[[], object]) -> None:
-        self._changed = changed
+        self._owner, self._changed = owner, changed
         self._results: dict[str, list[Result]] = {}
         self._filter = Filter()
         self._is_shown = False
@@ -35,6 +35,13 @@ class ScoreColumn(Generic[Row]):
 
     def reload(self) -> None:
         self._fetch.again()
+
+    def with_failed_checks(self, id_column: str, use: Callable[[set[str]], object]) -> None:
+        """A list that shows no scores asks for nothing, and so answers at once."""
+        if self._is_shown:
+            Fetch(self._owner, use).start(lambda reader: failed_checks(reader, id_column))
+        else:
+            use(set())
 
     def added_to(self, columns: Sequence[Column[Row]]) -> Sequence[Column[Row]]:
         if not self._is_shown:
