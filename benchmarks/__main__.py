@@ -1,8 +1,8 @@
 import argparse
 
-from benchmarks import assistants, exporter, growth, ingest, large_content, report, rivals, scale, scores
+from benchmarks import assistants, exporter, growth, ingest, large_content, replay, report, rivals, scale, scores
 
-USUAL = ["ingest", "scale", "exporter", "large", "growth", "assistants", "scores"]
+USUAL = ["ingest", "scale", "exporter", "large", "growth", "assistants", "replay", "scores"]
 
 parser = argparse.ArgumentParser("make bench ARGS=", description="With no part named, runs all but `rivals`.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"one of {', '.join(USUAL)}, rivals")
@@ -33,3 +33,5 @@ if "growth" in parts:
     growth.measure()
 if "scores" in parts:
     scores.measure()
+if "replay" in parts:
+    replay.measure()

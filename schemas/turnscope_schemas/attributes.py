@@ -14,6 +14,7 @@ AGENT_VERSION = "gen_ai.agent.version"
 WORKFLOW_NAME = "gen_ai.workflow.name"
 
 PROVIDER = "gen_ai.provider.name"
+REQUEST_PREFIX = "gen_ai.request."
 REQUEST_MODEL = "gen_ai.request.model"
 PREVIOUS_RESPONSE_ID = "gen_ai.request.previous_response.id"
 RESPONSE_MODEL = "gen_ai.response.model"

@@ -91,7 +91,7 @@ async def test_the_context_shows_what_a_history_processor_dropped(samples):
         assert "−       My name is Mei." in viewer.text
         assert "+       Plan a day trip to Nara." in viewer.text
         await viewer.press("y")
-        given = [message["parts"][0]["content"] for message in json.loads(viewer.app.clipboard)["messages"]]
+        given = [message["content"] for message in json.loads(viewer.app.clipboard)["messages"]]
         assert given == ["I live in Osaka.", "Noted: Osaka.", "Plan a day trip to Nara."]
         await viewer.press("]")
         assert "−       I live in Osaka." in viewer.text

@@ -57,6 +57,12 @@ def _export(
         str | None, options.option("--until", "End with this turn: its number (-1 is the last) or id.", metavar="TURN")
     ] = None,
     turn: Annotated[str | None, options.option("--turn", "Only this turn's own messages.", metavar="TURN")] = None,
+    call: Annotated[
+        str | None,
+        options.option(
+            "--call", "One LLM call of the turn, as a Chat Completions request: its number or span id.", metavar="CALL"
+        ),
+    ] = None,
     fork: Annotated[
         str | None,
         options.option("--fork", "Make a pydantic-ai history start a new conversation, with this id.", metavar="[ID]"),
@@ -72,6 +78,11 @@ def _export(
     clickhouse: options.ClickHouse = None,
 ) -> None:
     """Write a transcript, a data set, OTLP or a history to resume."""
+    if call is not None:
+        if len(ids or ()) != 1 or filter or everything or until or fork or format not in (None, ExportFormat.OPENAI):
+            raise typer.BadParameter("--call takes one id, with at most --turn and --output")
+        _write_call(options.reader_for(db, url, clickhouse), "".join(ids or ()), turn, call, output)
+        return
     format = format or _suggested_by(output)
     is_one = len(ids or ()) == 1
     if [bool(ids), filter is not None, everything].count(True) != 1:
@@ -98,6 +109,16 @@ def _export(
             _write(export_one(reader, found[0], format, until=until, turn=turn, fork=fork), output)
         else:
             _write(export_many(reader, list(dict.fromkeys(found)), format), output)
+
+
+def _write_call(reader: Reader, identifier: str, turn: str | None, call: str, output: Path | None) -> None:
+    from turnscope_reader.exports.request import export_call
+    from turnscope_reader.ids import find
+    from turnscope_reader.transcript.lineage import Window
+
+    with exit_codes():
+        location = find(reader, identifier)
+        _write([export_call(reader, location.conversation_id, Window.at(location, turn) or Window(), call)], output)
 
 
 def _suggested_by(output: Path | None) -> ExportFormat:

@@ -152,7 +152,8 @@ class TurnscopeApp(AppState):
         what, text = event.what, event.text
         if text:
             self.copy_to_clipboard(text)
-        self.notify(f"Copied the {what}, {plural(len(text), 'character')}." if text else "There is no text to copy.")
+        done = f"Copied the {what}, {plural(len(text), 'character')}." if text else "There is no text to copy."
+        self.notify(printable(" ".join([done, *event.notes])), markup=False)
 
     def on_export_conversation(self, event: ExportConversation) -> None:
         conversation_id = event.conversation_id

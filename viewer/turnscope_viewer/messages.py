@@ -48,6 +48,7 @@ class CompareExperiments(Message):
 class CopyText(Message):
     what: str
     text: str
+    notes: tuple[str, ...] = ()
 
 
 @dataclass

@@ -11,6 +11,7 @@ from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
 from turnscope_collector.normalised.message import ASSISTANT, SYSTEM
 from turnscope_collector.normalised.step import Kind, Step
+from turnscope_schemas.openinference import INVOCATION_PARAMETERS
 
 _KIND = "openinference.span.kind"
 INPUT, OUTPUT = "input.value", "output.value"
@@ -189,7 +190,7 @@ def _flat_tool_call(item: Attributes) -> Attributes:
 
 
 def _requested_model(span: Span) -> str | None:
-    return text(json_mapping(span.attributes.get("llm.invocation_parameters")).get("model"))
+    return text(json_mapping(span.attributes.get(INVOCATION_PARAMETERS)).get("model"))
 
 
 def value(span: Span, key: str) -> Any:
@@ -233,7 +234,7 @@ DIALECT = Dialect(
         "llm.function_call",
         "llm.prompt_template",
         "llm.tools",
-        "llm.invocation_parameters",
+        INVOCATION_PARAMETERS,
         "tool.parameters",
         "tool_call.function.arguments",
         "retrieval.documents",

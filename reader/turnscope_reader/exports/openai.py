@@ -28,7 +28,7 @@ def as_chat(conversation: ConversationRows, contexts: Contexts, notes: list[str]
     offered = {
         name: tool for rows in conversation.turns for each in own_calls(rows) for name, tool in tools_of(each).items()
     }
-    tools = [_tool(tool) for tool in offered.values() if isinstance(tool, dict) and tool.get("name")]
+    tools = [chat_tool(tool) for tool in offered.values() if isinstance(tool, dict) and tool.get("name")]
     return {"messages": messages, "tools": tools} if tools else {"messages": messages}
 
 
@@ -80,6 +80,9 @@ def _content(part: Part, notes: list[str]) -> Json | None:
     return None
 
 
-def _tool(definition: Json) -> Json:
-    function = {field: definition[field] for field in ("name", "description", "parameters") if definition.get(field)}
+def chat_tool(definition: Json) -> Json:
+    # Anthropic's name for the schema, and those of MCP and the Vercel AI SDK.
+    definition = {"parameters": definition.get("input_schema") or definition.get("inputSchema")} | definition
+    fields = ("name", "description", "parameters", "strict")
+    function = {field: definition[field] for field in fields if definition.get(field)}
     return {"type": "function", "function": function}

@@ -15,6 +15,7 @@ from turnscope.recording.capture import own_provider
 from turnscope.replaying.cases import Case
 from turnscope.replaying.differences import Clean, Request, Spoken, first_difference
 from turnscope.replaying.outcomes import DivergedError, RecordedError
+from turnscope_reader.exports.openai import chat_tool
 from turnscope_reader.exports.pydantic_ai.messages import reply_facts
 from turnscope_reader.exports.pydantic_ai.parts import Json, reply_parts
 from turnscope_reader.exports.pydantic_ai.reported_history import ReportedMessage, is_pydantic_ai
@@ -86,7 +87,8 @@ class RecordedReplies:
             recorded = _request(before, call.system_instructions, context)
         else:
             # Only the list of tools was recorded, if that, and an output tool is one of those.
-            tools = _definitions(tools_of(call).values(), "parameters") or None
+            defined = [chat_tool(tool)["function"] for tool in tools_of(call).values() if isinstance(tool, dict)]
+            tools = _definitions(defined, "parameters") or None
             recorded = Request(tools, None, call.system_instructions, context)
             listed = _dumped(parameters)
             now = now._replace(tools=_definitions([*_offered(listed), *listed["output_tools"]]))

@@ -1,16 +1,17 @@
 """What one LLM call was given."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from turnscope_reader.exports import Export
+from turnscope_reader.exports.request import export_request
 from turnscope_reader.formatting import dotted
 from turnscope_reader.terminal.canvas import Block
-from turnscope_reader.transcript.context import Context, load_context, tools_of
+from turnscope_reader.transcript.context import Context, load_context
 from turnscope_reader.transcript.load import Transcript
 from turnscope_reader.transcript.rows import span_key
 from turnscope_reader.transcript.sliding_window import slid_to
-from turnscope_reader.transcript.values import pretty
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import LlmCall, Turn
 from turnscope_viewer.live.fetch import Fetch
@@ -25,7 +26,7 @@ class ContextScreen(InnerScreen):
         Binding("left_square_bracket,left,h", "call(-1)", "Previous call", id="previous-call"),
         Binding("right_square_bracket,right,l", "call(1)", "Next call", id="next-call"),
         Binding("a", "show_all", "All", tooltip="Show or fold what did not change", id="show-all"),
-        Binding("y", "copy", "Copy", tooltip="Copy the instructions, tools and messages as JSON", id="copy"),
+        Binding("y", "copy", "Copy", tooltip="Copy it as a Chat Completions request", id="copy"),
     ]
 
     def __init__(self, transcript: Transcript, call: LlmCall) -> None:
@@ -34,8 +35,8 @@ class ContextScreen(InnerScreen):
         self._calls = transcript.llm_calls
         self._index = list(map(span_key, self._calls)).index(span_key(call))
         self._is_whole = False
-        self._shown: Context | None = None
         self._fetch = Fetch(self, self._show)
+        self._copying = Fetch(self, self._copy)
 
     def on_mount(self) -> None:
         self._load()
@@ -50,17 +51,19 @@ class ContextScreen(InnerScreen):
         self._load()
 
     def action_copy(self) -> None:
-        if context := self._shown:
-            request: dict[str, Any] = {
-                "system_instructions": context.call.system_instructions,
-                "tools": list(tools_of(context.call).values()),
-                "messages": [m.model_dump(include={"role", "parts"}, exclude_unset=True) for m in context.messages],
-            }
-            self.post_message(CopyText("context", pretty(request)))
+        call = self._calls[self._index]
+        turn = self._turn_of(call)
+        self._copying.start(lambda reader: export_request(reader, turn, call))
+
+    def _copy(self, request: Export) -> None:
+        self.post_message(CopyText("request", request.content.decode(), request.notes))
+
+    def _turn_of(self, call: LlmCall) -> Turn:
+        return next(rows.turn for rows in self._transcript.rows if call in rows.steps)
 
     def _load(self) -> None:
         known, call, is_whole = self._transcript, self._calls[self._index], self._is_whole
-        turn = next(rows.turn for rows in known.rows if call in rows.steps)
+        turn = self._turn_of(call)
 
         def load(reader: Reader) -> tuple[Transcript, Turn, Context, list[Block]]:
             context = load_context(reader, known.call_pair(call))
@@ -69,8 +72,8 @@ class ContextScreen(InnerScreen):
         self._fetch.start(load)
 
     def _show(self, loaded: tuple[Transcript, Turn, Context, list[Block]]) -> None:
-        transcript, turn, self._shown, blocks = loaded
-        call = self._shown.call
+        transcript, turn, context, blocks = loaded
+        call = context.call
         if span_key(call) in (keys := list(map(span_key, transcript.llm_calls))):
             self._transcript, self._calls, self._index = transcript, transcript.llm_calls, keys.index(span_key(call))
         place = None if transcript.is_partial else f"call {self._index + 1} of {len(self._calls)}"
