@@ -36,7 +36,7 @@ def turns_at(reader: Reader, places: Collection[Location], filter: Filter) -> li
         conditions.append(_NOT_REPLAYS)
     query = """
         SELECT conversation_id, turn_id, if(turn_id = span_id, trace_id, '') AS own_trace_id, started_at
-        FROM {rows} AND {conditions} ORDER BY started_at, conversation_id"""
+        FROM (SELECT * FROM {rows}) chosen_turns WHERE {conditions} ORDER BY started_at, conversation_id"""
     found = sql(query, rows=selected(TURNS, filter), conditions=joined(" AND ", conditions)).run(reader)
     return list(map(TurnKey, *(column.to_pylist() for column in found.columns[:3])))
 
