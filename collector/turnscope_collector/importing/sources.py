@@ -123,7 +123,7 @@ def find_session_files(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def _may_be_session(source: Source) -> bool:
-    return source.is_named or source.path.suffix.lower() == ".jsonl"
+    return source.is_named or source.path.name.lower().endswith((".jsonl", ".jsonl.gz", ".jsonl.zst"))
 
 
 def _holds_otlp(path: Path) -> bool:

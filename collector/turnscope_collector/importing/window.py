@@ -18,6 +18,10 @@ _EXPANDED_FREELY_BYTES = 256 * 2**20
 _COMPRESSION = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)")
 
 
+def is_compressed(stream: io.BufferedReader) -> bool:
+    return bool(_COMPRESSION.match(stream.peek()))
+
+
 class Window:
     def __init__(self, stream: io.BufferedReader) -> None:
         self.data = bytearray()

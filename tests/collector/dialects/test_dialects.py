@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.assistants import telemetry
 from tests.support.otlp import Trace, assistant, logs_request, spans_request, turn, user
 from tests.support.recordings import RECORDINGS, batches
 from turnscope_collector.access.local import StoreReader
@@ -50,7 +51,8 @@ def openinference(kind, prompt=None, answer=None, **more):
 
 
 def test_every_dialect_has_a_recording():
-    spans = (span for name in RECORDINGS for batch in batches(name) for span in batch.spans)
+    spans = [span for name in RECORDINGS for batch in batches(name) for span in batch.spans]
+    spans += telemetry("claude-code/fork").spans
     # The exporter's own tests run it live, and Spring AI has only hand-made cases.
     assert {read_step(span).producer for span in spans} == {dialect.name for dialect in DIALECTS} - {
         "turnscope",

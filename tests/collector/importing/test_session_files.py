@@ -1,4 +1,5 @@
 import codecs
+import gzip
 import re
 import shutil
 import threading
@@ -9,10 +10,16 @@ import pytest
 
 from tests.support.assistants import SESSIONS, files_of, import_files, telemetry
 from tests.support.database import Reading
+from turnscope.samples import open_samples
 from turnscope_collector.importing.sessions.cursors import Cursors
+from turnscope_collector.importing.sources import find_sources
 from turnscope_collector.importing.watching import Watch
+from turnscope_collector.importing.writing import write_otlp
 from turnscope_collector.privacy.options import NO_PRIVACY, Privacy
 from turnscope_collector.store.maintenance import ages, deleting, removal
+from turnscope_reader.ids import Location
+from turnscope_reader.marking import write_marks
+from turnscope_reader.marks.mark import change
 
 HOMES = {"claude-code": ".claude", "codex": ".codex", "gemini-cli": ".gemini"}
 TURNS = "SELECT turn_id, trace_id, span_id, status, user_text, assistant_text, input_tokens, project FROM turns"
@@ -87,6 +94,14 @@ def test_a_file_saved_another_way_reads_the_same(db, tmp_path):
     assert import_files(db, [clean]) == 0
 
 
+def test_a_session_that_is_compressed_and_moved_is_still_known(db, tmp_path):
+    plain, cursors = only_file("codex/failures"), Cursors(None)
+    (packed := tmp_path / f"{plain.name}.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    assert import_files(db, [packed], cursors=cursors) > 0
+    assert db.value("SELECT count(*) FROM turns") == 3
+    assert [list(source.read(db.path)) for source in find_sources([plain], cursors)] == [[]]
+
+
 def test_a_broken_row_is_reported_once_and_costs_only_itself(receiver, run, tmp_path):
     lines = only_file("codex/failures").read_bytes().splitlines(keepends=True)
     (file := tmp_path / "rollout.jsonl").write_bytes(b"".join([*lines[:3], b'{"type": "resp\n', *lines[3:]]))
@@ -94,6 +109,21 @@ def test_a_broken_row_is_reported_once_and_costs_only_itself(receiver, run, tmp_
     assert (first[0], second[0]) == (1, 0)
     assert f"{file}:4: this row was left out" in first[1]
     assert Reading(receiver.reader).value("SELECT count(*) FROM turns") == 3
+
+
+def test_a_mark_stays_on_its_turn_when_the_file_joins_the_telemetry(db):
+    db.store.add(telemetry("claude-code/defaults"))
+    [turn] = db.tuples("SELECT conversation_id, turn_id FROM turns WHERE turn_index = 1")
+    write_marks(db.reader, write_otlp, [(Location(*turn), change("bad"))])
+    import_files(db, files_of("claude-code/defaults"))
+    assert db.tuples("SELECT conversation_id, turn_id FROM scores WHERE label = 'bad'") == [turn]
+
+
+def test_the_demo_has_a_coding_session():
+    with open_samples() as reader:
+        assert Reading(reader).tuples("SELECT agent_name, turn_count FROM conversations WHERE project <> ''") == [
+            ("codex", 2)
+        ]
 
 
 def test_redaction_applies_to_rows(db):

@@ -140,9 +140,5 @@ def exit_code(pattern: re.Pattern[str], output: Any) -> int | None:
     return int(found[1]) if found else None
 
 
-def is_true(value: Any) -> bool:
-    return value is True or value == "true"
-
-
 def is_false(value: Any) -> bool:
     return value is False or value == "false"

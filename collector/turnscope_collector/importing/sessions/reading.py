@@ -1,10 +1,13 @@
 """Cuts the new part of a session file into entries, each with rows of one turn."""
 
 import codecs
+import io
+import os
 from collections.abc import Iterator
 from copy import deepcopy
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO, NamedTuple
 
 from msgspec import Raw
@@ -19,6 +22,7 @@ from turnscope_collector.importing.entries import MAX_ENTRY_BYTES, Entry, Place,
 from turnscope_collector.importing.formats.session_rows import SessionRows
 from turnscope_collector.importing.json_values import REQUEST
 from turnscope_collector.importing.sessions.cursors import Cursor, Cursors
+from turnscope_collector.importing.window import VIEW_BYTES, Window, is_compressed
 
 _HEAD_LINES = 20
 _HEAD_LINE_BYTES = 16 * 2**20
@@ -39,14 +43,26 @@ class SessionFile(NamedTuple):
     def at(cls, path: Path) -> "SessionFile | None":
         """None for a file of another kind. Raises `OSError`."""
         with path.open("rb") as stream:
-            for line, row in _head(stream):
+            for line, row in _head(io.BytesIO(Window(stream).data) if is_compressed(stream) else stream):
                 for assistant in ASSISTANTS.values():
                     if position := assistant.files.open(path.resolve(), row):
-                        return cls(assistant, xxh3_64_intdigest(bytes(Path(path.name)) + line), position)
+                        return cls(
+                            assistant, xxh3_64_intdigest(os.fsencode(path.name.partition(".")[0]) + line), position
+                        )
         return None
 
-    def entries(self, stream: BinaryIO, cursors: Cursors) -> Iterator[Entry | Problem]:
-        return _Reading(self, stream, cursors).entries()
+    def entries(self, stream: io.BufferedReader, cursors: Cursors) -> Iterator[Entry | Problem]:
+        if not is_compressed(stream):
+            yield from _Reading(self, stream, cursors).entries()
+            return
+        # Going on from a cursor needs a file in which one can seek.
+        window = Window(stream)
+        with TemporaryFile() as plain:
+            while window.fill(VIEW_BYTES) or window.data:
+                plain.write(window.take(VIEW_BYTES))
+            yield from _Reading(self, plain, cursors).entries()
+        if window.damage:
+            yield Problem(Place(), f"it could not be read to its end: {window.damage}")
 
 
 def _head(stream: BinaryIO) -> Iterator[tuple[bytes, Row]]:

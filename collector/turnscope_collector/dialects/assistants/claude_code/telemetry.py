@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from turnscope_collector.decode.records import STATUS_ERROR, Attributes, Log, Span
+from turnscope_collector.decode.records import STATUS_ERROR, Log, Span
 from turnscope_collector.dialects.assistants.assistant import Membership, Telemetry
 from turnscope_collector.dialects.assistants.claude_code import common
+from turnscope_collector.dialects.assistants.claude_code.attributes import add_request_body, describe, judge, parameters
 from turnscope_collector.dialects.assistants.runs import MADE_UP, Call, Run, Tool, is_false, started_ns, text_part
-from turnscope_collector.dialects.common import messages
-from turnscope_collector.dialects.values import amount, count, decoded, json_mapping, text
+from turnscope_collector.dialects.values import decoded, json_mapping, text
 from turnscope_schemas import attributes as names
 
 _SCOPE = "com.anthropic.claude_code"
@@ -21,7 +21,6 @@ _TOOL_EVENTS = ("tool_decision", "tool_result")
 _EVENTS = ("user_prompt", *_CALL_EVENTS, *_TOOL_EVENTS, "subagent_completed", "api_request_body", "api_response_body")
 _MAIN_SOURCE = re.compile(r"sdk|repl_main_thread|agent\b|$")
 _BACKGROUND_SOURCE = re.compile(r"compact|title|summary|suggestion|quota")
-_MESSAGES = messages.MessageReader(placeholder="<REDACTED>")
 
 
 def _claims_span(span: Span) -> bool:
@@ -105,15 +104,15 @@ class _Reader:
         if event == "assistant_response":
             self._call(log, at_ns, at_ns).parts.append(text_part(_shown(get("response"))))
         elif event in _CALL_EVENTS:
-            _describe(call := self._call(log, start_ns, at_ns), log.attributes)
+            describe(call := self._call(log, start_ns, at_ns), log.attributes)
             call.start_ns = min(call.start_ns, start_ns)
             call.error = text(get("error")) or "the request failed" if event == "api_error" else None
         elif event in _TOOL_EVENTS:
             tool = self._tool(log, start_ns, at_ns)
             tool.end_ns = max(tool.end_ns, at_ns)
-            tool.arguments = decoded(_shown(get("tool_input"))) or tool.arguments or _parameters(get("tool_parameters"))
+            tool.arguments = decoded(_shown(get("tool_input"))) or tool.arguments or parameters(get("tool_parameters"))
             self._askers[tool] = text(get("request_id"))
-            _judge(tool, log.attributes)
+            judge(tool, log.attributes)
         elif event == "api_request_body":
             self._bodies[text(get("request_body_id"))] = get("body")
         elif event == "api_response_body" and get("request_id"):
@@ -126,20 +125,20 @@ class _Reader:
     def span(self, span: Span) -> None:
         kind, get = span.name.removeprefix(_PREFIX), span.attributes.get
         if kind == "llm_request":
-            _describe(call := self._call(span, span.start_ns, span.end_ns), span.attributes)
+            describe(call := self._call(span, span.start_ns, span.end_ns), span.attributes)
             call.span_id, call.start_ns, call.end_ns = span.span_id, span.start_ns, span.end_ns
             if span.status_code == STATUS_ERROR or is_false(get("success")):
                 call.error = call.error or text(get("error")) or span.status_message or "the request failed"
         elif kind == "tool":
             tool = self._tools[span.span_id] = self._tool(span, span.start_ns, span.end_ns)
             tool.span_id, tool.start_ns, tool.end_ns = span.span_id, span.start_ns, span.end_ns
-            tool.arguments = tool.arguments or _parameters(span.attributes)
+            tool.arguments = tool.arguments or parameters(span.attributes)
             for output in (event.attributes for event in span.events if event.name == "tool.output"):
                 tool.result = output.get("content", output.get("output", output.get("diff")))
         elif kind.startswith("tool.") and (get("tool_use_id") or span.parent_span_id in self._tools):
             tool = self._tools.get(span.parent_span_id) or self._tool(span, span.start_ns, span.end_ns)
             self._tools[span.span_id] = tool
-            _judge(tool, span.attributes)
+            judge(tool, span.attributes)
 
     def runs(self) -> list[Run]:
         for agent, parent_span_id in self._parent_spans.items():
@@ -147,7 +146,7 @@ class _Reader:
                 agent.caller_id = caller.id
         for request_id, body_id in self._body_ids.items():
             if call := self._calls.get(request_id):
-                _add_request_body(call, json_mapping(self._bodies.get(body_id)))
+                add_request_body(call, json_mapping(self._bodies.get(body_id)))
         runs = [*self._turns, *self._agents.values()]
         for run in runs:
             run.calls.sort(key=lambda call: call.start_ns)
@@ -253,41 +252,6 @@ def _unnamed_twin(run: Run, record: Span | Log, start_ns: int, end_ns: int) -> C
         return next(iter(unnamed), None) if _event(record) == "assistant_response" else None
     overlapping = [call for call in unnamed if not call.span_id and start_ns < call.end_ns and call.start_ns < end_ns]
     return min(overlapping, key=lambda call: abs(call.end_ns - end_ns), default=None)
-
-
-def _describe(call: Call, attributes: Attributes) -> None:
-    get = attributes.get
-    if "input_tokens" in attributes:
-        figures = common.usage(
-            *map(get, ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens"))
-        )
-        cost = amount(get("cost_usd")) or call.usage.cost_usd
-        call.usage = figures._replace(reasoning_tokens=count(get(names.REASONING_TOKENS)), cost_usd=cost)
-    call.model = text(get("model")) or call.model
-    call.time_to_first_chunk_ms = amount(get("ttft_ms")) or call.time_to_first_chunk_ms
-    call.response_id, call.finish_reason = text(get(names.RESPONSE_ID)), text(get("stop_reason"))
-    call.tool_definitions = messages.tool_definitions(get(names.TOOL_DEFINITIONS))
-
-
-def _add_request_body(call: Call, body: Attributes) -> None:
-    """A long body is cut short, and then says nothing."""
-    if "messages" in body:
-        call.context, call.instructions = _MESSAGES.value(body["messages"]), messages.instructions(body.get("system"))
-        call.tool_definitions = messages.tool_definitions(body.get("tools"))
-
-
-def _judge(tool: Tool, attributes: Attributes) -> None:
-    if attributes.get("decision") == "reject":
-        tool.refuse()
-    elif is_false(attributes.get("success")):
-        tool.error = tool.error or text(attributes.get("error") or attributes.get("error_type")) or "failed"
-
-
-def _parameters(summary: Any) -> dict[str, Any] | None:
-    """The few arguments that are reported before a tool runs, under their own names."""
-    known = {"full_command": "command", "file_path": "file_path", "subagent_type": "subagent_type"}
-    found = json_mapping(summary)
-    return {name: found[key] for key, name in known.items() if key in found} or None
 
 
 TELEMETRY = Telemetry(
