@@ -109,6 +109,7 @@ def _read_messages(span: Span, step: Step, reader: messages.MessageReader) -> No
     if _is_conventional(other_output):
         outputs, other_output = reader.attribute(span, produced, ASSISTANT) or (), None
         step.outputs = messages.one_reply(outputs) if step.kind is Kind.LLM else outputs
+        step.has_empty_reply = not outputs and "role" in str(get(produced))
     exchange.fill(step, other_input, other_output, reader)
 
 

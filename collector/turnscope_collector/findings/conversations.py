@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from turnscope_collector.normalised.message import SYSTEM, Message
+from turnscope_collector.normalised.step import Step
 
 
 class Turn(Struct, gc=False):
@@ -58,6 +59,11 @@ class Content(Protocol):
     def load_contexts(self, calls: Collection[Call]) -> None: ...
 
     def messages(self, keys: Iterable[int | None]) -> Mapping[int, Message]: ...
+
+
+def is_content_whole(call: Step) -> bool:
+    """A producer that withholds words withholds all of them, so the first few messages tell."""
+    return not call.hints and None not in [message.marks for message in (call.inputs or ())[:3]]
 
 
 def paired(calls: Iterable[Call]) -> Iterator[Call]:

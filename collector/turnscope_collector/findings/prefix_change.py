@@ -117,9 +117,7 @@ class Prefixes:
                 return Change("history", f"dropping {self._agent} reasoning", f"{which} came without it")
             difference = Difference.of(before, now)
             what = "the time" if difference.is_in_a_time else "an edit"
-            return Change(
-                "history", f"{what} in {self._agent} history", f"in {which}, {difference}", difference.is_small
-            )
+            return Change("history", f"{what} in {self._agent} history", f"in {which}, {difference}")
         if len(self._now) < len(self._before):
             evidence = f"it went from {len(self._before):,} messages to {len(self._now):,}"
             return Change("history", f"trimming {self._agent} history", evidence)

@@ -124,6 +124,8 @@ class Step(Struct, kw_only=True, gc=False):
     """An LLM call's context, or what an agent was asked."""
     outputs: tuple[Message, ...] = ()
     """An LLM call's one reply, or what an agent says it produced."""
+    has_empty_reply: bool = False
+    """A reply was recorded, and it has no parts."""
     history: tuple[Message, ...] | None = None
     """The whole conversation as an agent held it when it ended."""
     history_start: int | None = None

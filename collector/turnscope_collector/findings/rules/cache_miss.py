@@ -8,6 +8,8 @@ from turnscope_collector.findings.finding import Finding, whose
 from turnscope_collector.findings.prefix_change import Change, Prefixes
 
 _SMALLEST_SHARE = 0.05
+# A provider may cache a little less than it could. With no change to show, only a larger loss is worth a word.
+_FEWEST_UNEXPLAINED_TOKENS = 2_000
 
 
 def find(calls: Sequence[Call], content: Content) -> Iterator[tuple[Turn, Finding]]:
@@ -62,14 +64,19 @@ def _changed(previous: Call, call: Call, change: Change, is_exact: bool) -> Find
 
 
 def _unchanged(previous: Call, call: Call, is_recorded: bool) -> Finding | None:
-    if not (tokens := _missed(previous, call)) or (call.cache_read_tokens is None and not call.cache_write_tokens):
+    is_reported = call.cache_read_tokens is not None or call.cache_write_tokens
+    if not is_reported or (tokens := _missed(previous, call)) < _FEWEST_UNEXPLAINED_TOKENS:
         return None
     agent, lost = whose(call.agent_name), f"{tokens:,} cached tokens were lost"
     if caching.has_expired(previous, call):
         pause = caching.minutes_between(previous, call)
         message = f"{lost}, and had probably expired: the call before began {pause:,.0f} minutes earlier."
         return _finding(call, "expired", f"{agent} cache expired in a pause", message, tokens)
-    why = "the tools, instructions and history are unchanged" if is_recorded else "the prompt was not recorded whole"
+    why = (
+        "the recorded tools, instructions and history are unchanged"
+        if is_recorded
+        else "the prompt was not recorded whole"
+    )
     message = f"{lost}, with no visible cause: {why}."
     return _finding(call, "unknown", f"{agent} cache was lost with no visible cause", message, tokens)
 

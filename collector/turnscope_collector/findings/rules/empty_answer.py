@@ -6,8 +6,9 @@ from turnscope_collector.assembly.segment import PlacedStep
 from turnscope_collector.findings.finding import Finding, whose
 from turnscope_collector.findings.rules.truncated import finish_reason
 from turnscope_collector.findings.runs import Run
-from turnscope_collector.normalised.message import REASONING, TEXT
+from turnscope_collector.normalised.message import ASSISTANT, REASONING, TEXT, message
 
+_NOTHING = message(ASSISTANT, [])
 _NORMAL_ENDINGS = ("", "stop", "end_turn", "completed", "complete")
 # Providers bill a few tokens for an empty reply. Many more mean that something was said, and not recorded.
 _MOST_TOKENS = 20
@@ -16,7 +17,7 @@ _MOST_TOKENS = 20
 def find(run: Run) -> Iterator[Finding]:
     for placed in run.calls:
         call, usage = placed.step, placed.usage
-        if call.outputs and not call.outputs[0].calls_tools and _is_empty(run, placed):
+        if (not call.outputs[0].calls_tools if call.outputs else call.has_empty_reply) and _is_empty(run, placed):
             yield Finding(
                 kind="empty_answer",
                 span_id=call.span_id,
@@ -28,11 +29,12 @@ def find(run: Run) -> Iterator[Finding]:
 
 
 def _is_empty(run: Run, placed: PlacedStep) -> bool:
-    call, usage, reply = placed.step, placed.usage, placed.step.outputs[0]
+    call, usage = placed.step, placed.usage
+    reply = call.outputs[0] if call.outputs else _NOTHING
     if (reply.text and not reply.text.isspace()) or call.error or call.hints:
         return False
     is_blank = all(part["type"] == REASONING or (part["type"] == TEXT and "content" in part) for part in reply.parts)
-    records_content = any(message.text for message in call.inputs or ())
+    records_content = any(each.text for each in call.inputs or ())
     ended_normally = finish_reason(call) in _NORMAL_ENDINGS and bool(finish_reason(call) or usage.input_tokens)
     unexplained = (usage.output_tokens or 0) - (usage.reasoning_tokens or len(reply.reasoning or ""))
     # Some producers leave a reply's tool calls out of their record.

@@ -14,6 +14,7 @@ from turnscope_collector.decode.records import Batch, Log, Span
 from turnscope_collector.dialects.assistants import registry as assistants
 from turnscope_collector.dialects.evaluation.registry import stand_in_trace_id
 from turnscope_collector.dialects.evaluation.standard import is_result
+from turnscope_collector.dialects.notices import is_notice
 from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.normalised.billing import OwnPrices
 from turnscope_collector.normalised.step import Step
@@ -59,8 +60,8 @@ class PreparedBatch(Struct, eq=False):
     rejected_spans: int
     own_prices: OwnPrices
     """Those that the turns were priced by. The user may change them before the batch is written."""
-    scored_traces: set[int]
-    """The digests of the traces with scores among their log records, which count even if their spans never come."""
+    spanless_traces: set[int]
+    """Traces with a score or a notice, which count without the span that they name."""
     sessions: Sessions
 
     @property
@@ -77,7 +78,7 @@ class PreparedBatch(Struct, eq=False):
         logged_trace_ids: list[str] = []
         log_counts: Counter[int] = Counter()
         rejected_spans = 0
-        scored_traces: set[int] = set()
+        spanless_traces: set[int] = set()
         sessions = Sessions()
         file_rows: list[Log] = []
         for piece in map(rules.scrub, pieces) if rules.scrub else pieces:
@@ -90,9 +91,9 @@ class PreparedBatch(Struct, eq=False):
             for log in piece.logs:
                 logs.append(_log(log, contents, log_counts))
                 logged_trace_ids.append(log.trace_id or stand_in_trace_id(log) or "")
-                if is_result(log):
+                if is_result(log) or (log.trace_id and is_notice(log)):
                     logs[-1].trace_key = trace_digest(logged_trace_ids[-1])
-                    scored_traces.add(logs[-1].trace_key)
+                    spanless_traces.add(logs[-1].trace_key)
                 elif route := assistants.route(log):
                     logs[-1].trace_key, logged_trace_ids[-1] = sessions.add(route), route.trace_id
                     logs[-1].session_id = route.session_id
@@ -116,7 +117,7 @@ class PreparedBatch(Struct, eq=False):
             derived_rows,
             rejected_spans,
             rules.own_prices,
-            scored_traces,
+            spanless_traces,
             sessions,
         )
 

@@ -74,15 +74,15 @@ def _new_logs(batch: PreparedBatch, traces: Mapping[int, Trace], changed: Change
     for trace_digest, span_id, digest in zip(*columns.values(), strict=True):
         is_new.append(digest not in known)
         known.add(digest)
-        is_scored = trace_digest in batch.scored_traces
-        if is_new[-1] and trace_digest in in_sessions and not is_scored:
+        is_spanless = trace_digest in batch.spanless_traces
+        if is_new[-1] and trace_digest in in_sessions and not is_spanless:
             trace = traces[trace_digest]
             if changed.get(trace) is not batch:
                 changed[trace] = None if trace.has_logs or trace.span_ids else batch
             trace.has_logs = True
-        elif is_new[-1] and (span_id or is_scored):
+        elif is_new[-1] and (span_id or is_spanless):
             trace = traces[trace_digest]
             trace.has_logs = True
-            if is_scored or span_id in trace.span_ids:
+            if is_spanless or span_id in trace.span_ids:
                 changed[trace] = None
     return batch.logs if all(is_new) else batch.logs.filter(is_new)
