@@ -61,6 +61,7 @@ def _opened(source: Source) -> Iterator[Reader]:
     else:
         file = File(path)
         bodies = [entry.body for entry in file.read(Path(os.devnull))]
+        file.sound_entries = len(bodies)
         if complaints := file.complaints():
             raise InvalidInputError(f"{complaints[0]}; `turnscope export --format otlp` writes a file to replay")
         with closing(TemporaryReader(lambda: bodies)) as temporary:

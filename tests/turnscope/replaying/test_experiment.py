@@ -28,6 +28,7 @@ async def test_each_run_is_a_fork_with_the_history_and_today_s_system_prompt_and
             stage.agent("Hello.", "A dot.", system_prompt="Be old."), "Hi", ["What is it?", PICTURE], history=[]
         )
     del stage.results[2:]
+    stage.send(stage.db.store)
     original, seen = stage.results[0].conversation_id, []
     before = stage.db.rows("FROM turns WHERE conversation_id = ? ORDER BY turn_index", original)
 
