@@ -1,13 +1,25 @@
 import argparse
 
-from benchmarks import assistants, exporter, growth, ingest, large_content, replay, report, rivals, scale, scores
+from benchmarks import (
+    assistants,
+    exporter,
+    findings,
+    growth,
+    ingest,
+    large_content,
+    replay,
+    report,
+    rivals,
+    scale,
+    scores,
+)
 
-USUAL = ["ingest", "scale", "exporter", "large", "growth", "assistants", "replay", "scores"]
+USUAL = ["ingest", "scale", "exporter", "large", "growth", "assistants", "replay", "scores", "findings"]
 
 parser = argparse.ArgumentParser("make bench ARGS=", description="With no part named, runs all but `rivals`.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"one of {', '.join(USUAL)}, rivals")
 parser.add_argument("--runs", type=int, default=3, help="how many ingest runs a median is taken of")
-parser.add_argument("--spans", type=int, default=1_000_000, help="how many spans `scale` stores")
+parser.add_argument("--spans", type=int, default=1_000_000, help="how many spans `scale` and `findings` store")
 parser.add_argument("--images", type=int, default=5000, help="how many turns with an image `large` stores")
 parser.add_argument("--megabytes", type=int, default=1000, help="how much `assistants` imports")
 arguments = parser.parse_args()
@@ -35,3 +47,5 @@ if "scores" in parts:
     scores.measure()
 if "replay" in parts:
     replay.measure()
+if "findings" in parts:
+    findings.measure(arguments.spans)
