@@ -200,7 +200,7 @@ def _reply(step: Step) -> int | None:
     if reply.calls_tools:
         # Some instrumentors leave out the ids of the calls, and some the words beside them.
         return _name_digest(" ".join([part.get("name") or "" for part in reply.parts if part["type"] == TOOL_CALL]))
-    return reply.marks[0] & _SMALL if reply.marks else None
+    return reply.marks[0] & _SMALL if reply.marks and not step.omits_tool_requests else None
 
 
 def _arguments(arguments: Any) -> int | None:
