@@ -7,6 +7,7 @@ import sys
 from mcp import Client, StdioServerParameters
 
 from tests.support.otlp import turn
+from tests.support.scores import trial
 from turnscope import mcp_server as served
 from turnscope.mcp_server import PAGE_CHARACTERS, mcp_server
 
@@ -33,7 +34,7 @@ async def test_a_client_on_stdio_finds_a_failed_tool_call_in_the_samples(sample_
     server = StdioServerParameters(command=sys.executable, args=["-m", "turnscope", "mcp", "--db", str(sample_file)])
     async with Client(server) as client:
         tools = (await client.list_tools()).tools
-        assert len(tools) == 5 and all(tool.annotations.read_only_hint and tool.description for tool in tools)
+        assert len(tools) == 7 and all(tool.annotations.read_only_hint and tool.description for tool in tools)
         assert "incident-77" in await text_of(client, "list_conversations", filter="failed:*")
         [hit] = await rows_of(client, "search", text='"timed out" failed:*')
         transcript = await text_of(client, "read_conversation", conversation_id=hit["turn_id"])
@@ -82,3 +83,11 @@ async def test_an_endless_query_is_stopped(db, monkeypatch):
     async with Client(mcp_server(db.reader)) as client:
         endless = "SELECT sum(hash(range)) FROM range(1000000000000000)"
         assert "was stopped" in await text_of(client, "query", is_error=True, sql=endless)
+
+
+async def test_an_assistant_learns_which_case_regressed(db):
+    db.send([*trial("v1", "refund", {"check": True}), *trial("v2", "refund", {"check": False}, at=10)])
+    async with Client(mcp_server(db.reader)) as client:
+        assert "▼ regressed  refund" in await text_of(client, "compare_experiments", a="v1", b="v2")
+        [hit] = await rows_of(client, "search", text="experiment:v2 case:refund")
+        assert hit["scores"] == "check ✗"
