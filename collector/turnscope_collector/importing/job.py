@@ -19,7 +19,8 @@ from turnscope_collector.privacy.options import Privacy
 Entries = list[tuple[Source, Entry]]
 Deliver = Callable[[Bundle], Outcome]
 
-_BUNDLE_BYTES = 4 * 2**20
+# Preparing one takes a worker some 15 times its size.
+_BUNDLE_BYTES = 3 * 2**20
 _BUNDLE_ENTRIES = 5000
 _IN_FLIGHT = 3
 
