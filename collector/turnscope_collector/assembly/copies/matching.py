@@ -21,6 +21,8 @@ CLOCK_SKEW_US = 60_000_000
 """How far apart two records with one response id may lie. A cache or a mock gives the same id again later."""
 
 _FAILED = 1
+_OF_TOOLS = 1
+"""The bit that is set in the digest of a reply that calls tools."""
 _SMALL = 2**31 - 1
 # A record is compared with this many that ended just before it, so that a flood of equal calls takes linear time.
 _NEIGHBOURS = 32
@@ -129,7 +131,7 @@ def _could_be_one(one: Sighting, other: Sighting) -> bool:
             return False
         is_named = not is_across and one.subject == other.subject and _share_an_id(one, other)
         return one.instrumentor != other.instrumentor and (is_named or (is_alike and _coincide(one, other)))
-    words_differ = _differ(one.reply, other.reply) or _differ(one.prompt, other.prompt)
+    words_differ = _replies_differ(one.reply, other.reply) or _differ(one.prompt, other.prompt)
     if _share_an_id(one, other):
         if one.instrumentor != other.instrumentor:
             is_near = max(one.started_us, other.started_us) - min(one.ended_us, other.ended_us) <= CLOCK_SKEW_US
@@ -167,6 +169,11 @@ def _differ(one: int | None, other: int | None) -> bool:
     return one is not None and other is not None and one != other
 
 
+def _replies_differ(one: int | None, other: int | None) -> bool:
+    """Of a reply with both words and tool calls, one instrumentor may have only the words."""
+    return _differ(one, other) and (one or 0) & _OF_TOOLS == (other or 0) & _OF_TOOLS
+
+
 def _coincide(one: Sighting, other: Sighting) -> bool:
     shorter, longer = sorted((one, other), key=lambda each: each.ended_us - each.started_us)
     return 2 * longer.started_us <= shorter.started_us + shorter.ended_us <= 2 * longer.ended_us
@@ -199,8 +206,9 @@ def _reply(step: Step) -> int | None:
     reply = step.outputs[-1]
     if reply.calls_tools:
         # Some instrumentors leave out the ids of the calls, and some the words beside them.
-        return _name_digest(" ".join([part.get("name") or "" for part in reply.parts if part["type"] == TOOL_CALL]))
-    return reply.marks[0] & _SMALL if reply.marks and not step.omits_tool_requests else None
+        names = [part.get("name") or "" for part in reply.parts if part["type"] == TOOL_CALL]
+        return _name_digest(" ".join(names)) | _OF_TOOLS
+    return reply.marks[0] & _SMALL & ~_OF_TOOLS if reply.marks and not step.omits_tool_requests else None
 
 
 def _arguments(arguments: Any) -> int | None:
