@@ -208,7 +208,7 @@ def _reply(step: Step) -> int | None:
         # Some instrumentors leave out the ids of the calls, and some the words beside them.
         names = [part.get("name") or "" for part in reply.parts if part["type"] == TOOL_CALL]
         return _name_digest(" ".join(names)) | _OF_TOOLS
-    return reply.marks[0] & _SMALL & ~_OF_TOOLS if reply.marks and not step.omits_tool_requests else None
+    return reply.marks[0] & _SMALL & ~_OF_TOOLS if reply.marks else None
 
 
 def _arguments(arguments: Any) -> int | None:
