@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tests.support.database import Database
 from tests.support.otlp import Trace, spans_request
-from tests.support.recordings import RECORDINGS, batches
+from tests.support.recordings import all_apart
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.decode.records import Batch
 
@@ -28,7 +28,7 @@ CALLS = """
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    batch = Batch.joined([batch for name in RECORDINGS for batch in batches(name)])
+    batch = all_apart()
     with closing(Database(tmp_path_factory.mktemp("recorded") / "recorded.duckdb")) as db:
         db.store.add(batch)
         return batch, db.tuples(TOTALS), db.rows(CALLS)

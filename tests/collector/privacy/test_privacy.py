@@ -11,10 +11,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from tests.support.database import Database
 from tests.support.otlp import Trace, assistant, pairs, spans_request, turn, user
-from tests.support.recordings import RECORDINGS, batches
+from tests.support.recordings import all_apart
 from turnscope.cli import options
 from turnscope_collector.decode.protobuf import decode_protobuf, protobuf_pieces
-from turnscope_collector.decode.records import Batch
 from turnscope_collector.privacy.credentials import SECRETS
 from turnscope_collector.privacy.masking import MASK, Masker
 from turnscope_collector.privacy.options import Privacy
@@ -191,7 +190,7 @@ def test_no_content_keeps_the_turns_and_usage_of_every_recorded_producer(db, tmp
     with closing(Database(tmp_path / "bare.duckdb")) as bare:
         bare.store.rules = Privacy(no_content=True).added_to(bare.store.rules)
         for each in (db, bare):
-            each.store.add(Batch.joined(batch for name in RECORDINGS for batch in batches(name)))
+            each.store.add(all_apart())
         assert bare.tuples(turns) == db.tuples(turns)
         said = db.column("SELECT DISTINCT text FROM messages WHERE len(text) > 20")
         stored = everything_in(bare)
