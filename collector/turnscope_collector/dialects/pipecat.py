@@ -25,7 +25,6 @@ def _read(span: Span) -> Step:
     elif span.name in _CALLS or standard.kind_of(span) is Kind.LLM:
         context = [*map(_with_plain_result, listed(jsontext.structured(get("input"))))]
         step = general.read_as(span, Kind.LLM, context or None, get("output", get("text_output")))
-        step.omits_tool_requests = True
         if (seconds := values.amount(get("metrics.ttfb"))) is not None:
             step.time_to_first_chunk_ms = seconds * 1000
     else:

@@ -126,8 +126,6 @@ class Step(Struct, kw_only=True, gc=False):
     """An LLM call's one reply, or what an agent says it produced."""
     has_empty_reply: bool = False
     """A reply was recorded, and it has no parts."""
-    omits_tool_requests: bool = False
-    """An LLM call whose reply is only its words, even if it also asked for tools."""
     history: tuple[Message, ...] | None = None
     """The whole conversation as an agent held it when it ended."""
     history_start: int | None = None
