@@ -38,11 +38,10 @@ def has_expired(previous: Call, call: Call) -> bool:
 def uncached_token_usd(call: PlacedStep) -> float | None:
     """How much more the call paid for a token that it wrote to the cache, or else sent plain, than for one read."""
     usage = call.usage
-    if (given := usage.input_tokens or 0) < FEWEST_CACHED_TOKENS:
+    given, read = usage.input_tokens or 0, usage.cache_read_tokens or 0
+    if given - read < FEWEST_CACHED_TOKENS:
         return None
-    read = usage.cache_read_tokens or 0
-    if (uncached := usage.cache_write_tokens or given - read) <= 0:
-        return None
+    uncached = usage.cache_write_tokens or given - read
     paid = price(call.step, usage)
     at_best = paid and price(call.step, usage._replace(cache_read_tokens=read + uncached, cache_write_tokens=0))
     return None if paid is None or at_best is None else (paid - at_best) / uncached

@@ -382,6 +382,8 @@ class FindingRow(Row, kw_only=True):
     """Orders a turn's reports on one subject."""
     compares_turns: bool
     """It is made after linking, and again whenever an earlier turn changes."""
+    is_lasting: bool
+    """Otherwise no other report has its `subject`."""
     subject: Digest
     span_id: str
     kind: str

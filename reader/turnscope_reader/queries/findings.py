@@ -14,7 +14,7 @@ MOST_CAUSES = 200
 # With more ids than this, it is quicker to read every finding's.
 _MOST_NAMED = 1_000
 _OF_EXAMPLE = ("conversation_id", "turn_id", "trace_id", "span_id", "message")
-_DEAREST = "(coalesce(cost_usd, 0), coalesce(tokens, 0), conversation_id, trace_id, span_id, message)"
+_DEAREST = "(coalesce(cost_usd, 0), coalesce(tokens, 0), trace_id, span_id)"
 
 FindingCounts = Counter[tuple[str, str | None]]
 """By conversation id and turn id. A turn id of None stands for the whole conversation."""

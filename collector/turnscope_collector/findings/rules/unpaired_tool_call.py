@@ -14,18 +14,29 @@ from turnscope_collector.normalised.step import Step
 
 def find(run: Run) -> Iterator[Finding]:
     reported: set[str] = set()
+    sound: Sequence[Message] = ()
     for placed in run.calls:
         call, context = placed.step, placed.step.inputs or ()
-        asked = [p.get("id") for each in context if each.calls_tools for p in each.parts if p["type"] == TOOL_CALL]
-        answered = [p.get("id") for each in context if each.role == TOOL for p in each.parts]
-        if asked == answered or call.hints:
+        # A call mostly extends the one before, and then only what is new needs a look.
+        asked, answered = _ids(context[len(sound) :] if context[: len(sound)] == sound else context)
+        if asked == answered:
+            sound = context
             continue
+        if call.hints:
+            continue
+        asked, answered = _ids(context)
         unpaired = set(asked).symmetric_difference(answered) - reported - {None}
         for place, message in enumerate(context if unpaired else ()):
             for part in message.parts if message.calls_tools or message.role == TOOL else ():
                 if part.get("id") in unpaired and (finding := _judged(run, call, context, place, part)):
                     reported.add(part["id"])
                     yield finding
+
+
+def _ids(messages: Sequence[Message]) -> tuple[list[str | None], list[str | None]]:
+    """Of the tool calls, and of the results."""
+    asked = [p.get("id") for each in messages if each.calls_tools for p in each.parts if p["type"] == TOOL_CALL]
+    return asked, [part.get("id") for each in messages if each.role == TOOL for part in each.parts]
 
 
 def _judged(run: Run, call: Step, context: Sequence[Message], place: int, part: Part) -> Finding | None:

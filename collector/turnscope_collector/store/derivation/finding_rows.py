@@ -25,6 +25,7 @@ def finding_row(
         turn_span_id=turn_span_id,
         rank=rank,
         compares_turns=compares_turns,
+        is_lasting=finding.subject is not None,
         subject=xxh3_64_intdigest(f"{finding.kind}/{finding.cause}/{subject}".encode()),
         span_id=finding.span_id,
         kind=finding.kind,
