@@ -10,7 +10,7 @@ from operator import itemgetter
 
 from turnscope_reader.batches import in_batches
 from turnscope_reader.exports.otlp_json import logs_line, spans_line
-from turnscope_reader.exports.raw_rows import Row, of_traces
+from turnscope_reader.exports.raw_rows import Row, is_dense, of_traces
 from turnscope_reader.exports.score_records import score_records
 from turnscope_reader.transcript.lineage import TurnKey, key_among, load_lineages, rows_where
 from turnscope_reader.transcript.rows import STEP_VIEWS, SpanKey
@@ -21,8 +21,6 @@ _REPLAYED_MESSAGES_AT_ONCE = 20_000
 _TURNS_AT_ONCE = 1_000
 # A line is a request, which receivers refuse past some size.
 _LINE_SIZE = 2 << 20
-# Reading one turn in this many, or more, is quicker by ranges of trace ids than a trace at a time.
-_DENSE = 4
 _STEP_COLUMNS = "DISTINCT conversation_id, turn_id, trace_id, span_id"
 
 
@@ -32,16 +30,16 @@ def otlp_lines(reader: Reader, conversation_ids: Sequence[str]) -> Iterator[byte
     for step in _steps(reader, "conversation_id", dict.fromkeys(turn.conversation_id for turn in turns)):
         traces_of[key_among(turns, step)][step["trace_id"]] = None
     trace_ids = list(dict.fromkeys(trace_id for turn in turns for trace_id in traces_of[turn]))
-    is_dense = len(turns) * _DENSE >= reader.sql("SELECT count(*) FROM turns")[0][0].as_py()
-    for many in in_batches(sorted(trace_ids) if is_dense else trace_ids, _TURNS_AT_ONCE):
+    are_many = is_dense(reader, len(turns))
+    for many in in_batches(sorted(trace_ids) if are_many else trace_ids, _TURNS_AT_ONCE):
         wanted: dict[SpanKey, bool] = defaultdict(bool)
         for step in _steps(reader, "trace_id", many):
             wanted[_key(step)] |= key_among(turns, step) is not None
         for few in _small_batches(reader, many):
-            yield from _span_lines(of_traces(reader, "spans", few, are_neighbours=is_dense), wanted)
+            yield from _span_lines(of_traces(reader, "spans", few, are_neighbours=are_many), wanted)
         logged = rows_where(reader, "logs", "trace_id", many, "DISTINCT trace_id")[0].to_pylist()
         logs = [
-            log for log in of_traces(reader, "logs", logged, are_neighbours=is_dense) if wanted.get(_key(log), True)
+            log for log in of_traces(reader, "logs", logged, are_neighbours=are_many) if wanted.get(_key(log), True)
         ]
         yield from _log_lines(logs)
     spans, logs = score_records(reader, turns, set(trace_ids))

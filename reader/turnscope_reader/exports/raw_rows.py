@@ -5,6 +5,8 @@ database with one 1,000-turn conversation in it, fifty other traces took 1 GB by
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from pydantic_core import from_json
@@ -18,6 +20,10 @@ from turnscope_schemas.records import Step
 Row = dict[str, Any]
 
 _EQUALITIES_AT_ONCE = 50
+_RANGE_TRACES = 100
+_FEW_TRACES = 10
+# One turn in this many.
+_DENSE = 4
 
 
 def one_by_one(reader: Reader, query: str, keys: Iterable[Sequence[str]]) -> Iterator[Row]:
@@ -48,8 +54,27 @@ class SpanAttributes:
 
     def load(self, steps: Iterable[Step]) -> None:
         """Many at once are quicker."""
-        wanted = [key for key in dict.fromkeys(map(span_key, steps)) if key not in self._known]
+        wanted = {key for key in map(span_key, steps) if key not in self._known}
         self._known |= {key: {} for key in wanted}
-        query = "SELECT trace_id, span_id, attributes FROM spans WHERE trace_id = ? AND span_id = ?"
-        for span in one_by_one(self._reader, query, wanted):
-            self._known[span["trace_id"], span["span_id"]] = from_json(span["attributes"])
+        for query in self._queries(sorted(wanted)):
+            for span in query.run(self._reader).to_pylist():
+                self._known[span["trace_id"], span["span_id"]] = from_json(span["attributes"])
+
+    def _queries(self, keys: list[SpanKey]) -> Iterator[Sql]:
+        traces = [list(own) for _, own in groupby(keys, itemgetter(0))]
+        by_range = len(traces) > _FEW_TRACES and is_dense(self._reader, len(traces))
+        for batch in in_batches(traces, _RANGE_TRACES if by_range else _EQUALITIES_AT_ONCE):
+            groups = [[key for own in batch for key in own]] if by_range else batch
+            yield joined(" UNION ALL ", map(_attributes_query, groups))
+
+
+def _attributes_query(keys: Sequence[SpanKey]) -> Sql:
+    (first, _), (last, _) = keys[0], keys[-1]
+    traces = Sql("= ?", (first,)) if first == last else Sql("BETWEEN ? AND ?", (first, last))
+    query = "SELECT trace_id, span_id, attributes FROM spans WHERE trace_id {traces} AND span_id IN ({ids})"
+    return sql(query, traces=traces, ids=values(span_id for _, span_id in keys))
+
+
+def is_dense(reader: Reader, turn_count: int) -> bool:
+    """Whether reading this many turns is quicker by ranges of trace ids than a trace at a time."""
+    return bool(turn_count * _DENSE >= reader.sql("SELECT count(*) FROM turns")[0][0].as_py())
