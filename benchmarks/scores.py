@@ -64,7 +64,8 @@ def compare(plain: Reader, scored: Reader, scores: int) -> None:
         "A scored conversation": lambda reader: load_transcript(reader, ids[0]),
     }
     for what, work in timed.items():
-        report.duration(f"{what}, CPU time", min(_cpu_seconds(work, scored) for _ in range(_ROUNDS)), 0.3)
+        seconds = min(_cpu_seconds(work, scored) for _ in range(_ROUNDS))
+        report.row(f"{what}, CPU time", report.spelled(seconds), "", "")
 
 
 def time_marking(path: Path) -> None:
