@@ -110,6 +110,16 @@ def test_a_call_from_an_unknown_source_beside_the_main_one_is_background(db):
     assert db.tuples("SELECT DISTINCT model, status FROM turns") == [("claude-opus-5-6", "ok")]
 
 
+def test_a_codex_turn_with_no_prompt_is_told_apart_by_its_answer(db):
+    batch = telemetry("codex/subagent")
+    batch.logs = [log for log in batch.logs if log.attributes.get("prompt") != "Thanks, that is all."]
+    db.store.add(batch)
+    assert db.tuples("SELECT user_text IS NULL, assistant_text, llm_call_count FROM turns ORDER BY turn_index") == [
+        (False, "The reviewer found one bug, in total().", 5),
+        (True, "You are welcome.", 1),
+    ]
+
+
 def damaged(value, chance):
     if chance.random() < 0.04:
         return chance.choice([None, 7, -1.5, "", "x", [], [None], {}, {"a": []}, True])

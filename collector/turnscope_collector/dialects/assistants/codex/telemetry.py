@@ -10,9 +10,14 @@ from xxhash import xxh3_64_hexdigest
 from turnscope_collector.decode.records import Attributes, Log, Span
 from turnscope_collector.dialects.assistants.assistant import Membership, Telemetry
 from turnscope_collector.dialects.assistants.codex import common
+from turnscope_collector.dialects.assistants.codex.turns import (
+    mark_summaries,
+    mark_title,
+    move_summary,
+    split_after_answer,
+)
 from turnscope_collector.dialects.assistants.runs import MADE_UP, Call, Run, Tool, is_false, started_ns, text_part
 from turnscope_collector.dialects.values import amount, count, decoded, text
-from turnscope_collector.normalised.message import TEXT
 from turnscope_collector.normalised.step import NO_USAGE, Usage
 
 _PREFIX = "codex."
@@ -22,8 +27,6 @@ _EVENTS = ("conversation_starts", "user_prompt", *_REQUESTS, "agent_response", "
 _COUNTS = ("input", "output", "cached", "cache_write", "reasoning")
 _TITLE_PROMPT = "Generate a concise"
 _SHORTEST_TITLE_PROMPT = 300
-# Within a turn, the next request follows in a few milliseconds.
-_PAUSE_NS = 100 * 10**6
 
 
 def _event(log: Log) -> str:
@@ -115,17 +118,17 @@ class _Thread:
                 if not tool.parent_id:
                     run.add_request(tool)
         for earlier, later in pairwise(self._runs):
-            _move_summary(earlier, later)
+            move_summary(earlier, later)
         for run in self._runs:
             run.agent_name = self._agent_name
             run.turn_id = run.turn_id or (None if self._parent_id else _made_up_id(run))
-            _mark_summaries(run)
+            mark_summaries(run)
             if run.calls and run.calls[-1] is self._open_call:
                 run.is_finished = False
             # A request that was never answered was cancelled, or is still on its way.
             run.calls = [call for call in run.calls if call.usage != NO_USAGE or call.error or call.parts]
         if self._may_be_title and len(self._runs) == 1 and not (self._tools or self._parent_id):
-            _mark_title(self._runs[0])
+            mark_title(self._runs[0])
         return self._runs
 
     def _has_answered(self, run: Run) -> bool:
@@ -175,8 +178,11 @@ class _Thread:
         run, get = self._run(log), log.attributes.get
         if not (self._open_call or self._has_answered(run)):
             self._open_call = self._new_call(log)
+        turn_id = None if self._parent_id else text(get("turn.id"))
+        if run.turn_id and turn_id not in (None, run.turn_id) and (rest := split_after_answer(run)):
+            self._runs.append(run := rest)
         run.calls[-1].parts.append(text_part(_shown(get("response"))))
-        run.turn_id = run.turn_id or (None if self._parent_id else text(get("turn.id")))
+        run.turn_id = run.turn_id or turn_id
 
     def _tool(self, log: Log) -> None:
         get, at_ns = log.attributes.get, log.order[0]
@@ -199,35 +205,6 @@ class _Thread:
 
 def _made_up_id(turn: Run) -> str:
     return xxh3_64_hexdigest(f"{turn.session_id}/{turn.start_ns}".encode())
-
-
-def _move_summary(earlier: Run, later: Run) -> None:
-    """A turn that starts with a summary logs that call before its prompt, and after a pause."""
-    if not earlier.calls or earlier.calls[-1].parts or earlier.calls[-1].error:
-        return
-    *before, call = earlier.calls
-    if earlier.prompt or before:
-        ends = [each.end_ns for each in before] + [tool.end_ns for tool in earlier.tools]
-        pause_ns = call.start_ns - max(earlier.start_ns, *ends, 0)
-        if (before and before[-1].error) or pause_ns < max(later.start_ns - call.end_ns, _PAUSE_NS):
-            return
-    call.is_background = True
-    later.calls.insert(0, earlier.calls.pop())
-
-
-def _mark_summaries(run: Run) -> None:
-    """A silent call after the answer is a summary that the user asked for."""
-    for earlier, call in pairwise(run.calls):
-        if not call.parts and not call.error and any(part["type"] == TEXT for part in earlier.parts):
-            call.is_background = not earlier.asks_for_tools
-
-
-def _mark_title(run: Run) -> None:
-    """Nothing ties the call that writes a title to its session."""
-    run.add_context(run.start_ns, run.prompt.parts if run.prompt else [])
-    run.prompt, run.is_background, run.is_finished = None, True, True
-    for call in run.calls:
-        call.is_background = True
 
 
 TELEMETRY = Telemetry(

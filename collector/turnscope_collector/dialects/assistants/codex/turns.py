@@ -1,0 +1,51 @@
+"""Corrects the turns that come of cutting Codex's log records at each prompt."""
+
+from itertools import pairwise
+
+from turnscope_collector.dialects.assistants.runs import Run
+from turnscope_collector.normalised.message import TEXT
+
+# Within a turn, the next request follows in a few milliseconds.
+_PAUSE_NS = 100 * 10**6
+
+
+def split_after_answer(run: Run) -> Run | None:
+    """Takes away what followed the run's answer. A turn that a sub-agent's report starts has no prompt to cut at."""
+    answered = max((place for place, call in enumerate(run.calls, 1) if call.parts), default=0)
+    if not 0 < answered < len(run.calls):
+        return None
+    start_ns = run.calls[answered].start_ns
+    rest = Run(session_id=run.session_id, start_ns=start_ns, user_id=run.user_id, resource=run.resource)
+    run.calls, rest.calls = run.calls[:answered], run.calls[answered:]
+    rest.tools = [tool for tool in run.tools if tool.start_ns >= start_ns]
+    run.tools = [tool for tool in run.tools if tool.start_ns < start_ns]
+    return rest
+
+
+def move_summary(earlier: Run, later: Run) -> None:
+    """A turn that starts with a summary logs that call before its prompt, and after a pause."""
+    if not earlier.calls or earlier.calls[-1].parts or earlier.calls[-1].error:
+        return
+    *before, call = earlier.calls
+    if earlier.prompt or before:
+        ends = [each.end_ns for each in before] + [tool.end_ns for tool in earlier.tools]
+        pause_ns = call.start_ns - max(earlier.start_ns, *ends, 0)
+        if (before and before[-1].error) or pause_ns < max(later.start_ns - call.end_ns, _PAUSE_NS):
+            return
+    call.is_background = True
+    later.calls.insert(0, earlier.calls.pop())
+
+
+def mark_summaries(run: Run) -> None:
+    """A silent call after the answer is a summary that the user asked for."""
+    for earlier, call in pairwise(run.calls):
+        if not call.parts and not call.error and any(part["type"] == TEXT for part in earlier.parts):
+            call.is_background = not earlier.asks_for_tools
+
+
+def mark_title(run: Run) -> None:
+    """Nothing ties the call that writes a title to its session."""
+    run.add_context(run.start_ns, run.prompt.parts if run.prompt else [])
+    run.prompt, run.is_background, run.is_finished = None, True, True
+    for call in run.calls:
+        call.is_background = True
