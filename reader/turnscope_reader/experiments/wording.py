@@ -12,7 +12,7 @@ from turnscope_reader.formatting import UNKNOWN, dotted, number, plural
 from turnscope_reader.terminal.canvas import label
 from turnscope_reader.terminal.table import ColumnShape, table_line
 
-_CHANGES: dict[Change, tuple[str, str, str]] = {
+CHANGES: dict[Change, tuple[str, str, str]] = {
     "regressed": ("▼", "regressed", "error"),
     "improved": ("▲", "improved", "success"),
     "failing": ("✗", "failing", "warning"),
@@ -44,7 +44,7 @@ def tally(comparison: Comparison) -> Text:
         return Text("These runs have no case in common.", "warning")
     counts = [
         Text(f"{count:,} {word}", style)
-        for change, (_, word, style) in _CHANGES.items()
+        for change, (_, word, style) in CHANGES.items()
         if (count := comparison.count(change)) or change == "regressed"
     ]
     if not comparison.count("regressed"):
@@ -52,14 +52,19 @@ def tally(comparison: Comparison) -> Text:
     return Text(", ").join(counts)
 
 
-def measure_lines(comparison: Comparison) -> list[Text]:
-    before, after = comparison.titles
-    rows = [[Text(), label(before, "muted"), label(after, "muted"), Text("change", "muted"), Text()]]
+def measure_rows(comparison: Comparison) -> Iterator[list[Text]]:
+    """Of each measure: its name, its two figures, the change, and how sure that is."""
     too_small = f"too small ({plural(comparison.paired_count, 'case')})"
     for each in comparison.measures:
         figures = [Text(_FORMATS[each.unit](figure)) for figure in (each.before, each.after)]
-        rows.append([label(each.name), *figures, *_difference(each, too_small)])
-        too_small = "too small" if rows[-1][-1].plain == too_small else too_small
+        yield (row := [label(each.name), *figures, *_difference(each, too_small)])
+        too_small = "too small" if row[-1].plain == too_small else too_small
+
+
+def measure_lines(comparison: Comparison) -> list[Text]:
+    before, after = comparison.titles
+    rows = [[Text(), label(before, "muted"), label(after, "muted"), Text("change", "muted"), Text()]]
+    rows += measure_rows(comparison)
     return _table([row if before else [row[0], row[2]] for row in rows], numbers=range(1, 4)) if rows[1:] else []
 
 
@@ -71,7 +76,7 @@ def case_lines(comparison: Comparison, cases: Sequence[CasePair]) -> list[Text]:
 
 
 def change(case: CasePair) -> Text:
-    glyph, word, style = _CHANGES[case.change]
+    glyph, word, style = CHANGES[case.change]
     return Text(f"{glyph} {word}", style)
 
 

@@ -5,6 +5,7 @@ The command line imports this for `--help`, so each format's code is loaded when
 
 from collections.abc import Iterable
 from enum import StrEnum
+from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from turnscope_schemas.errors import InvalidInputError
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 class ExportFormat(StrEnum):
     MARKDOWN = "markdown"
+    HTML = "html"
     JSON = "json"
     OPENAI = "openai"
     PYDANTIC_AI = "pydantic-ai"
@@ -27,6 +29,7 @@ class ExportFormat(StrEnum):
     def suffix(self) -> str:
         suffixes = {
             "markdown": ".md",
+            "html": ".html",
             "json": ".json",
             "pydantic-ai": ".messages.json",
             "pydantic-evals": ".cases.json",
@@ -38,11 +41,19 @@ class ExportFormat(StrEnum):
         return self in (ExportFormat.CASES, ExportFormat.PYDANTIC_EVALS)
 
 
+# JSON is also YAML.
+_OTHER_SUFFIXES = {
+    "yaml": ExportFormat.PYDANTIC_EVALS,
+    "yml": ExportFormat.PYDANTIC_EVALS,
+    "htm": ExportFormat.HTML,
+    "markdown": ExportFormat.MARKDOWN,
+}
+
+
 def format_of(file_name: str) -> ExportFormat | None:
     """The format whose suffix the name has, if any."""
-    if (name := file_name.lower()).endswith((".yaml", ".yml")):
-        # JSON is also YAML.
-        return ExportFormat.PYDANTIC_EVALS
+    if other := _OTHER_SUFFIXES.get(PurePath(name := file_name.lower()).suffix[1:]):
+        return other
     fitting = [format for format in ExportFormat if name.endswith(format.suffix)]
     return max(fitting, key=lambda format: len(format.suffix), default=None)
 

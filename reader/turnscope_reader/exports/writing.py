@@ -56,15 +56,26 @@ def export_many(reader: Reader, conversation_ids: Sequence[str], format: ExportF
                 for each in lineages
             ]
             yield from _chats(reader, batch, is_alone=False)
+    elif format is ExportFormat.HTML:
+        yield _page(list(load_transcripts(reader, conversation_ids)))
     else:
         yield from (written(each, format, is_alone=False) for each in load_transcripts(reader, conversation_ids))
 
 
 def written(transcript: Transcript, format: ExportFormat, *, is_alone: bool = True) -> Export:
-    """Markdown or JSON, which need nothing more from the database."""
+    """Markdown, HTML or JSON, which need nothing more from the database."""
+    if format is ExportFormat.HTML:
+        return _page([transcript])
     if format is ExportFormat.MARKDOWN:
         return Export((as_markdown(transcript) + ("" if is_alone else "\n")).encode())
     return Export(f"{safe_json(as_document(transcript), 2 if is_alone else None)}\n".encode())
+
+
+def _page(transcripts: Sequence[Transcript]) -> Export:
+    # The other formats need not wait for Jinja and Pygments to load.
+    from turnscope_reader.exports.html.conversations import conversations_page
+
+    return conversations_page(transcripts)
 
 
 def _chats(reader: Reader, batch: list[ConversationRows], is_alone: bool) -> Iterator[Export]:

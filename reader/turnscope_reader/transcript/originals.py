@@ -3,11 +3,20 @@
 import base64
 import binascii
 import mimetypes
+import re
 from typing import NamedTuple
 
 from turnscope_reader.transcript.entries import Entry, Fork, Media, ModelCall, ToolUse, TurnStart
 from turnscope_reader.transcript.values import structure
 from turnscope_schemas.errors import InvalidInputError
+from turnscope_schemas.parts import MediaPart
+
+_SIGNATURES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+}
 
 
 class Original(NamedTuple):
@@ -37,14 +46,21 @@ def as_file(entry: Entry) -> tuple[str, bytes]:
     if not isinstance(entry, Media):
         what, text = original(entry)
         return f"{what}.{'txt' if structure(text) is None else 'json'}", text.encode(errors="replace")
-    encoded, mime_type = entry.part.content or entry.part.uri or "", entry.part.mime_type
+    mime_type, content = attachment(entry.part)
+    return f"{entry.part.modality or 'attachment'}{mimetypes.guess_extension(mime_type) or '.bin'}", content
+
+
+def attachment(part: MediaPart) -> tuple[str, bytes]:
+    """Its type and its content. A picture's own first bytes say its type, whatever the sender claimed."""
+    encoded, mime_type = part.content or part.uri or "", part.mime_type
     if encoded.startswith("data:"):
         header, _, encoded = encoded.partition(",")
-        mime_type = mime_type or header.removeprefix("data:").partition(";")[0]
-    elif not entry.part.content:
+        mime_type = mime_type or header.removeprefix("data:")
+    elif not part.content:
         raise InvalidInputError("the telemetry does not hold this attachment's content; y copies its address, if any")
     try:
         content = base64.urlsafe_b64decode(encoded + "==")
     except (binascii.Error, ValueError):
         raise InvalidInputError("this attachment is not valid base64; the sender may have cut it short") from None
-    return f"{entry.part.modality or 'attachment'}{mimetypes.guess_extension(mime_type or '') or '.bin'}", content
+    known = (name for name, signature in _SIGNATURES.items() if re.match(signature, content, re.DOTALL))
+    return next(known, (mime_type or "").partition(";")[0].strip().lower()), content

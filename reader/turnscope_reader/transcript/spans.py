@@ -44,7 +44,7 @@ def spans_beneath(
     query = f"SELECT {', '.join(TimedSpan._fields[:-1])} FROM spans WHERE trace_id = ?"
     traces = {trace_id for trace_id, _ in heads}
     spans = [TimedSpan(**row) for trace_id in traces for row in reader.sql(query, [trace_id]).to_pylist()]
-    spans = list({span[:2]: span for span in (*stand_ins, *spans)}.values())
+    spans = list({span[:2]: span._replace(depth=0) for span in (*stand_ins, *spans)}.values())
     spans.sort(key=lambda span: (span.start_ns, -span.end_ns, span.span_id))
     children = defaultdict(list)
     for span in spans:

@@ -9,6 +9,7 @@ from rich.segment import Segment
 from rich.text import Text
 
 from turnscope_reader import formatting
+from turnscope_reader.differences import LONGEST_COMPARED
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import BLANK, Block, Canvas, Line, heading, label, row, wrapped
 from turnscope_reader.transcript.comparison import Side
@@ -88,7 +89,7 @@ def figures(turn: Turn, baseline: Turn | None) -> Block:
 def texts(title: str, left: str | None, right: str | None) -> list[Block]:
     if not (left or right):
         return heading(title, "none")
-    if left and right and max(len(left), len(right)) <= differences.LONGEST_COMPARED:
+    if left and right and max(len(left), len(right)) <= LONGEST_COMPARED:
         first, second = differences.apart(left, right)
         pairs = [pair(wrapped(first), wrapped(second))]
     else:

@@ -1,0 +1,1 @@
+"""One file that any browser opens, and that loads nothing."""
