@@ -35,7 +35,7 @@ def expected_verdict(expected: str, answer: str | None) -> Verdict:
         words = r"\s+".join(map(re.escape, expected.casefold().split()))
         # Not inside a longer word or number, except in scripts that are written without spaces.
         is_met = bool(re.search(rf"(?<![a-z\d])(?<!\d[.,]){words}(?![a-z\d]|[.,]\d)", (answer or "").casefold()))
-    told = f"expected {expected[:_QUOTED_CHARACTERS]!r}, got {(answer or '')[:_QUOTED_CHARACTERS]!r}"
+    told = f"wanted {expected[:_QUOTED_CHARACTERS]!r}, got {(answer or '')[:_QUOTED_CHARACTERS]!r}"
     return Verdict("expected", is_met, None if is_met else told)
 
 

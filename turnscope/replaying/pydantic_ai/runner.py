@@ -1,5 +1,6 @@
 """Runs a Pydantic AI agent on a case."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -51,6 +52,10 @@ class AgentRunner:
                 await self._run(trial, run, deps)
         except Exception as error:
             raise trial.stop or error from None
+        except asyncio.CancelledError:
+            # A live tool's thread goes on after the time limit, and may have a sub-agent in it.
+            trial.stop = DivergedError("the run that started this has ended")
+            raise
         finally:
             current_trial.reset(token)
         if trial.stop:
