@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 from turnscope.locations import reader_for
 from turnscope.marking import mark_one
 from turnscope_collector.access.remote import RemoteReader
+from turnscope_reader.exports import ExportFormat, export_conversation
 from turnscope_reader.exports.pydantic_ai.history import NEW_ID, export_history
 from turnscope_reader.ids import find
 from turnscope_reader.marks.mark import Label, change
@@ -35,12 +36,21 @@ _LOG = logging.getLogger("turnscope")
 
 
 def connect(
-    source: str | os.PathLike[str] | None = None, *, token: str | None = None, clickhouse: str | None = None
+    source: str | os.PathLike[str] | None = None,
+    *,
+    token: str | None = None,
+    clickhouse: str | None = None,
+    demo: bool = False,
 ) -> Client:
     """Read a database file, whether or not a receiver owns it, or the receiver at a URL.
 
     With no arguments it reads what the command line would. `token` is for a URL, and defaults to TURNSCOPE_TOKEN.
+    `demo` reads the sample conversations, in a throwaway database.
     """
+    if demo:
+        if source is not None or clickhouse:
+            raise InvalidInputError("`demo` reads the samples, so it takes no source")
+        return Client(reader_for(None, None, demo=True))
     if source is not None and clickhouse:
         raise InvalidInputError("give a source or `clickhouse`, not both")
     if source is None and not clickhouse:
@@ -88,11 +98,12 @@ class Client:
             rows=selected(CONVERSATIONS, parse_filter(filter)),
             limit="" if limit is None else f"LIMIT {limit:d}",
         ).run(self._reader)
-        return list(map(Conversation.from_row, rows.to_pylist()))
+        return [self._displayable(Conversation.from_row(row)) for row in rows.to_pylist()]
 
     def conversation(self, conversation_id: str) -> Conversation:
+        """In a notebook, it displays as a page."""
         [lineage] = load_lineages(self._reader, [self._whole(conversation_id)])
-        return lineage.conversation
+        return self._displayable(lineage.conversation)
 
     def turns(self, conversation_id: str | None = None) -> list[Turn]:
         """Its own turns, in order. With no id, this and the next three methods read every conversation."""
@@ -153,6 +164,15 @@ class Client:
         What is not given stays, and tags are added. `clear` removes the mark first.
         """
         mark_one(self._reader, conversation_id, turn, change(label, note, tags, expected, clear), _LOG.warning)
+
+    def _displayable(self, conversation: Conversation) -> Conversation:
+        def as_frame() -> str:
+            from turnscope_reader.exports.html.page import framed
+
+            return framed(export_conversation(self._reader, conversation.conversation_id, ExportFormat.HTML))
+
+        object.__setattr__(conversation, "_repr_html_", as_frame)
+        return conversation
 
     def _history(self, conversation_id: str, turn: int | str, only_new: bool, fork: str | None) -> list[ModelMessage]:
         try:

@@ -17,7 +17,11 @@ def token() -> str | None:
     return os.environ.get("TURNSCOPE_TOKEN", "").strip() or None
 
 
-def reader_for(database: Path | None, url: str | None, clickhouse: str | None = None) -> Reader:
+def reader_for(database: Path | None, url: str | None, clickhouse: str | None = None, demo: bool = False) -> Reader:
+    if demo:
+        from turnscope.samples import demo_database
+
+        database, url, clickhouse = demo_database(), None, None
     if url:
         from turnscope_collector.access.remote import RemoteReader
 

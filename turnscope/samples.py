@@ -1,7 +1,9 @@
 """The sample conversations: recorded OTLP requests that ship with turnscope."""
 
+import atexit
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -63,6 +65,16 @@ def open_samples() -> Iterator[Reader]:
     with throwaway_database() as path, closing(Store(path)) as store:
         add_demo(store)
         yield StoreReader(store)
+
+
+@cache
+def demo_database() -> Path:
+    """One for the process, which removes it on leaving."""
+    stack = ExitStack()
+    atexit.register(stack.close)
+    with closing(Store(path := stack.enter_context(throwaway_database()))) as store:
+        add_demo(store)
+    return path
 
 
 def _folder() -> Path:

@@ -69,6 +69,9 @@ class _Placed(Record):
 
 
 class Conversation(_Labelled, _Totals):
+    # The client sets it, for notebooks. Unlike a field, a slot is not compared, copied or pickled.
+    __slots__ = ("_repr_html_",)
+
     conversation_id: str
     name: str | None
     agent_name: str | None

@@ -1,11 +1,8 @@
 """`turnscope export`."""
 
-import os
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -13,10 +10,9 @@ from typer.core import TyperGroup
 from turnscope.cli import options
 from turnscope.cli.output import tell
 from turnscope.cli.reading import NOTHING_FOUND, complete_id, exit_codes
+from turnscope.cli.saving import cleaned, cleaned_otlp, save
 from turnscope_reader.exports import Export, ExportFormat, format_of
-from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
-from turnscope_schemas.text import one_line
 
 
 class _WithBareFork(TyperGroup):
@@ -67,21 +63,22 @@ def _export(
         str | None,
         options.option("--fork", "Make a pydantic-ai history start a new conversation, with this id.", metavar="[ID]"),
     ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", help="Write this file.", envvar="TURNSCOPE_OUTPUT", dir_okay=False, metavar="FILE"
-        ),
-    ] = None,
+    output: options.Output = None,
+    redact: options.Redact = None,
+    redact_secrets: options.RedactSecrets = False,
+    no_content: options.NoContent = False,
     db: options.Database = None,
     url: options.Url = None,
     clickhouse: options.ClickHouse = None,
+    demo: options.Demo = False,
 ) -> None:
-    """Write a transcript, a data set, OTLP or a history to resume."""
+    """Write a web page, a transcript, a data set, OTLP or a history."""
+    privacy = options.privacy(redact, redact_secrets, no_content)
     if call is not None:
         if len(ids or ()) != 1 or filter or everything or until or fork or format not in (None, ExportFormat.OPENAI):
             raise typer.BadParameter("--call takes one id, with at most --turn and --output")
-        _write_call(options.reader_for(db, url, clickhouse), "".join(ids or ()), turn, call, output)
+        reader = cleaned(options.reader_for(db, url, clickhouse, demo), privacy)
+        _write_call(reader, "".join(ids or ()), turn, call, output)
         return
     format = format or _suggested_by(output)
     is_one = len(ids or ()) == 1
@@ -93,22 +90,27 @@ def _export(
         raise typer.BadParameter("--until and --turn take one conversation, in a format other than otlp")
     if fork is not None and format is not ExportFormat.PYDANTIC_AI:
         raise typer.BadParameter("--fork needs --format pydantic-ai")
+    if no_content and (format.is_dataset or format in (ExportFormat.OPENAI, ExportFormat.PYDANTIC_AI)):
+        raise typer.BadParameter(f"--no-content would leave nothing to write as {format}")
     if format is ExportFormat.PYDANTIC_AI and not is_one:
         raise typer.BadParameter("a Pydantic AI history holds one conversation; give one id")
 
     from turnscope_reader.exports.writing import export_many, export_one
     from turnscope_reader.ids import find
 
-    reader = options.reader_for(db, url, clickhouse)
+    reader = options.reader_for(db, url, clickhouse, demo)
+    if format is not ExportFormat.OTLP:
+        reader = cleaned(reader, privacy)
     with exit_codes():
         if format.is_dataset and (until, turn) == (None, None):
-            _write(_dataset(reader, ids or [], filter or "", format), output)
+            save(_dataset(reader, ids or [], filter or "", format), output)
             return
         found = [find(reader, each).conversation_id for each in ids] if ids else _passing(reader, filter or "")
         if is_one:
-            _write(export_one(reader, found[0], format, until=until, turn=turn, fork=fork), output)
+            pieces = export_one(reader, found[0], format, until=until, turn=turn, fork=fork)
         else:
-            _write(export_many(reader, list(dict.fromkeys(found)), format), output)
+            pieces = export_many(reader, list(dict.fromkeys(found)), format)
+        save(cleaned_otlp(pieces, privacy) if format is ExportFormat.OTLP and privacy.is_set else pieces, output)
 
 
 def _write_call(reader: Reader, identifier: str, turn: str | None, call: str, output: Path | None) -> None:
@@ -118,13 +120,16 @@ def _write_call(reader: Reader, identifier: str, turn: str | None, call: str, ou
 
     with exit_codes():
         location = find(reader, identifier)
-        _write([export_call(reader, location.conversation_id, Window.at(location, turn) or Window(), call)], output)
+        save([export_call(reader, location.conversation_id, Window.at(location, turn) or Window(), call)], output)
 
 
 def _suggested_by(output: Path | None) -> ExportFormat:
     format = format_of(output.name) if output else None
     if output and not format and output.suffix.lower() == ".jsonl":
         raise typer.BadParameter(f"{output.name} could be json, openai, otlp or cases; say which with --format")
+    if output and not format and output.suffix:
+        advice = " For a PDF, write .html and print it." if output.suffix.lower() == ".pdf" else ""
+        tell(f"turnscope has no {output.suffix} format, so it is writing Markdown to {output.name}.{advice}")
     return format or ExportFormat.MARKDOWN
 
 
@@ -148,38 +153,3 @@ def _passing(reader: Reader, text: str) -> list[str]:
         tell("Nothing passes that filter." if text else "Nothing has been recorded here yet.")
         raise typer.Exit(NOTHING_FOUND)
     return ids
-
-
-def _write(pieces: Iterable[Export], path: Path | None) -> None:
-    with _opened(path) as file:
-        size = 0
-        for content, notes in pieces:
-            size += file.write(content)
-            for note in notes:
-                tell(one_line(note))
-        file.flush()
-        if not size:
-            raise InvalidInputError("none of these conversations has content to write")
-
-
-@contextmanager
-def _opened(path: Path | None) -> Iterator[IO[bytes]]:
-    """A file is replaced only by a finished export."""
-    if path is None or path == Path("-"):
-        yield sys.stdout.buffer
-    elif path.exists() and not path.is_file():
-        with path.open("wb") as device:
-            yield device
-    else:
-        path = path.resolve()
-        draft = path.with_name(f".turnscope-{os.getpid()}.part")
-        try:
-            with draft.open("wb") as file:
-                if path.exists():
-                    draft.chmod(path.stat().st_mode)
-                yield file
-            draft.replace(path)
-        except OSError as error:
-            raise InvalidInputError(f"cannot write {path}: {error.strerror}") from None
-        finally:
-            draft.unlink(missing_ok=True)

@@ -27,6 +27,7 @@ def findings(
     db: options.Database = None,
     url: options.Url = None,
     clickhouse: options.ClickHouse = None,
+    demo: options.Demo = False,
 ) -> None:
     """Say what went wrong or was wasted, by cause, the dearest first."""
     if off or on:
@@ -41,7 +42,9 @@ def findings(
     from turnscope_reader.queries.findings import MOST_CAUSES, Cause, causes
 
     with exit_codes():
-        found = causes(options.reader_for(db, url, clickhouse), parse_filter(" ".join(filter or [])), MOST_CAUSES + 1)
+        found = causes(
+            options.reader_for(db, url, clickhouse, demo), parse_filter(" ".join(filter or [])), MOST_CAUSES + 1
+        )
     shown = found[:MOST_CAUSES]
     if format is not ListFormat.TABLE:
         table = pa.table({name: [getattr(each, name) for each in shown] for name in Cause._fields})

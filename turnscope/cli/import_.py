@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -46,31 +46,41 @@ def import_(
 
     What is there already is not added twice. The exit code is 1 if anything could not be read.
     """
-    from turnscope_collector.importing.formats.registry import OTHER_KIND
-    from turnscope_collector.importing.job import Import
-    from turnscope_collector.importing.sessions.cursors import Cursors
-    from turnscope_collector.importing.sources import assistant_homes, find_sources
+    from turnscope_collector.importing.sources import assistant_homes
 
     if not (files or assistants or watch):
         context.fail("Name a FILE or a folder, or give --assistants.")
-    database, privacy = db or default_database(), Privacy(options.patterns(redact), redact_secrets, no_content)
+    database, privacy = db or default_database(), options.privacy(redact, redact_secrets, no_content)
     files = files or []
     homes = assistant_homes() if assistants or not files else []
+    is_whole = import_files(files, database, privacy, homes, may_be_empty=watch)
+    if watch:
+        _watch([*files, *homes], database, privacy)
+    elif not is_whole:
+        raise typer.Exit(1)
+
+
+def import_files(
+    files: list[Path], database: Path, privacy: Privacy, homes: Sequence[Path] = (), *, may_be_empty: bool = False
+) -> bool:
+    """Says how it went. False if anything could not be read."""
+    from turnscope_collector.importing.formats.registry import OTHER_KIND
+    from turnscope_collector.importing.job import Import
+    from turnscope_collector.importing.sessions.cursors import Cursors
+    from turnscope_collector.importing.sources import find_sources
+
     sources = find_sources([*files, *filter(Path.is_dir, homes)], Cursors(database))
     with _progress(sum(source.size for source in sources)) as on_progress:
         job = Import(sources, database, privacy, on_progress)
         job.run()
     complaints = _complaints(job)
-    if not (complaints or watch) and all(source.is_other_kind for source in sources):
+    if not (complaints or may_be_empty) and all(source.is_other_kind for source in sources):
         expected = OTHER_KIND if files else "no session of Claude Code, Codex or Gemini CLI is there"
         complaints = [f"found nothing to import in {', '.join(map(str, [*files, *homes]))}: {expected}"]
     _report(job, complaints)
     if job.new_logs and any(source.is_session for source in sources):
         _tell_unpriced(database)
-    if watch:
-        _watch([*files, *homes], database, privacy)
-    elif complaints:
-        raise typer.Exit(1)
+    return not complaints
 
 
 def _watch(paths: list[Path], database: Path, privacy: Privacy) -> None:
@@ -114,7 +124,7 @@ def _report(job: "Import", complaints: list[str]) -> None:
 
 
 def _summary(job: "Import") -> str:
-    files = sum(source.sound_entries > 0 or source.is_session for source in job.sources)
+    files = sum(source.sound_entries + source.partial_entries > 0 or source.is_session for source in job.sources)
     summary = f"Imported {_news(job)} from {_counted(files, 'file')}."
     if skipped := sum(source.is_other_kind and not source.is_named for source in job.sources):
         summary += f" Skipped {_counted(skipped, 'file')} of another kind."

@@ -60,11 +60,12 @@ def list_(
     db: options.Database = None,
     url: options.Url = None,
     clickhouse: options.ClickHouse = None,
+    demo: options.Demo = False,
 ) -> None:
     """List conversations, the latest first."""
     from turnscope_reader.queries.silence import unread_traffic, why_no_turns
 
-    reader = options.reader_for(db, url, clickhouse)
+    reader = options.reader_for(db, url, clickhouse, demo)
     count = write_list(reader, filter or [], turns, sort, limit, format)
     notes = [] if filter else unread_traffic(reader) if count else why_no_turns(reader)
     for note in notes:

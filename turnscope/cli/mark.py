@@ -29,6 +29,7 @@ def mark(
     clear: Annotated[bool, options.option("--clear", "Remove the mark, before any other option applies.")] = False,
     db: options.Database = None,
     url: Url = None,
+    demo: options.Demo = False,
 ) -> None:
     """Mark a turn or a conversation as good or bad.
 
@@ -44,7 +45,9 @@ def mark(
 
     wanted = change("good" if good else "bad" if bad else None, note, tag or (), expected, clear)
     with exit_codes():
-        name, stored = mark_one(options.reader_for(db, url), id, turn, wanted, lambda text: tell(f"Warning: {text}"))
+        name, stored = mark_one(
+            options.reader_for(db, url, None, demo), id, turn, wanted, lambda text: tell(f"Warning: {text}")
+        )
     tags = " ".join(f"#{each}" for each in stored.tags)
     parts = dotted(stored.label, tags, stored.note and "a note", stored.expected and "an expected answer")
     say(f"Marked {name}: {parts}" if stored else f"There is no mark on {name} now.")

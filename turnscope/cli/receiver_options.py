@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from turnscope.cli import options
 from turnscope.cli.options import option
 from turnscope.locations import default_database
-from turnscope_collector.privacy.options import Privacy
 from turnscope_collector.receiver.settings import GRPC_PORT, HTTP_PORT, LOOPBACK, QUERY_TIMEOUT, Settings
 
 _PORT: dict[str, Any] = {"min": 0, "max": 65535, "metavar": "PORT"}
@@ -70,7 +69,7 @@ def _settings(
         tls_cert=tls_cert,
         tls_key=tls_key,
         query_timeout=query_timeout,
-        privacy=Privacy(options.patterns(redact), redact_secrets, no_content),
+        privacy=options.privacy(redact, redact_secrets, no_content),
         conversation_attribute=conversation_attribute,
         retention=retention,
         max_size=max_size,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from turnscope.cli import maintenance, options
-from turnscope.cli.compare import print_comparison
+from turnscope.cli.compare import Report, report
 from turnscope.cli.output import tell
 from turnscope.cli.reading import REGRESSION, exit_codes, print_lines
 from turnscope_schemas.text import one_line
@@ -63,6 +63,7 @@ def replay(
     budget: Annotated[
         float | None, options.option("--budget", "Stop before spending more than this.", metavar="USD")
     ] = None,
+    output: Report = None,
     db: options.Database = None,
     url: maintenance.Url = None,
 ) -> None:
@@ -101,7 +102,7 @@ def replay(
     result = experiment.result
     if result.runs:
         print_lines([*run_lines(result, experiment.cases)])
-        print_comparison(compare(reader, result.experiment_id))
+        report(reader, compare(reader, result.experiment_id), output)
     if result.stopped or not is_whole:
         done = f"{len(result.runs):,} of {repeat * len(experiment.cases):,} runs"
         tell(f"turnscope: stopped after {done}: {one_line(result.stopped or 'interrupted')}")

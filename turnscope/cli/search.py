@@ -19,10 +19,11 @@ def search(
     db: options.Database = None,
     url: options.Url = None,
     clickhouse: options.ClickHouse = None,
+    demo: options.Demo = False,
 ) -> None:
     """Find words in messages, tool calls and errors."""
     if not "".join(text).strip():
         raise typer.BadParameter("there is nothing to search for")
-    if not write_list(options.reader_for(db, url, clickhouse), text, turns, sort, limit, format):
+    if not write_list(options.reader_for(db, url, clickhouse, demo), text, turns, sort, limit, format):
         tell("Nothing matches.")
         raise typer.Exit(NOTHING_FOUND)

@@ -31,13 +31,14 @@ def show(
     db: options.Database = None,
     url: options.Url = None,
     clickhouse: options.ClickHouse = None,
+    demo: options.Demo = False,
 ) -> None:
     """Print a conversation's transcript."""
     from turnscope_reader.ids import find
     from turnscope_reader.transcript.lineage import Window
 
     with exit_codes():
-        reader = options.reader_for(db, url, clickhouse)
+        reader = options.reader_for(db, url, clickhouse, demo)
         location = find(reader, id)
         window = Window.at(location, turn)
         if format is ShowFormat.TEXT:

@@ -22,13 +22,14 @@ def sql(
     db: options.Database = None,
     url: options.Url = None,
     clickhouse: options.ClickHouse = None,
+    demo: options.Demo = False,
 ) -> None:
     """Run a read-only query. Try: turnscope sql "SHOW TABLES"."""
     if format is Format.PARQUET and sys.stdout.isatty():
         raise InvalidInputError("Parquet is not text; send it to a file, as in `> result.parquet`")
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
-    reader = options.reader_for(db, url, clickhouse)
+    reader = options.reader_for(db, url, clickhouse, demo)
     if format is Format.PARQUET:
         _emit_parquet(reader, query)
     else:

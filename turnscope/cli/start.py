@@ -6,9 +6,10 @@ import sys
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
+from typer.core import TyperGroup
 
 from turnscope.cli import options
 from turnscope.cli.output import has_terminal, tell
@@ -73,9 +74,12 @@ def _refuse_misplaced_options(context: typer.Context) -> None:
     for parameter in context.command.params:
         source = context.get_parameter_source(parameter.name or "")
         if source and source.name == "COMMANDLINE":
-            context.fail(
-                f"Options go after the command: turnscope {context.invoked_subcommand} {parameter.opts[0]} ..."
-            )
+            name, flag = context.invoked_subcommand or "", parameter.opts[0]
+            command = cast(TyperGroup, context.command).commands[name]
+            takers = [command, *getattr(command, "commands", {}).values()]
+            if not any(flag in each.opts for taker in takers for each in taker.params):
+                context.fail(f"{flag} is not an option of `turnscope {name}`.")
+            context.fail(f"Options go after the command: turnscope {name} {flag} ...")
 
 
 def _receive_and_view(settings: Settings, beside: Beside) -> None:
@@ -100,8 +104,7 @@ def _receive_and_view(settings: Settings, beside: Beside) -> None:
 
 
 def _has_storage_options(settings: Settings) -> bool:
-    privacy = settings.privacy
-    scrubs = privacy.redact or privacy.redact_secrets or privacy.no_content
+    scrubs = settings.privacy.is_set
     return any((scrubs, settings.conversation_attribute, settings.retention, settings.max_size, settings.clickhouse))
 
 

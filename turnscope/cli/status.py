@@ -26,12 +26,17 @@ def status(
     format: Annotated[Format, options.option("--format", "How to write it.", case_sensitive=False)] = Format.TABLE,
     db: options.Database = None,
     url: options.Url = None,
+    demo: options.Demo = False,
 ) -> None:
     """Show what the database holds, where it came from, and what went wrong."""
     import msgspec
 
     from turnscope_collector.store.maintenance.tasks import GetStatus
 
+    if demo:
+        from turnscope.samples import demo_database
+
+        db = demo_database()
     found = maintenance.Target(db, url).perform(GetStatus())
     endpoints = options.reader_for(db, url).endpoints()
     found.receiver_url = endpoints.http_url if endpoints else None

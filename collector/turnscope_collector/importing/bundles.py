@@ -35,6 +35,8 @@ class Fault(Struct):
     """Of the entry in its bundle."""
     message: str
     lines_in: int = 0
+    is_partial: bool = False
+    """The rest of the entry was stored."""
 
 
 class Outcome(Struct):
@@ -69,14 +71,15 @@ def _sorted_out(bodies: list[bytes]) -> tuple[list[bytes], list[Fault]]:
     sound, faults = [], []
     for index, body in enumerate(bodies):
         try:
-            rejected = decode_entry(body).rejected_spans
+            batch = decode_entry(body)
         except InvalidInputError as error:
             faults.append(Fault(index, str(error), error.lines_in if isinstance(error, BrokenJsonError) else 0))
             continue
         sound.append(body)
-        if rejected:
+        if rejected := batch.rejected_spans:
             spans = "a span was" if rejected == 1 else f"{rejected:,} spans were"
-            faults.append(Fault(index, f"{spans} left out, for want of a valid trace id and span id"))
+            message = f"{spans} left out, for want of a valid trace id and span id"
+            faults.append(Fault(index, message, is_partial=bool(batch.spans or batch.logs)))
     return sound, faults
 
 

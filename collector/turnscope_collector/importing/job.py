@@ -110,6 +110,7 @@ class Import:
             self._cursors.update(cursors)
             if fault := faults.get(index):
                 source.note(Problem(place._replace(line=place.line and place.line + fault.lines_in), fault.message))
+                source.partial_entries += fault.is_partial
             else:
                 source.sound_entries += 1
         self._on_progress(self)

@@ -33,6 +33,8 @@ class Source:
     position: int = 0
     """How many of its bytes have been read. A pipe stays at 0."""
     sound_entries: int = 0
+    partial_entries: int = 0
+    """Those that were stored without some of their spans."""
     problem_count: int = 0
     _problems: list[Problem] = field(default_factory=list)
     _has_own_problem: bool = False
@@ -44,7 +46,7 @@ class Source:
 
     @property
     def is_other_kind(self) -> bool:
-        return not (self.sound_entries or self._has_own_problem or self.is_session)
+        return not (self.sound_entries or self.partial_entries or self._has_own_problem or self.is_session)
 
     def read(self, database: Path) -> Iterator[Entry]:
         is_input = self.path == STANDARD_INPUT

@@ -28,6 +28,10 @@ class Privacy:
         for number, pattern in enumerate(self.redact, 1):
             _check_pattern(number, pattern)
 
+    @property
+    def is_set(self) -> bool:
+        return bool(self.redact or self.redact_secrets or self.no_content)
+
     def masker(self) -> "Masker | None":
         """Masks texts and JSON values. None if there is nothing to redact."""
         from turnscope_collector.privacy.credentials import SECRETS
