@@ -12,7 +12,7 @@ from turnscope.cli import options
 from turnscope.cli.output import tell, terminal_width
 from turnscope.cli.reading import REGRESSION, exit_codes, print_lines
 from turnscope.cli.saving import cleaned, save
-from turnscope_reader.exports import Export
+from turnscope_reader.exports import Export, export_comparison
 from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
 
@@ -89,9 +89,7 @@ def _written(reader: Reader, comparison: Comparison, format: CompareFormat) -> E
     from turnscope_reader.experiments.wording import comparison_lines
 
     if format is CompareFormat.HTML:
-        from turnscope_reader.exports.html.comparison import comparison_page
-
-        return comparison_page(reader, comparison)
+        return export_comparison(reader, comparison)
     if format is CompareFormat.JSON:
         return Export(as_json(comparison))
     return Export("".join(f"{line.plain}\n" for line in comparison_lines(comparison)).encode())

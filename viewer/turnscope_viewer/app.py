@@ -159,9 +159,11 @@ class TurnscopeApp(AppState):
         conversation_id = event.conversation_id
 
         def content(reader: Reader, path: Path) -> bytes:
-            return self._noted(export_conversation(reader, conversation_id, format_of(path.name) or ExportFormat.OTLP))
+            if (format := format_of(path.name)) is None and path.suffix.lower() != ".jsonl":
+                self.notify("That name suggests no format, so the file holds OTLP.", severity="warning")
+            return self._noted(export_conversation(reader, conversation_id, format or ExportFormat.OTLP))
 
-        hint = "`turnscope import` reads this back. Or end the name in .md, .json, .openai.jsonl or .messages.json."
+        hint = "`turnscope import` reads this back. Or end it in .html, .md, .json, .openai.jsonl or .messages.json."
         self.push_screen(SaveScreen("Export the conversation", f"{conversation_id}.otlp.jsonl", content, hint))
 
     def on_export_cases(self, event: ExportCases) -> None:

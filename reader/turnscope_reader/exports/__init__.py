@@ -12,6 +12,7 @@ from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.reader import Reader
 
 if TYPE_CHECKING:
+    from turnscope_reader.experiments.comparison import Comparison
     from turnscope_reader.queries.filters import Filter
 
 
@@ -69,6 +70,12 @@ def export_conversation(reader: Reader, conversation_id: str, format: ExportForm
     from turnscope_reader.exports.writing import export_one
 
     return _whole(export_one(reader, conversation_id, format))
+
+
+def export_comparison(reader: Reader, comparison: "Comparison") -> Export:
+    from turnscope_reader.exports.html.comparison import comparison_page
+
+    return comparison_page(reader, comparison)
 
 
 def export_dataset(reader: Reader, filter: "Filter", format: ExportFormat) -> Export:

@@ -51,7 +51,7 @@ def _blocks(entry: Entry, failure: list[Block]) -> list[Block]:
             return _sub_agent(entry, failure)
         case entries.Media():
             about = content.fields({"Kind": entry.part.modality, "Content": glyphs.media(entry.part), "At": entry.text})
-            return [_title("Attachment"), BLANK, about, *_key_hint("s saves it")]
+            return [_title("Attachment"), BLANK, about, *_key_hint("v shows a picture, s saves it")]
         case entries.Annotation():
             return _annotation(entry)
         case entries.Fork():

@@ -1,19 +1,23 @@
 """One conversation, and what can be done with the entry under the cursor."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar, cast
 
 from textual.binding import Binding, BindingType
 
+from turnscope_reader.exports import ExportFormat, export_conversation
 from turnscope_reader.marks.reading import location_of
 from turnscope_reader.transcript import search
-from turnscope_reader.transcript.entries import Entry, ToolUse
+from turnscope_reader.transcript.entries import Entry, Media, ToolUse
 from turnscope_reader.transcript.load import load_whole
 from turnscope_reader.transcript.originals import as_file, original
 from turnscope_schemas.errors import TurnscopeError
+from turnscope_viewer.live.browser import BROWSER_KEY, open_in_browser
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.messages import CompareTurn, CopyText, ExportConversation, SaveFile, ShowError
 from turnscope_viewer.screens.context import ContextScreen
+from turnscope_viewer.screens.picture import PictureScreen
 from turnscope_viewer.screens.raw import RawScreen
 from turnscope_viewer.screens.timeline import TimelineScreen
 from turnscope_viewer.screens.tokens import TokensScreen
@@ -33,6 +37,8 @@ class ConversationScreen(TranscriptScreen, MarkKeys):
         Binding("Y", "copy_input", "Copy a tool's arguments, or the conversation's id", show=False, id="copy-input"),
         Binding("s", "save", "Save this attachment or text", show=False, id="save"),
         Binding("x", "export", "Export the conversation to a file", show=False, id="export"),
+        Binding("v", "picture", "View the picture", show=False, id="picture"),
+        BROWSER_KEY,
     ]
 
     def subject(self) -> Subject | None:
@@ -75,6 +81,24 @@ class ConversationScreen(TranscriptScreen, MarkKeys):
 
     def action_export(self) -> None:
         self.post_message(ExportConversation(self._loader.conversation_id))
+
+    def action_browser(self) -> None:
+        conversation_id, entry = self._loader.conversation_id, self._view.current
+        is_below_top = entry and entry.turn.conversation_id == conversation_id and entry.turn.turn_index > 1
+        anchor = f"turn-{entry.turn.turn_index}" if entry and is_below_top else ""
+        open_in_browser(
+            self, lambda reader: export_conversation(reader, conversation_id, ExportFormat.HTML), anchor=anchor
+        )
+
+    def action_picture(self) -> None:
+        """The one under the cursor, or else the next."""
+        entry = self._view.current
+        entry = entry if isinstance(entry, Media) else self._view.following(lambda each: isinstance(each, Media), 1)
+        if isinstance(media := entry, Media):
+            self._view.go_to(media)
+            Fetch(self, lambda screen: self.app.push_screen(screen())).start(partial(PictureScreen.load, entry=media))
+        else:
+            self.notify("There is no picture near here.")
 
     def action_save(self) -> None:
         self._with_whole_entry(self._save)

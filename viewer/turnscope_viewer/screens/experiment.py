@@ -9,9 +9,11 @@ from textual.binding import Binding, BindingType
 
 from turnscope_reader.experiments import wording
 from turnscope_reader.experiments.comparison import CasePair, Comparison, compare
+from turnscope_reader.exports import export_comparison
 from turnscope_reader.terminal.canvas import BLANK, Block, label, row
 from turnscope_reader.transcript.comparison import load_side
 from turnscope_schemas.reader import Reader
+from turnscope_viewer.live.browser import BROWSER_KEY, open_in_browser
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.messages import OpenConversation
 from turnscope_viewer.rendering.case import case_blocks
@@ -24,7 +26,10 @@ _WIDEST_NAME = 16
 
 class ExperimentScreen(InnerScreen):
     AUTO_FOCUS = "Grid"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "app.focus_next", "Figures or cases", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab", "app.focus_next", "Figures or cases", show=False),
+        BROWSER_KEY,
+    ]
 
     def __init__(self, baseline_id: str | None, experiment_id: str) -> None:
         super().__init__()
@@ -43,6 +48,10 @@ class ExperimentScreen(InnerScreen):
 
     def reload(self) -> None:
         self._fetch.again()
+
+    def action_browser(self) -> None:
+        if comparison := self._comparison:
+            open_in_browser(self, lambda reader: export_comparison(reader, comparison))
 
     def on_key(self, event: events.Key) -> None:
         self._opens_when_loaded = event.key == "enter" and self._comparison is None
@@ -75,6 +84,7 @@ class CaseScreen(InnerScreen):
         Binding("b", "open(0)", "Open the baseline's", id="open-baseline"),
         Binding("right_square_bracket", "case(1)", "Next case", id="next-case"),
         Binding("left_square_bracket", "case(-1)", "Previous case", show=False, id="previous-case"),
+        BROWSER_KEY,
     ]
 
     def __init__(self, comparison: Comparison, case: CasePair) -> None:
@@ -92,6 +102,10 @@ class CaseScreen(InnerScreen):
     def action_open(self, side: int) -> None:
         if (trial := self._case.telling_trials[side]) and trial.turn:
             self.post_message(OpenConversation(trial.turn))
+
+    def action_browser(self) -> None:
+        anchor = f"case-{self._comparison.cases.index(self._case) + 1}"
+        open_in_browser(self, lambda reader: export_comparison(reader, self._comparison), anchor=anchor)
 
     def action_case(self, step: int) -> None:
         cases, titles = self._comparison.cases, self._comparison.titles

@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from turnscope_reader import formatting
+from turnscope_reader.exports import ExportFormat, export_conversation
 from turnscope_reader.ids import Location
 from turnscope_reader.marks.mark import Label
 from turnscope_reader.marks.reading import Marks
@@ -19,6 +20,7 @@ from turnscope_reader.queries.lookups import Counts, why_empty
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import around_hit, label
 from turnscope_schemas.reader import Reader
+from turnscope_viewer.live.browser import BROWSER_KEY, open_in_browser
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.messages import CopyText, ExportConversation, OpenConversation
 from turnscope_viewer.rendering import welcome
@@ -27,6 +29,7 @@ from turnscope_viewer.tabs.running_rows import RunningRows
 from turnscope_viewer.tabs.score_column import ScoreColumn
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.grid import Cell, Column, Grid
+from turnscope_viewer.widgets.legend import Legend
 from turnscope_viewer.widgets.marking import MARK_BINDINGS, MarkKeys, Subject
 
 Row = TypeVar("Row", bound=ConversationRow | TurnRow)
@@ -59,6 +62,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         Binding("E", "error(-1)", "Previous error", show=False, id="previous-error"),
         Binding("y", "copy", "Copy the id", show=False, id="copy"),
         Binding("x", "export", "Export the conversation to a file", show=False, id="export"),
+        BROWSER_KEY,
     ]
 
     def __init__(self, own_columns: Sequence[Column[Row]]) -> None:
@@ -82,6 +86,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
             Column("Time", lambda row: formatting.duration(row.duration_ms), 6, is_number=True, field="duration_ms"),
         ]
         self.grid = Grid[Row](self._columns)
+        self._legend = Legend()
         self._filter, self._order = Filter(), Order()
         self._shown: tuple[Filter, Order, Listing[Row]] | None = None
         self._counts: Counts | None = None
@@ -104,6 +109,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
 
     def compose(self) -> ComposeResult:
         yield self.grid
+        yield self._legend
 
     def on_mount(self) -> None:
         self.set_interval(_AGE_REFRESH_SECONDS, self.grid.redraw)
@@ -174,6 +180,10 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         if row := self.grid.current:
             self.post_message(ExportConversation(row.conversation_id))
 
+    def action_browser(self) -> None:
+        if row := self.grid.current:
+            open_in_browser(self, lambda reader: export_conversation(reader, row.conversation_id, ExportFormat.HTML))
+
     @on(Grid.TitleClicked)
     def _title_clicked(self, event: Grid.TitleClicked) -> None:
         self._sort_by(event.field)
@@ -210,6 +220,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         self._show_columns()
         self.grid.pattern, self.grid.note = filter.pattern, self._snippet if filter.terms else None
         self.grid.show(listing, cursor)
+        self._legend.display = len(listing) > 0
         self._follow()
         if before is None or bool(len(before[2])) != bool(len(listing)):
             self.refresh_bindings()

@@ -9,6 +9,7 @@ from turnscope_reader.exports import Export
 from turnscope_reader.exports.html.page import render
 from turnscope_reader.exports.html.turns import Section, sections
 from turnscope_reader.terminal import glyphs
+from turnscope_reader.transcript.entries import FindingNote
 from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.records import Conversation, Turn
 
@@ -45,6 +46,11 @@ class Article(NamedTuple):
     @property
     def totals(self) -> Totals:
         return Totals.of(self.turns)
+
+    @property
+    def finding_count(self) -> int:
+        own = [each for each in self.sections if not each.start.is_inherited]
+        return sum(isinstance(entry, FindingNote) for each in own for entry in each.entries)
 
     @property
     def status(self) -> Text:
