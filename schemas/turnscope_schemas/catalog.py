@@ -325,7 +325,7 @@ VIEWS = {
         },
     ),
     "running_steps": View(
-        "Steps of incomplete turns that were [announced](findings.md#turns-while-they-run) and have not ended.",
+        "Steps of incomplete turns that were [announced](exporter.md#turns-while-they-run) and have not ended.",
         {
             **_TURN,
             **_SPAN,

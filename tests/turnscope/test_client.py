@@ -87,7 +87,7 @@ def test_the_python_in_the_docs_runs(default_samples, page):
     assert "recorded" in names
 
 
-@pytest.mark.parametrize("page", ["reading.md", "resuming.md"])
+@pytest.mark.parametrize("page", ["filters.md", "reading.md", "resuming.md"])
 def test_the_commands_in_the_docs_run(default_samples, command, page):
     lines = "".join(snippets(page, "sh")).splitlines()
     assert lines
