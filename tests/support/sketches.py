@@ -82,7 +82,10 @@ def agent(*children, more=None, **options):
     return span("invoke_agent guide", attributes | (more or {}), *children, **options)
 
 
-def loop(call=chat, between=tool()):
+TOOL = tool()
+
+
+def loop(call=chat, between=TOOL):
     """`call` makes a model span of what it was given, its reply and its tokens."""
     return call(ASKED, REQUEST, (14, 6)), *filter(None, [between]), call(TOLD, REPLY, (30, 4))
 
@@ -125,4 +128,8 @@ def summary(turn):
 
 def _encoded(attributes):
     encoders = {list: json.dumps, dict: json.dumps, tuple: list}
-    return {key: encoders.get(type(value), lambda same: same)(value) for key, value in attributes.items() if value is not None}
+    return {
+        key: encoders.get(type(value), lambda same: same)(value)
+        for key, value in attributes.items()
+        if value is not None
+    }

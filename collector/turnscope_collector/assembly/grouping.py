@@ -9,6 +9,7 @@ from turnscope_collector.assembly.copies.beside import merge_beside
 from turnscope_collector.assembly.copies.nested import fold_layers
 from turnscope_collector.assembly.delegation import nest_delegates
 from turnscope_collector.assembly.forest import Forest, in_time, plant
+from turnscope_collector.assembly.kinds import corrected
 from turnscope_collector.assembly.loops import join_loops
 from turnscope_collector.assembly.sessions import Sessions
 from turnscope_collector.assembly.tree import RETRIEVALS, RUNS, Above, Node, Tree
@@ -19,7 +20,7 @@ _MOST_NESTED_WRAPPERS = 16
 
 
 def group(steps: Mapping[str, Step]) -> list[Tree]:
-    trees = _Grouping(plant(steps)).trees
+    trees = _Grouping(plant(corrected(steps))).trees
     for tree in trees:
         fold_layers(tree)
     return list(filter(_is_a_turn, nest_delegates(join_loops(merge_beside(trees)))))
@@ -86,11 +87,12 @@ class _Grouping:
 
     def _grow(self, tree: Tree, top: Node, steps: list[Step]) -> None:
         """Hang these steps, and all beneath them, from `top`."""
-        has_agent = tree.root.step.kind in RUNS
+        root = tree.root.step
         pending = [(top, step, 0) for step in reversed(steps)]
         while pending:
             parent, step, wrappers = pending.pop()
-            if step.kind in RUNS and not has_agent:
+            is_inside_a_call = root.kind is Kind.LLM and step.kind is Kind.WRAPPER and step.end_ns <= root.end_ns
+            if step.kind in RUNS and root.kind not in RUNS and not is_inside_a_call:
                 self._start_turn(step, tree.above.down_to(step))
                 continue
             tree.inside.append(step)

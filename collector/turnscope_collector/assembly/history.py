@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from turnscope_collector.normalised.message import ASSISTANT, SYSTEM, TOOL, USER, Message
-from turnscope_collector.normalised.step import Step
+from turnscope_collector.normalised.message import ASSISTANT, SYSTEM, TOOL, USER, Message, merged
+from turnscope_collector.normalised.step import Kind, Step
 
 
 def since_last_reply(context: Sequence[Message]) -> tuple[Message | None, list[Message]]:
@@ -16,6 +16,22 @@ def since_last_reply(context: Sequence[Message]) -> tuple[Message | None, list[M
         if message.role != SYSTEM:
             following.append(message)
     return None, following[::-1]
+
+
+def first_prompted_context(steps: Sequence[Step]) -> Sequence[Message] | None:
+    """For a run whose first call has no words, as one that failed may not: the next call's, if it ends in a prompt."""
+    context = next((step.inputs for step in steps if step.kind is Kind.LLM and step.inputs), None)
+    return context if context and context[-1].role == USER else None
+
+
+def last_results(context: Sequence[Message]) -> list[Message]:
+    given = since_last_reply(context)[1]
+    return [message for message in given if message.role == TOOL and all(part.get("id") for part in message.parts)]
+
+
+def system_messages(call: Step) -> Message | None:
+    found = [message for message in call.inputs or () if message.role == SYSTEM and message.text]
+    return merged(found) if found else None
 
 
 def own_history(run: Step) -> list[Message]:

@@ -6,10 +6,10 @@ from xxhash import xxh3_64_intdigest
 
 from turnscope_collector.assembly.calls import total
 from turnscope_collector.assembly.cost import count_unpriced
-from turnscope_collector.assembly.dialogue import Dialogue
 from turnscope_collector.assembly.grouping import group
 from turnscope_collector.assembly.hints import turn_hints
 from turnscope_collector.assembly.keys import history_keys, response_key
+from turnscope_collector.assembly.runs import read_dialogue
 from turnscope_collector.assembly.segment import Segment
 from turnscope_collector.assembly.tree import RETRIEVALS, RUNS, Tree
 from turnscope_collector.normalised.message import ASSISTANT, USER, Message
@@ -23,7 +23,7 @@ def assemble(trace_id: str, steps: Mapping[str, Step]) -> list[Segment]:
 
 def _segment(trace_id: str, tree: Tree) -> Segment:
     head = tree.root.step
-    dialogue = Dialogue(tree.root)
+    dialogue = read_dialogue(tree.root)
     own = [each.step for each in dialogue.steps if each.place.depth == 0 and each.step.kind not in RETRIEVALS]
     agents = [step for step in own if step.kind is Kind.AGENT]
     calls, said = dialogue.main_calls, dialogue.main_messages

@@ -37,8 +37,6 @@ def _read(span: Span) -> Step:
         tools = [item["content"] for item in listed if _is_definition(item)]
     step = general.read_function(span, kind, given, produced)
     step.tool_definitions = step.tool_definitions or messages.tool_definitions(tools)
-    if (cost := _cost(json_mapping(get(_OBSERVATION + "cost_details")))) is not None:
-        step.usage = step.usage._replace(cost_usd=cost)
     if get(_OBSERVATION + "level") == "ERROR":
         step.error = step.error or text(get(_OBSERVATION + "status_message")) or "failed"
     return step
@@ -53,11 +51,6 @@ def _is_definition(item: Any) -> bool:
     fields = mapping(item)
     is_schema = not mapping(fields.get("content")).keys().isdisjoint(("function", "input_schema", "parameters"))
     return is_schema and fields.get("role") == "tool" and "tool_call_id" not in fields
-
-
-def _cost(details: Attributes) -> float | None:
-    amounts = [values.amount(each) for each in ([details["total"]] if "total" in details else details.values())]
-    return sum(filter(None, amounts)) if any(each is not None for each in amounts) else None
 
 
 DIALECT = Dialect(

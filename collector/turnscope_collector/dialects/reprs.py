@@ -1,4 +1,7 @@
-"""Reads what Python's `repr` and `str` print for lists, dicts and objects. The text is parsed, and never run."""
+"""Reads what Python's `repr` and `str` print for lists, dicts and objects, and LangChain4j's `toString` for messages.
+
+The text is parsed, and never run.
+"""
 
 import ast
 import json
@@ -19,18 +22,29 @@ _NOT_PYTHON = re.compile(
     r"""|<[\w.]+: (?P<enum>'[^']*'|\d+)>|(?P<opaque><(?:[^<>]++|<\w+>)*+>)|(?<=[^,\s]) (?=\w+=)"""
 )
 
+_JAVA_OPENING = re.compile(r"\[?[A-Z]\w*Message \{ \w+ = ")
+# Java escapes nothing, so a string ends only where the next field or the object's end follows.
+_JAVA = re.compile(
+    r""""(?P<string>.*?)(?:"(?= \}| \w+ = )|\Z)|(?P<open> \{ )|(?P<close> \})|(?P<field> (?=\w+ = ))|\bnull\b""",
+    re.DOTALL,
+)
+
 # The parser would print a warning for each odd escape in a sender's text.
 warnings.filterwarnings("ignore", module=_FILE)
 
 
 def structured(text: str) -> Any:
     """The list or dict that the text spells, else the text."""
-    if not (opening := _OPENING.match(text)) or text[0] in "'\"":
-        return text
-    source = _NOT_PYTHON.sub(_as_python, text)
-    try:
+    if _JAVA_OPENING.match(text):
+        source = _JAVA.sub(_java_as_python, text)
+    elif (opening := _OPENING.match(text)) and text[0] not in "'\"":
+        source = _NOT_PYTHON.sub(_as_python, text)
         # Pydantic's `str` lists an object's fields with nothing round them.
-        tree = ast.parse(f"_({source})" if opening["fields"] else source, _FILE, "eval")
+        source = f"_({source})" if opening["fields"] else source
+    else:
+        return text
+    try:
+        tree = ast.parse(source, _FILE, "eval")
         value = jsontext.loads(json.dumps(_value(tree.body)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return text
@@ -43,6 +57,12 @@ def is_repr(text: str) -> bool:
 
 def _as_python(found: re.Match[str]) -> str:
     return found["string"] or found["enum"] or ("None" if found["opaque"] else ", ")
+
+
+def _java_as_python(found: re.Match[str]) -> str:
+    if found.lastgroup == "string":
+        return repr(found["string"])
+    return {"open": "(", "close": ")", "field": ", "}.get(found.lastgroup or "", "None")
 
 
 def _value(node: ast.expr | None) -> Any:

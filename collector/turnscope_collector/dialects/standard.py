@@ -25,7 +25,8 @@ _KINDS = {
 }
 _OPERATIONS = tuple(_KINDS)
 # Operations that may name a model and count tokens without being a call that replies.
-_NO_MODEL_CALL = re.compile("agent|workflow|chain|embed|rerank|cycle|swarm|graph|fetch_response")
+_NO_MODEL_CALL = re.compile("agent|workflow|chain|embed|rerank|cycle|swarm|graph|fetch_response|conversation|usage")
+_NO_NAMES = ("unknown", "None", "null", "undefined")
 _MCP_METHOD, _MCP_TOOL_CALL = "mcp.method.name", "tools/call"
 _QUERY, _DOCUMENTS = "gen_ai.retrieval.query.text", "gen_ai.retrieval.documents"
 _LIST_OPENINGS = ('[{"role"', '[{"parts"', "[]")
@@ -42,6 +43,7 @@ def bare_step(span: Span, kind: Kind) -> Step:
         parent_span_id=span.parent_span_id,
         start_ns=span.start_ns,
         end_ns=span.end_ns,
+        name=span.name,
         error=_error(span) if span.status_code == STATUS_ERROR or get(names.ERROR_TYPE) else None,
         instrumentor=span.origin.scope_name,
         service_name=text(span.origin.resource.get(names.SERVICE_NAME)),
@@ -59,7 +61,8 @@ def kind_of(span: Span) -> Kind:
     operation = text(attributes.get(names.OPERATION))
     if operation in _KINDS:
         return Kind.OTHER if operation == "invoke_workflow" and is_session(span.name) else _KINDS[operation]
-    if span.name == "turn":
+    # AG2 calls one exchange between its agents a conversation.
+    if span.name == "turn" or (operation == "conversation" and names.INPUT_MESSAGES in attributes):
         return Kind.WRAPPER
     if attributes.get(_MCP_METHOD) == _MCP_TOOL_CALL and names.TOOL_NAME in attributes:
         return Kind.TOOL
@@ -69,7 +72,15 @@ def kind_of(span: Span) -> Kind:
         if named not in (Kind.WRAPPER, Kind.OTHER) and any(key.startswith("gen_ai.") for key in attributes):
             return named
     answered = names.REQUEST_MODEL in attributes and usage.from_attributes(attributes).output_tokens is not None
-    return Kind.LLM if answered and not _NO_MODEL_CALL.search(operation or "") else Kind.OTHER
+    if answered and not _NO_MODEL_CALL.search(operation or ""):
+        return kind_of_model(text(attributes[names.REQUEST_MODEL]))
+    return Kind.OTHER
+
+
+def kind_of_model(model: str | None) -> Kind:
+    """Some producers count zero output tokens for a model that never replies."""
+    name = (model or "").lower()
+    return Kind.EMBEDDING if "embed" in name else Kind.OTHER if "rerank" in name else Kind.LLM
 
 
 def is_session(span_name: str) -> bool:
@@ -84,7 +95,8 @@ def read_as(span: Span, kind: Kind, reader: messages.MessageReader = exchange.ME
     elif kind is not Kind.OTHER:
         get = span.attributes.get
         step.provider = text(get(names.PROVIDER) or get("gen_ai.system"))
-        step.model = text(get(names.RESPONSE_MODEL) or get(names.REQUEST_MODEL))
+        answered_by = get(names.RESPONSE_MODEL)
+        step.model = text(answered_by if answered_by and answered_by not in _NO_NAMES else get(names.REQUEST_MODEL))
         step.previous_response_id = text(get(names.PREVIOUS_RESPONSE_ID))
         step.usage = usage.from_attributes(span.attributes, step.model)
         if kind in (Kind.EMBEDDING, Kind.RETRIEVAL):

@@ -79,13 +79,7 @@ def _read_llm(span: Span, step: Step) -> None:
 def _read_part(raw: Any) -> Part:
     get = mapping(raw).get
     kind = get("type")
-    if kind == "tool-call":
-        raw = providers.tool_call(get("toolCallId"), get("toolName"), get("input", get("args")))
-    elif kind == "tool-result":
-        output = get("output", get("result"))
-        result = mapping(output)["value"] if mapping(output).keys() >= {"type", "value"} else output
-        raw = providers.tool_result(get("toolCallId"), get("toolName"), providers.plain_result(result))
-    elif kind in ("file", "image"):
+    if kind in ("file", "image"):
         source, modality = (get("data"), None) if kind == "file" else (get("image"), kind)
         raw = providers.media(source, get("mediaType", get("mimeType")), modality)
     return messages.standard_part(raw)

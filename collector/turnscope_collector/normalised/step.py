@@ -1,5 +1,6 @@
 """One span, as a dialect understood it."""
 
+import re
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -10,6 +11,14 @@ from turnscope_collector.normalised.evaluation import Evaluation
 from turnscope_collector.normalised.message import Message
 
 BACKGROUND = "background"
+_TOOL_AFFIX = re.compile(
+    r"^((execute|call|run|running)[ _.])?(tools?|function)([ _.]call)?[ .:/]+|\.tool$", re.IGNORECASE
+)
+
+
+def bare_tool_name(span_name: str) -> str:
+    """`tool.search`, `Function: search` and `search.tool` all name the tool `search`."""
+    return _TOOL_AFFIX.sub("", span_name)
 
 
 class Kind(StrEnum):
@@ -68,6 +77,8 @@ class Step(Struct, kw_only=True, gc=False):
     parent_span_id: str | None
     start_ns: int
     end_ns: int
+    name: str = ""
+    """The span's."""
     error: str | None = None
     """Set if, and only if, it failed."""
     problem: str | None = None

@@ -1,7 +1,8 @@
 """Tells which records describe the same event, from a few numbers about each.
 
-Two records are one event if they share a response id. Where either has none, they must come from different
-instrumentors, lie at the same time, and agree on whatever both know of the model, the words and the usage.
+Two records are one event if they share a response id and little speaks against it, since caches and mocks repeat ids.
+Where either has none, they must come from different instrumentors, lie at the same time, and agree on whatever both
+know of the model, the words and the usage.
 """
 
 from collections import defaultdict
@@ -17,13 +18,14 @@ from turnscope_collector import jsontext
 from turnscope_collector.normalised.message import TOOL_CALL, USER
 from turnscope_collector.normalised.step import Kind, Step
 
-CLOCK_SKEW_US = 60_000_000
-"""How far apart two records with one response id may lie. A cache or a mock gives the same id again later."""
+CLOCK_SKEW_US = 5_000_000
+"""How far apart two records with one response id may lie."""
 
 _FAILED = 1
 _OF_TOOLS = 1
 """The bit that is set in the digest of a reply that calls tools."""
 _SMALL = 2**31 - 1
+_INSTANT_US = 1_000
 # A record is compared with this many that ended just before it, so that a flood of equal calls takes linear time.
 _NEIGHBOURS = 32
 
@@ -123,28 +125,44 @@ def _neighbours(group: Sequence[Sighting]) -> Iterator[Pair]:
 def _could_be_one(one: Sighting, other: Sighting) -> bool:
     if _differ(one.event_id, other.event_id):
         return False
-    is_across = one.trace != other.trace
     if one.is_tool:
-        is_lone = not (one.is_in_a_run and other.is_in_a_run)
-        is_alike = one.subject == other.subject or _share_an_id(one, other)
-        if is_across and (not is_lone or _differ(one.prompt, other.prompt)):
-            return False
-        is_named = not is_across and one.subject == other.subject and _share_an_id(one, other)
-        return one.instrumentor != other.instrumentor and (is_named or (is_alike and _coincide(one, other)))
-    words_differ = _replies_differ(one.reply, other.reply) or _differ(one.prompt, other.prompt)
-    if _share_an_id(one, other):
-        if one.instrumentor != other.instrumentor:
-            is_near = max(one.started_us, other.started_us) - min(one.ended_us, other.ended_us) <= CLOCK_SKEW_US
-            return is_near and not (words_differ and _usage_differs(one, other))
-        if is_across and one.is_in_a_run and other.is_in_a_run:
-            return False
-    elif is_across and one.service != other.service and not (one.prompt and other.prompt):
+        return _could_be_one_tool_call(one, other)
+    is_across = one.trace != other.trace
+    if not _share_an_id(one, other):
+        # Two services may well get the same usage at the same moment.
+        is_known = not is_across or one.service == other.service or bool(one.prompt and other.prompt)
+        return is_known and _coincide(one, other) and _agree(one, other)
+    are_two_runs = is_across and one.is_in_a_run and other.is_in_a_run
+    if one.instrumentor == other.instrumentor:
+        return not are_two_runs and _coincide(one, other) and _agree(one, other)
+    gap = max(one.started_us, other.started_us) - min(one.ended_us, other.ended_us)
+    if gap <= 0:
+        # Either may have its own wording of the prompt or the reply, or its own way to count.
+        return (
+            _replies_differ(one.reply, other.reply) + _differ(one.prompt, other.prompt) + _usage_differs(one, other) < 2
+        )
+    # One process has one clock, so there the later record must be a note that was written when the call was over.
+    is_a_note = min(one.ended_us - one.started_us, other.ended_us - other.started_us) < _INSTANT_US
+    may_be_apart = is_a_note or one.service != other.service or is_across
+    return may_be_apart and gap <= CLOCK_SKEW_US and not are_two_runs and _agree(one, other)
+
+
+def _could_be_one_tool_call(one: Sighting, other: Sighting) -> bool:
+    if one.instrumentor == other.instrumentor:
         return False
+    has_one_name, has_one_id = one.subject == other.subject, _share_an_id(one, other)
+    if one.trace != other.trace:
+        if (one.is_in_a_run and other.is_in_a_run) or _differ(one.prompt, other.prompt):
+            return False
+    elif has_one_name and has_one_id:
+        return True
+    return (has_one_name or has_one_id) and _coincide(one, other)
+
+
+def _agree(one: Sighting, other: Sighting) -> bool:
     return (
-        _coincide(one, other)
-        and not words_differ
+        not (_replies_differ(one.reply, other.reply) or _differ(one.prompt, other.prompt) or _usage_differs(one, other))
         and (one.reply == _FAILED) == (other.reply == _FAILED)
-        and not _usage_differs(one, other)
         and _same_model(one.subject, other.subject)
     )
 

@@ -1,6 +1,5 @@
 """Folds the layers that record one event, such as a framework's span and its client's, into the outermost."""
 
-from collections import Counter
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -86,9 +85,14 @@ def _separate_calls(layers: list[Node]) -> list[Node]:
     ]
     if not billed:
         return _growing(layers)
-    distinct = {(layer.step.instrumentor, layer.step.response_id or layer.step.span_id) for layer in billed}
-    is_several = max(Counter(instrumentor for instrumentor, _ in distinct).values(), default=0) > 1
-    return sorted(billed, key=lambda layer: in_time(layer.step)) if is_several else []
+    billed.sort(key=lambda layer: in_time(layer.step))
+    by_instrumentor = sorted([layer.step for layer in billed], key=lambda step: step.instrumentor)
+    return billed if any(_are_two_calls(*pair) for pair in pairwise(by_instrumentor)) else []
+
+
+def _are_two_calls(earlier: Step, later: Step) -> bool:
+    has_one_id = earlier.response_id is not None and earlier.response_id == later.response_id
+    return earlier.instrumentor == later.instrumentor and (not has_one_id or earlier.end_ns <= later.start_ns)
 
 
 def _growing(layers: list[Node]) -> list[Node]:

@@ -14,6 +14,10 @@ def from_event_stream(body: str) -> list[Any]:
     return [jsontext.structured(line[5:]) for line in body.split("\n") if line.startswith("data:")]
 
 
+def from_lines(body: str) -> list[Any]:
+    return [*map(jsontext.structured, body.split("\n"))]
+
+
 def joined(items: list[Any]) -> Raw | None:
     """None unless these are chunks."""
     chunks = [item for item in items if type(item) is dict]
@@ -30,6 +34,11 @@ def joined(items: list[Any]) -> Raw | None:
         return _gemini(chunks)
     if len(chunks) > 1 and "done" in chunks[0]:
         return _ollama(chunks)
+    if len(chunks) > 1 and "text" in _first(chunks[0].get("choices")):
+        choices = [_first(chunk.get("choices")) for chunk in chunks]
+        return _latest(chunks) | {"choices": [_latest(choices) | {"text": _text(choices, "text")}]}
+    if len(chunks) > 1 and set(kinds) == {"AIMessageChunk"} and (words := _text(chunks, "content")):
+        return _latest(chunks) | {"content": words}
     return None
 
 

@@ -1,12 +1,12 @@
 """Content that travels beside a span, in its events or in log records, put where the conventions have it on a span."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from turnscope_collector.decode.records import Attributes, Event, Log, Span
-from turnscope_collector.dialects.values import json_mapping, text
+from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
 from turnscope_collector.normalised.message import ASSISTANT
 from turnscope_schemas import attributes as names
 
@@ -17,15 +17,18 @@ CONTENT_KEYS = (_JSON_BODY, "content", "message", "tool_calls")
 
 # These hold attributes that might as well be on the span. The last two are from before version 1.28.
 _ATTRIBUTE_EVENTS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
+_CHUNK, _CHUNK_TEXT = "gen_ai.content.completion.chunk", "gen_ai.completion.chunk"
 _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "developer", "user", "assistant", "tool")}
 
 
 def with_content(span: Span, logs: Sequence[Log]) -> Span:
     """The span's own attributes win, since an event may only repeat them."""
+    if unpacked := [event for log in logs for event in _packed_events(log)]:
+        span = replace(span, events=span.events + unpacked)
     records = [(event.name, event.attributes, None) for event in span.events]
     records += [(_name(log), log.attributes, log.body) for log in logs]
     added: Attributes = {}
-    bodies = []
+    bodies, streamed = [], []
     operation = span.attributes.get(names.OPERATION)
     for name, attributes, body in records:
         if name in _ATTRIBUTE_EVENTS:
@@ -35,8 +38,13 @@ def with_content(span: Span, logs: Sequence[Log]) -> Span:
                 added |= details
         elif name in _ROLES or name == CHOICE:
             bodies.append((name, json_mapping(body or attributes.get(_JSON_BODY)) or _loose_body(attributes, body)))
+        elif name == _CHUNK:
+            streamed.append(text(attributes.get(_CHUNK_TEXT)) or "")
+    if streamed and not any(name == CHOICE for name, _ in bodies):
+        added.setdefault("gen_ai.completion", "".join(streamed))
     added = message_attributes(bodies) | added
-    if others := [_as_event(log) for log in logs if _name(log) and not _name(log).startswith("gen_ai.")]:
+    others = [_as_event(log) for log in logs if _name(log) and not _name(log).startswith("gen_ai.")]
+    if others and not unpacked:
         span = replace(span, events=span.events + others)
     return replace(span, attributes=added | span.attributes) if added else span
 
@@ -47,7 +55,7 @@ def message_attributes(events: Iterable[tuple[str | None, dict[str, Any]]]) -> A
     for name, body in events:
         if name == CHOICE:
             said = body.get("message")
-            reply = said if type(said) is dict else {"content": body.get("content", said)}
+            reply = said if type(said) is dict else {**body, "content": body.get("content", said)}
             reason = body.get("finish_reason")
             gathered.setdefault(names.OUTPUT_MESSAGES, []).append({"role": ASSISTANT, "finish_reason": reason, **reply})
         elif name in _ROLES:
@@ -57,6 +65,14 @@ def message_attributes(events: Iterable[tuple[str | None, dict[str, Any]]]) -> A
 
 def _name(log: Log) -> str:
     return text(log.attributes.get(EVENT_NAME)) or log.event_name
+
+
+def _packed_events(log: Log) -> Iterator[Event]:
+    """AWS's distribution moves all of a span's messages to one log record, as its input and its output."""
+    for side in ("input", "output"):
+        for said in map(mapping, listed(mapping(mapping(log.body).get(side)).get("messages"))):
+            name = CHOICE if side == "output" else f"gen_ai.{said.get('role')}.message"
+            yield Event(name, log.order[0], mapping(said.get("content")) or said)
 
 
 def _as_event(log: Log) -> Event:

@@ -45,9 +45,10 @@ def _request(step: Step, given: Any, reader: messages.MessageReader) -> None:
     found, fields = shapes.request(parsed := shapes.parsed(given))
     if not step.inputs:
         words = None if found or type(parsed) is str else shapes.prompt(parsed)
-        step.inputs = reader.value(found or ([words] if words else given))
+        # What is neither messages nor a request's settings is the prompt itself, which may well be JSON.
+        step.inputs = reader.value(found or ([words] if words else [] if shapes.model(fields) else given)) or None
     settings = mapping(fields.get("config")) | fields
-    instructions = _first(settings, ("system", "instructions", "system_instruction", "systemInstruction"))
+    instructions = _first(settings, ("system", "instructions", "system_instruction", "systemInstruction", "preamble"))
     step.instructions = step.instructions or messages.instructions(mapping(instructions).get("parts", instructions))
     tools = settings.get("tools") or mapping(settings.get("toolConfig")).get("tools")
     step.tool_definitions = step.tool_definitions or messages.tool_definitions(tools)

@@ -36,7 +36,12 @@ Messages = tuple[Message, ...]
 
 _CACHED_BYTES = 2 << 20
 _STRUCTURED_SEED = 1
-_ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "developer": SYSTEM, "function": TOOL}
+_ROLES = {
+    "human": USER,
+    **dict.fromkeys(("ai", "model", "agent", "bot", "chatbot"), ASSISTANT),
+    "developer": SYSTEM,
+    "function": TOOL,
+}
 _TEXT_FIELDS = {
     TEXT: ("content",),
     REASONING: ("content",),
@@ -44,7 +49,7 @@ _TEXT_FIELDS = {
     TOOL_RESULT: ("id", "name"),
     **dict.fromkeys(("blob", "uri", "file"), ("modality", "mime_type", "content", "uri", "file_id")),
 }
-_BLOCK_TYPES = (TEXT, REASONING, *providers.PART_TYPES)
+_BLOCK_TYPES = (REASONING, *providers.PART_TYPES)
 # turnscope gives these fields a meaning, so a producer's own use of them is set aside.
 _RESERVED_FIELDS = ("outcome", "cut")
 
@@ -65,7 +70,9 @@ def standard_part(raw: Any) -> Part:
         if "result" in part and "response" not in part:
             part["response"] = part.pop("result")
     elif "text" in part and "content" not in part and kind in (TEXT, REASONING):
-        part["content"] = part.pop("text")
+        # OpenAI's Assistants API puts the words beside their annotations.
+        words = part.pop("text")
+        part["content"] = values.mapping(words).get("value", words)
     for key in _TEXT_FIELDS.get(kind, ()):
         if key in part and type(part[key]) is not str:
             part[key] = jsontext.dumps(part[key])
@@ -132,10 +139,11 @@ class MessageReader:
         elif "tool_calls" in raw or raw.get("role") == TOOL:
             raw = providers.with_tool_parts(raw)
         if "role" in raw:
-            role = (values.text(raw["role"]) or role).lower()
+            # An enum may be printed with its class, as in MessageRole.USER.
+            role = (values.text(raw["role"]) or role).rpartition(".")[2].lower()
             role = _ROLES.get(role, role)
         finish_reason = values.text(raw.get("finish_reason"))
-        parts = [self._read_part(part) for part in values.listed(raw["parts"])]
+        parts = [self._read_part(part) for part in values.listed(content_blocks(raw["parts"]))]
         if self._placeholder:
             parts = [
                 {key: value for key, value in part.items() if key == "type" or value != self._placeholder}

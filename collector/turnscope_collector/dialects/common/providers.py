@@ -1,4 +1,4 @@
-"""Respells the messages of the OpenAI, Anthropic, Gemini and Bedrock APIs in the shape of the GenAI conventions."""
+"""Respells the messages of providers' APIs and of libraries in the shape of the GenAI conventions."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,11 +10,17 @@ from turnscope_collector.normalised.message import ASSISTANT, REASONING, TEXT, T
 Raw = dict[str, Any]
 
 _RESPONSES_ITEMS = ("function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "reasoning")
+OTHER_BODIES = ("blocks", "contents", "text", "message")
+"""Where some libraries have a message's content."""
+_CALL_ID_KEYS = ("toolCallId", "tool_call_id", "callId", "call_id", "id")
+TOOL_CALL_KEYS = ("tool_calls", "toolCalls", "function_call", "toolExecutionRequests")
 
 
 def conventional_message(raw: Raw) -> Raw:
     """`raw` has no `parts`."""
     content = raw.get("content")
+    if content is None and "role" in raw:
+        content = next((raw[key] for key in OTHER_BODIES if key in raw), None)
     if type(content) is dict and "parts" in content and "role" in content:
         return {**raw, **content}
     if "role" not in raw and is_responses_item(raw):
@@ -22,7 +28,7 @@ def conventional_message(raw: Raw) -> Raw:
         return {"role": TOOL if kind.endswith("_output") else ASSISTANT, "parts": [_responses_part(kind, raw)]}
     if not raw.keys() & {"role", "content", "tool_calls"}:
         return {"parts": [jsontext.dumps(raw)]}
-    call_id = raw.get("tool_call_id") or raw.get("id")
+    call_id = _first(raw, ("tool_call_id", "toolCallId", "id"))
     if raw.get("role") in (TOOL, "function") and (call_id or not _holds_results(content)):
         return {"role": TOOL, "parts": [tool_result(call_id, raw.get("name"), plain_result(content))]}
     parts = [] if content == "" else [*listed(content)]
@@ -30,7 +36,7 @@ def conventional_message(raw: Raw) -> Raw:
         parts.insert(0, {"type": REASONING, "content": thought})
     if refusal := raw.get("refusal"):
         parts.append(refusal)
-    parts += map(_chat_tool_call, listed(raw.get("tool_calls") or raw.get("function_call")))
+    parts += map(_chat_tool_call, listed(jsontext.structured(_first(raw, TOOL_CALL_KEYS))))
     # A message with nothing in it at all is one whose words were withheld.
     return {**raw, "parts": parts or ([] if content == "" else [{"type": TEXT}])}
 
@@ -49,7 +55,7 @@ def conventional_part(raw: Raw) -> Raw:
     """A part of a kind that no API here defines comes back as it is."""
     if raw.keys() == {"message_content"}:
         raw = mapping(raw["message_content"])
-    if kind := text(raw.get("type")):
+    if kind := _type(raw):
         return _BY_TYPE[kind](raw) if kind in _BY_TYPE else raw
     for key, respell in _BY_ONLY_KEY.items():
         if type(raw.get(key)) is dict:
@@ -66,9 +72,15 @@ def is_responses_item(raw: Raw) -> bool:
 
 def is_block(raw: Raw) -> bool:
     """Whether this is a part of a message's content, in any API here."""
-    if "type" in raw:
-        return raw["type"] in (TEXT, *PART_TYPES)
+    if kind := _type(raw):
+        return kind in _BY_TYPE
     return raw.keys() == {"text"} or not raw.keys().isdisjoint(_BY_ONLY_KEY)
+
+
+def is_tool_call(raw: Raw) -> bool:
+    """A `name` with `arguments` is not enough, since a model's structured output may have those."""
+    is_named = "type" not in raw and not raw.keys().isdisjoint(("toolName", "tool.name"))
+    return is_named or "name" in mapping(raw.get("function"))
 
 
 def tool_call(call_id: Any, name: Any, arguments: Any) -> Raw:
@@ -100,6 +112,14 @@ def media(source: Any, mime_type: Any = None, modality: str | None = None) -> Ra
     return {"type": "blob", **described, "content": source or None}
 
 
+def _first(raw: Raw, keys: tuple[str, ...]) -> Any:
+    return next((raw[key] for key in keys if raw.get(key) is not None), None)
+
+
+def _type(part: Raw) -> str:
+    return (text(_first(part, ("type", "$type", "part_kind"))) or "").lower()
+
+
 def _is_text_block(block: Any) -> bool:
     return (
         type(mapping(block).get("text")) is str
@@ -110,15 +130,26 @@ def _is_text_block(block: Any) -> bool:
 
 def _holds_results(content: Any) -> bool:
     return type(content) is list and any(
-        "toolResult" in part or part.get("type") in (TOOL_RESULT, "tool_result") for part in map(mapping, content)
+        "toolResult" in part or _type(part) in (TOOL_RESULT, "tool_result", "tool-result", "functionresult")
+        for part in map(mapping, content)
     )
 
 
 def _chat_tool_call(raw: Any) -> Raw:
     call = mapping(mapping(raw).get("tool_call", raw))
-    get = (mapping(call.get("function")) or call).get
-    arguments = get("arguments", get("args", get("input")))
-    return tool_call(call.get("id") or get("toolCallId"), get("name") or get("toolName") or get("tool_name"), arguments)
+    function = mapping(call.get("function")) or call
+    return tool_call(
+        _first(call, _CALL_ID_KEYS),
+        _first(function, ("name", "toolName", "tool_name", "tool.name")),
+        _first(function, ("arguments", "args", "input", "tool.args")),
+    )
+
+
+def _framework_result(raw: Raw) -> Raw:
+    result = _first(raw, ("output", "result", "content"))
+    if mapping(result).keys() >= {"type", "value"}:
+        result = result["value"]
+    return tool_result(_first(raw, _CALL_ID_KEYS), _first(raw, ("toolName", "tool_name")), plain_result(result))
 
 
 def _responses_part(kind: str, raw: Raw) -> Raw:
@@ -153,12 +184,16 @@ def _gemini_result(result: Raw) -> Raw:
 
 
 _BY_TYPE: dict[str, Callable[[Raw], Raw]] = {
-    **dict.fromkeys(("input_text", "output_text"), lambda raw: {"type": TEXT, "content": raw.get("text")}),
+    **dict.fromkeys(
+        (TEXT, "input_text", "output_text"), lambda raw: {"type": TEXT, "content": _first(raw, ("text", "content"))}
+    ),
+    **dict.fromkeys(("tool-call", "functioncall"), _chat_tool_call),
+    **dict.fromkeys(("tool-result", "tool-return", "functionresult"), _framework_result),
     **dict.fromkeys(("image_url", "input_image"), _image_url),
     **dict.fromkeys(("image", "document"), _anthropic_media),
     "input_audio": lambda raw: media(mapping(raw.get("input_audio")).get("data"), modality="audio"),
     "refusal": lambda raw: {"type": TEXT, "content": raw.get("refusal", raw.get("content"))},
-    "thinking": lambda raw: {"type": REASONING, "content": raw.get("thinking", raw.get("content"))},
+    "thinking": lambda raw: {"type": REASONING, "content": plain_result(_first(raw, ("thinking", "content")))},
     "tool_use": lambda raw: tool_call(raw.get("id"), raw.get("name"), raw.get("input")),
     "tool_result": lambda raw: tool_result(raw.get("tool_use_id"), None, plain_result(raw.get("content"))),
 }

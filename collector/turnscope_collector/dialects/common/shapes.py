@@ -4,9 +4,10 @@ Each function gives raw messages for a `MessageReader`, and none for a value tha
 no message here: only the caller knows whether it is a prompt.
 """
 
+import re
 from typing import Any, NamedTuple
 
-from turnscope_collector.dialects.common import chunks, providers
+from turnscope_collector.dialects.common import chunks, providers, spellings
 from turnscope_collector.dialects.reprs import CLASS, is_repr
 from turnscope_collector.dialects.values import listed, mapping, structure, unquoted
 
@@ -14,13 +15,18 @@ Raw = dict[str, Any]
 
 _MAX_ENVELOPES = 5
 _ROLES = ("system", "developer", "user", "human", "assistant", "ai", "model", "tool", "function")
-_BODIES = frozenset(("content", "parts", "blocks", "contents", "text", "tool_calls", "function_call"))
+_BODIES = frozenset(("content", "parts", "blocks", "contents", "text", *providers.TOOL_CALL_KEYS))
+_PASCAL_CASE_KEYS = ("Role", "Messages", "Choices")
+_OWN_DATA_KEYS = ("arguments", "args", "result")
+_PROMPT_PARTS = {"system-prompt": "system", "user-prompt": "user"}
 _REQUEST_KEYS = ("messages", "contents", "input", "inputs", "items", "prompt", "kwargs", "args", "request", "body")
 _RESPONSE_KEYS = ("message", "messages", "replies", "output", "outputs", "response", "result", "content", "body")
 _MODEL_KEYS = ("model", "modelId", "model_id", "model_name", "modelVersion", "model_version")
 _PROMPT_KEYS = ("input", "question", "query", "prompt", "user_input", "user_message", "message", "task", "query_str")
+_PROMPT_ENDING = re.compile(r"(?<!system )(?<!error )\b(input( text)?|question|query|prompt|message|^contents|^text)$")
 _ANSWER_KEYS = ("output", "answer", "final_output", "response", "result", "raw", "reply", "content", "text")
-_COMPLETION_KEYS = ("text", "content", "completion", "response", "output", "output_text", "generated_text")
+_GENERATED_KEYS = ("generated_text", "generation", "outputText")
+_COMPLETION_KEYS = ("text", "content", "completion", "response", "output", "output_text", *_GENERATED_KEYS)
 _COMPLETION_MARKS = ("usage", "model", "finish_reason", "finishReason", "stop_reason", "raw", "warnings")
 
 
@@ -31,10 +37,15 @@ class Found(NamedTuple):
 
 
 def parsed(value: Any) -> Any:
-    """The structure that a value spells, as JSON, as a Python repr or as server-sent events."""
+    """The structure that a value spells: as JSON, perhaps encoded twice, as a repr, or as a stream of chunks."""
     if type(value) is str and value.startswith(("data:", "event:")):
         return chunks.joined(chunks.from_event_stream(value)) or value
-    return structure(value)
+    if type(value) is str and value.startswith(('"[{', '"{')):
+        value = unquoted(value)
+    if type(value := structure(value)) is str:
+        return (value.startswith('{"') and chunks.joined(chunks.from_lines(value))) or value
+    first = mapping(value[0] if type(value) is list and value else value)
+    return value if first.keys().isdisjoint(_PASCAL_CASE_KEYS) else _in_camel_case(value)
 
 
 def unwrapped(value: Any) -> Any:
@@ -79,6 +90,11 @@ def response(value: Any, depth: int = 0) -> Found:
         return Found(found, _details(found[-1]))
     if _are_blocks(value):
         return Found([{"role": "assistant", "content": value}], {})
+    if type(value) is list and value and all(providers.is_tool_call(mapping(structure(each))) for each in value):
+        return Found([{"role": "assistant", "tool_calls": [*map(structure, value)]}], {})
+    generated = mapping(next(iter(listed(fields.get("results", value))), None))
+    if any(key in generated for key in _GENERATED_KEYS) and (said := completion(generated)):
+        return Found([said], fields | generated)
     if depth < _MAX_ENVELOPES:
         inside = value[:1] if type(value) is list else [fields[key] for key in _RESPONSE_KEYS if key in fields]
         for each in inside:
@@ -95,7 +111,8 @@ def prompt(value: Any, depth: int = 0) -> str | None:
         return max(filter(None, [prompt(each, depth + 1) for each in value]), key=len, default=None)
     fields = {key: each for key, each in mapping(value).items() if each and key != CLASS}
     keys = [key for key in (*_PROMPT_KEYS, "inputs", "kwargs", "args") if key in fields]
-    only = [key for key in fields if len(fields) == 1 and not key.lower().endswith("id")]
+    keys = keys or [key for key in fields if _PROMPT_ENDING.search(spellings.words(key))]
+    only = [key for key in fields if len(fields) == 1 and not key.lower().endswith(("id", "model"))]
     return next(filter(None, (prompt(fields[key], depth + 1) for key in keys or only)), None)
 
 
@@ -113,7 +130,7 @@ def answer(value: Any, depth: int = 0) -> str | None:
 def completion(fields: Raw) -> Raw | None:
     """The reply in a completion that has no role. An object with other fields is the model's structured output."""
     calls = fields.get("tool_calls", fields.get("toolCalls"))
-    if len(fields) == 1 or calls is not None or any(key in fields for key in _COMPLETION_MARKS):
+    if len(fields) == 1 or calls is not None or any(key in fields for key in (*_COMPLETION_MARKS, *_GENERATED_KEYS)):
         words = next((fields[key] for key in _COMPLETION_KEYS if type(fields.get(key)) is str), "")
         if words or calls:
             return {"role": "assistant", "content": words, "tool_calls": calls}
@@ -125,7 +142,19 @@ def with_blocks_parsed(raw: Raw) -> Raw:
     content = raw.get("content")
     if type(content) is str and content.startswith('[{"') and _are_blocks(blocks := structure(content)):
         return {**raw, "content": blocks}
+    if type(content) is list and content and all(providers.is_tool_call(mapping(structure(each))) for each in content):
+        return {**raw, "content": "", "tool_calls": [*map(structure, content)]}
     return raw
+
+
+def _in_camel_case(value: Any) -> Any:
+    """As .NET and Go write a structure's fields when they are not told otherwise."""
+    if type(value) is list:
+        return [*map(_in_camel_case, value)]
+    if type(value) is not dict:
+        return value
+    fields = {key[:1].lower() + key[1:]: each for key, each in value.items()}
+    return {key: each if key in _OWN_DATA_KEYS else _in_camel_case(each) for key, each in fields.items()}
 
 
 def _words(value: Any) -> str | None:
@@ -153,10 +182,25 @@ def _messages(value: Any) -> list[Any]:
     items = listed(value)
     if single := _pair(items):
         return [single]
+    items = [each for item in items for each in _by_part(item)]
     found = [_message(item) for item in items]
     if not any(found):
         return []
     return [message or item for message, item in zip(found, items, strict=True) if item is not None]
+
+
+def _by_part(raw: Any) -> list[Any]:
+    """Pydantic AI's own messages have no role: each part of a request says what it is."""
+    kind, parts = mapping(raw).get("kind"), listed(mapping(raw).get("parts"))
+    if not parts or kind not in ("request", "response"):
+        return [raw]
+    if kind == "response":
+        return [{**raw, "role": "assistant"}]
+    roles = [_PROMPT_PARTS.get(str(mapping(part).get("part_kind"))) for part in parts]
+    return [
+        {"role": role, "content": part.get("content")} if role else {"role": "tool", "parts": [part]}
+        for role, part in zip(roles, parts, strict=True)
+    ]
 
 
 def _message(raw: Any, role: str | None = None) -> Raw | None:
@@ -167,11 +211,16 @@ def _message(raw: Any, role: str | None = None) -> Raw | None:
     # LangChain serialises a message as {"lc": 1, "id": [..., class], "kwargs": ...} or {"type": ..., "data": ...}.
     fields = mapping(raw.get("kwargs" if "lc" in raw else "data")) or raw
     class_name = listed(raw.get("id"))[-1:] if "lc" in raw else [raw.get(CLASS)]
-    named = [fields.get("role"), fields.get("type"), raw.get("type"), *class_name, fields.get("author"), role]
+    named = [
+        *map(fields.get, ("role", "type", "messageType")),
+        raw.get("type"),
+        *class_name,
+        fields.get("author"),
+        role,
+    ]
     role = next(filter(None, map(_role, named)), None)
     if role and not fields.keys().isdisjoint(_BODIES):
-        body = next((fields[key] for key in ("content", "blocks", "contents", "text") if key in fields), None)
-        return {**fields, "role": role, "content": body}
+        return {**fields, "role": role}
     if "role" in raw or providers.is_responses_item(raw):
         return raw
     if len(raw) == 1:

@@ -12,24 +12,29 @@ _FLATTENED = re.compile(r"(.+?\.)\d+\.")
 
 _COUNT = r"tokens?( count)?"
 _COUNTS = r"(tokens?|token counts?|usage( details)?)"
-_BODY = r"( (value|text|data|body|content|messages?|json|payload)){0,2}"
+_BODY = r"( (value|text|data|body|content|messages?|json|payload|preview)){0,2}"
 # For each field, how its key ends. A key has the first field that fits it, and a field's earlier spellings win.
 _ENDINGS = {
     "usage": (r"usage( (details|metadata|object))?|(^|llm |ai )token counts?", r"metrics"),
-    "cost_usd": (r"(usage|total|response|llm|ai|operation) cost( usd)?|cost (total|usd)", r"^cost"),
+    "cost_usd": (r"(usage|total|response|llm|ai|operation|cost|estimated) cost( usd)?|cost (total|usd)", r"^cost"),
+    "costs": (r"cost details",),
     "input_cost": (r"(input|prompt) cost|cost (input|prompt)",),
     "output_cost": (r"(output|completion) cost|cost (output|completion)",),
     "cache_write_tokens": (rf"cached? (creation|write)( input)?( {_COUNT})?",),
     "cache_read_tokens": (rf"cached? (read|hit)( input)?( {_COUNT})?", rf"cached( input| content)?( {_COUNT})?"),
     "reasoning_tokens": (rf"(reasoning|thoughts?|thinking)( output)? {_COUNT}|({_COUNTS}|details|output) reasoning",),
-    "input_tokens": (rf"(input|prompt) {_COUNT}", rf"{_COUNTS} (input|prompt|in)|prompt eval count"),
+    "tool_prompt_tokens": (rf"tool use prompt {_COUNT}",),
+    "input_tokens": (
+        rf"(input|prompt) {_COUNT}( total)?",
+        rf"{_COUNTS} (input|prompt|in)|prompt eval count|usage request tokens",
+    ),
     "output_tokens": (
-        rf"(output|completion|candidates|generated|response) {_COUNT}",
+        rf"(output|completion|candidates|generated|generation|response) {_COUNT}( total)?",
         rf"{_COUNTS} (output|completion|out)|usage eval count",
     ),
     "total_tokens": (rf"total {_COUNT}|{_COUNTS} total",),
     "kind": (
-        r"(span( attributes)?|observation|run|step|entity) (kind|type)|subtype",
+        r"(span( attributes)?|observation|run|step|entity|event) (kind|type)|subtype|span attributes",
         r"operation (name|id)|llm request type",
     ),
     "model": (r"response model( name| id)?", r"model( name| id)?"),
@@ -50,10 +55,10 @@ _ENDINGS = {
     "output": (
         r"(output|completion|response) messages?",
         rf"(outputs?|completions?|responses?){_BODY}",
-        r"choices|generations|generated text|answer|reply|results?|return( value)?",
+        r"choices|generations|generated text|assistant (message|text)|answer|reply|results?|return( value)?",
     ),
     "settings": (r"metadata|(invocation|request|model) (param(eter)?s|options)",),
-    "documents": (r"documents",),
+    "documents": (r"documents|retrieved (contexts|chunks)",),
     "tool_calls": (r"(response|output) tool calls",),
 }
 _PATTERNS = [
@@ -64,11 +69,17 @@ _PATTERNS = [
 _FIGURES = frozenset(field for field in _ENDINGS if field.endswith(("tokens", "cost", "usd", "usage")))
 # Limits, rates, running totals and shares of a count are no count of the call's own.
 _NO_COUNT = re.compile(
-    r"\b(max|limit|remaining|budget|per|aggregated|cumulative|audio|image|video|text|ephemeral|uncached|non|tool)\b"
+    r"\b(max|limit|remaining|budget|per|aggregated|cumulative|audio|image|video|text|ephemeral)\b"
+    r"|\b(uncached|non?|tool(?! use prompt))\b"
     r"|(tokens?|prompt|completion) details (input|output|prompt|completion|total)"
 )
-_PLUMBING = ("http.", "db.", "url.", "rpc.", "messaging.", "graphql.", "net.", "network.")
+_STORAGE = ("db.", "messaging.")
+_PLUMBING = ("http.", "url.", "rpc.", "graphql.", "net.", "network.")
 _ABOUT_THE_PROCESS = ("code.", "thread.", "process.", "device.", "host.", "user_agent.", "exception.")
+_OF_LLMS = re.compile(
+    r"\b(gen ai|genai|llms?|^ai|prompts?|open ?ai|anthropic|gemini|claude|gpt|bedrock|ollama|llama|mistral|qwen"
+    r"|deepseek|grok|lang ?(chain|graph|fuse|smith)|openinference|traceloop|litellm)\b"
+)
 
 PLUMBING = "plumbing"
 """The field of every attribute that describes an HTTP request, a database query or the like."""
@@ -105,9 +116,20 @@ def words(name: str) -> str:
     return " ".join(_WORD.findall(name[-_LONGEST_KEY:])).lower()
 
 
+@lru_cache(4096)
+def is_of_llms(name: str) -> bool:
+    """Whether the name of a span, a scope, a key or a model has a word that belongs to language models."""
+    return bool(_OF_LLMS.search(words(name)))
+
+
+def is_storage(keys: Iterable[str]) -> bool:
+    """Whether these describe a database query or a queue's message."""
+    return any(key.startswith(_STORAGE) for key in keys)
+
+
 @lru_cache(8192)
 def spelling(key: str) -> Spelling | None:
-    if key.startswith(_PLUMBING):
+    if key.startswith(_PLUMBING + _STORAGE):
         return Spelling((), PLUMBING, "")
     if key.startswith(_ABOUT_THE_PROCESS):
         return None

@@ -35,10 +35,6 @@ _NOT_SAID = re.compile(
 _PROSE = re.compile(r"[^\W\d_] [^\W\d_]{1,30},? [^\W\d_]|[\u0e00-\u0e7f\u3040-\u9fff]{4}|(\\u[3-9][0-9a-f]{3}){4}")
 _LOOKED_AT = 4_000
 
-_OF_LLMS = re.compile(
-    r"\b(gen ai|genai|llms?|^ai|prompts?|completions?|inference|open ?ai|anthropic|gemini|claude|gpt|bedrock|ollama"
-    r"|lang ?(chain|graph|fuse|smith)|openinference|traceloop|litellm)\b"
-)
 _SIGNS = {"model": "call", "input_tokens": "tokens", "output_tokens": "tokens", "input": "words", "output": "words"}
 _URL_KEYS = ("url.full", "http.url")
 _MODEL_API = re.compile(r"(/chat/completions|/v1/(messages|responses)|enerateContent|/converse(-stream)?)(\?|$)")
@@ -97,4 +93,5 @@ def _signs(keys: tuple[str, ...]) -> frozenset[str]:
 
 @lru_cache(4096)
 def _is_of_llms(name: str) -> bool:
-    return bool(_OF_LLMS.search(spellings.words(name)))
+    """These two words are too common elsewhere to make a turn, but they are worth a hint."""
+    return spellings.is_of_llms(name) or any(word in name.lower() for word in ("completion", "inference"))

@@ -12,11 +12,16 @@ from turnscope_collector.dialects.common import spellings
 from turnscope_collector.normalised.step import NO_USAGE, Usage
 
 _READERS: dict[str, Callable[[Any], float | None]] = {
-    **dict.fromkeys((*Usage._fields, "total_tokens"), values.count),
+    **dict.fromkeys((*Usage._fields, "total_tokens", "tool_prompt_tokens"), values.count),
     **dict.fromkeys(("cost_usd", "input_cost", "output_cost"), values.amount),
+    "costs": lambda details: _total_cost(values.json_mapping(details)),
 }
-_USAGE_KEYS = ("usage", "usage_metadata", "usageMetadata", "token_usage", "tokenUsage")
-_ANTHROPIC_CACHE = ("cache_read_input_tokens", "cache_creation_input_tokens")
+_USAGE_KEYS = ("usage", "usage_metadata", "usageMetadata", "token_usage", "tokenUsage", "tokens", "meta")
+# Anthropic's and Bedrock's own names for the input, and for the cached tokens that it leaves out.
+_CACHE_APART = {
+    "input_tokens": ("cache_read_input_tokens", "cache_creation_input_tokens"),
+    "inputTokens": ("cacheReadInputTokens", "cacheWriteInputTokens"),
+}
 
 
 def from_attributes(attributes: Mapping[str, Any], model: str | None = None, *, cache_is_apart: bool = False) -> Usage:
@@ -32,15 +37,16 @@ def from_object(value: Any, model: str | None = None) -> Usage:
     """A provider's or a framework's usage object, or the text of one."""
     if not (fields := values.mapping(values.structure(value))):
         return NO_USAGE
-    flat = dict(_flattened(fields, "usage"))
+    # Cohere also counts the tokens of its own prompt template, which are free.
+    flat = dict(_flattened(values.mapping(fields.get("billed_units")) or fields, "usage"))
     found = spellings.fields(flat)
-    is_anthropics = "input_tokens" in fields and any(key in fields for key in _ANTHROPIC_CACHE)
-    return _read(flat, found, model, cache_is_apart=is_anthropics and "total_tokens" not in found)
+    is_apart = any(given in fields and not fields.keys().isdisjoint(cached) for given, cached in _CACHE_APART.items())
+    return _read(flat, found, model, cache_is_apart=is_apart and "total_tokens" not in found)
 
 
 def in_response(fields: Mapping[str, Any], model: str | None = None) -> Usage:
-    # Ollama has its counts among the response's own fields.
-    counts = {key: value for key, value in fields.items() if key.endswith("eval_count")}
+    # Ollama, and Bedrock's older models, have their counts among the response's own fields.
+    counts = {key: value for key, value in fields.items() if key.endswith(("eval_count", "token_count"))}
     usage = NO_USAGE
     for each in filter(None, (*map(fields.get, _USAGE_KEYS), counts)):
         usage = usage.completed(from_object(each, model))
@@ -53,18 +59,34 @@ def _read(attributes: Mapping[str, Any], found: spellings.Fields, model: str | N
         for key in found[field]:
             if (figure := _READERS[field](attributes[key])) is not None:
                 figures[field] = figure
-                break
+                # A zero may be a default, with the real count under another name.
+                if figure:
+                    break
     if not figures:
         return NO_USAGE
-    if "cost_usd" not in figures and "input_cost" in figures:
-        figures["cost_usd"] = figures["input_cost"] + figures.get("output_cost", 0)
-    return _added_up(Usage._make(map(figures.get, Usage._fields)), figures.get("total_tokens"), model, cache_is_apart)
+    if "input_cost" in figures:
+        figures.setdefault("costs", figures["input_cost"] + figures.get("output_cost", 0))
+    figures.setdefault("cost_usd", figures.get("costs"))
+    if "input_tokens" in figures:
+        figures["input_tokens"] += figures.get("tool_prompt_tokens", 0)
+    total = figures.get("total_tokens")
+    if total is None and "output_tokens" in figures and "candidates" in found["output_tokens"][0].lower():
+        # Gemini's own count of the reply leaves out its thoughts.
+        figures["output_tokens"] += figures.get("reasoning_tokens", 0)
+    return _added_up(Usage._make(map(figures.get, Usage._fields)), total, model, cache_is_apart)
+
+
+def _total_cost(details: Mapping[str, Any]) -> float | None:
+    amounts = [values.amount(each) for each in ([details["total"]] if "total" in details else details.values())]
+    return sum(filter(None, amounts)) if any(each is not None for each in amounts) else None
 
 
 def _added_up(usage: Usage, total: int | None, model: str | None, cache_is_apart: bool) -> Usage:
     given, produced = usage.input_tokens, usage.output_tokens
-    if given is None or produced is None:
+    if given is None:
         return usage
+    if produced is None:
+        return usage._replace(output_tokens=total - given) if total and total > given else usage
     cached, reasoned = usage.cached_tokens, usage.reasoning_tokens or 0
     unexplained = max((total or 0) - given - produced, 0)
     if not (cached or reasoned or unexplained):
