@@ -2,12 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 CLICKHOUSE := .venv/clickhouse/installed
+CHROMIUM := .venv/browser/installed
 EVALS := .venv/evals/installed
 
 # Compiling every installed module takes a minute, so only those in use are compiled, as they are imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test pytest test-cluster test-exporter lint soak bench bench-cluster docs constraints
+.PHONY: run demo test pytest test-cluster test-browser test-exporter lint soak bench bench-cluster docs constraints
 
 run: $(INSTALLED)
 	$(BIN)/turnscope $(ARGS)
@@ -24,6 +25,10 @@ pytest: $(INSTALLED) $(EVALS)
 test-cluster: $(INSTALLED) $(CLICKHOUSE)
 	$(BIN)/pytest tests/collector/clickhouse/cluster --numprocesses=2 --dist=worksteal --quiet $(ARGS)
 
+# Needs Chromium on the PATH, or else Debian, whose package it unpacks into .venv.
+test-browser: $(INSTALLED) $(CHROMIUM)
+	$(BIN)/pytest tests/browser --quiet $(ARGS)
+
 test-exporter: $(INSTALLED)
 	$(BIN)/python -m scripts.check_exporter_install
 
@@ -36,16 +41,17 @@ lint: $(INSTALLED)
 soak: $(INSTALLED)
 	$(BIN)/python -m tests.collector.store.soak $(ARGS)
 
-bench: $(INSTALLED)
+bench: $(INSTALLED) $(CHROMIUM)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 bench-cluster: $(INSTALLED) $(CLICKHOUSE)
 	$(BIN)/python -m benchmarks.shipping
 
 # Writes the pages and pictures that are made from the code.
-docs: $(INSTALLED)
+docs: $(INSTALLED) $(CHROMIUM)
 	$(BIN)/python -m scripts.write_references
 	$(BIN)/python -m scripts.take_screenshots
+	$(BIN)/python -m scripts.take_page_screenshot
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:
@@ -62,6 +68,9 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 
 $(CLICKHOUSE): scripts/install_clickhouse.sh | $(BIN)/pip
 	scripts/install_clickhouse.sh $(@D)
+
+$(CHROMIUM): scripts/install_browser.sh | $(INSTALLED)
+	scripts/install_browser.sh $(@D)
 
 # Logfire needs an older OpenTelemetry than the one that is pinned, so it has an environment of its own.
 $(EVALS): | $(BIN)/pip

@@ -7,6 +7,7 @@ from benchmarks import (
     growth,
     ingest,
     large_content,
+    pages,
     replay,
     report,
     rivals,
@@ -14,7 +15,7 @@ from benchmarks import (
     scores,
 )
 
-USUAL = ["ingest", "scale", "exporter", "large", "growth", "assistants", "replay", "scores", "findings"]
+USUAL = ["ingest", "scale", "exporter", "large", "growth", "assistants", "replay", "scores", "pages", "findings"]
 
 parser = argparse.ArgumentParser("make bench ARGS=", description="With no part named, runs all but `rivals`.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"one of {', '.join(USUAL)}, rivals")
@@ -49,3 +50,5 @@ if "replay" in parts:
     replay.measure()
 if "findings" in parts:
     findings.measure(arguments.spans)
+if "pages" in parts:
+    pages.measure()

@@ -1,10 +1,11 @@
-"""The viewer, `show`, Markdown and MCP carry the same entries, in the same order."""
+"""The viewer, `show`, Markdown, HTML and MCP carry the same entries, in the same order."""
 
 import re
 from functools import cache
 
 from mcp import Client
 
+from tests.support.pages import Parsed
 from tests.viewer.driver import SMALL, viewing
 from turnscope.mcp_server import mcp_server
 from turnscope_reader.ids import Location
@@ -67,6 +68,7 @@ async def test_every_reader_shows_every_entry_of_every_sample(samples, command, 
                 "viewer": viewed[each],
                 "show": command("show", each).out,
                 "markdown": command("export", each).out,
+                "html": Parsed(command("export", each, "--format", "html").out).text,
                 "mcp": (await client.call_tool("read_conversation", {"conversation_id": each})).content[0].text,
             }
             for reader, text in texts.items():
