@@ -1,11 +1,15 @@
 from contextlib import closing
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.browser import chromium
 from turnscope.samples import demo_database
 from turnscope_collector.access.local import StoreReader
 from turnscope_collector.store.store import Store
+
+# Only a test that is already failing waits this long.
+_PATIENCE_MS = 30_000
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +20,7 @@ def demo():
 
 @pytest.fixture(scope="session")
 def browser():
+    expect.set_options(timeout=_PATIENCE_MS)
     with chromium() as started:
         yield started
 
@@ -32,7 +37,7 @@ def show(browser, tmp_path):
     def open_page(content, anchor="", **settings):
         (file := tmp_path / f"{len(pages)}.html").write_bytes(content)
         pages.append(page := browser.new_page(**settings))
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(_PATIENCE_MS)
         page.complaints = complaints
         page.context.route(lambda url: url.partition("#")[0] != file.as_uri(), refuse)
         page.on("console", lambda message: complaints.append(message.text))

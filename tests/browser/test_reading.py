@@ -35,9 +35,9 @@ def test_sub_agents_their_tools_and_the_timeline_unfold(show, incident, has_scri
     page = show(incident, java_script_enabled=has_scripts)
     expect(page.get_by_text("Add an index on orders.customer_id.")).to_be_visible()
     assert page.get_by_role("searchbox").is_visible() == has_scripts
-    tool = page.locator(".agent .tool.step")
+    tool = page.locator(".agent .tool.step").first
     expect(tool).to_be_hidden()
-    page.get_by_text("sub-agent").click()
+    page.get_by_text("sub-agent · 4 calls").click()
     expect(tool.get_by_text("Result")).to_be_hidden()
     tool.locator("summary").press("Enter")
     expect(tool.get_by_text("Result")).to_be_visible()

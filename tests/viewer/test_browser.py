@@ -39,7 +39,7 @@ async def test_a_conversation_opens_at_the_cursors_turn_and_a_picture_shows(db, 
         assert "A lamp" in Parsed(opened[0][0]).text and opened[1][0] == picture
         viewer.app.clear_notifications()
         await viewer.press("j", "v")
-        assert "no picture that can be drawn" in viewer.text
+        assert "this attachment is no picture" in viewer.text
         monkeypatch.setattr("webbrowser.open", lambda _: False)
         await viewer.press("B")
         assert "Found no browser" in viewer.text

@@ -17,7 +17,7 @@ from turnscope_schemas.reader import Endpoints, Reader
 # Columns whose words are turnscope's own, and trace ids and span ids.
 _OWN = re.compile(r"role|kind|source|cause|purpose|outcome|producer|hints|(last_)?status|(.*_)?(trace|span)_id")
 # Later queries ask for rows by these.
-_KEY = re.compile(r".*_ids?|forked_from|case_name")
+_KEY = re.compile(r"(.*_)?ids?|forked_from|case_name")
 _LABEL = re.compile(r"(.*_)?name|model|provider|finish_reason|label|tags|dataset|environment|(.*_)?version|summary")
 _PARTS = ("parts", "parts_preview")
 _WITHHELD = {"attributes": "{}", "error": "Not included", "short_error": "Not included"}

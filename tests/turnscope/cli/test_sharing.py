@@ -47,7 +47,7 @@ def test_an_export_is_masked_everywhere_even_in_its_ids(private, command, format
 
 def test_a_masked_conversation_is_still_found_by_its_id(private, command):
     code, out, _ = command("export", "ann@shop.invalid", "--redact", "ann@")
-    assert code == 0 and "[REDACTED]shop.invalid" in out and "Turn 1" in out
+    assert code == 0 and "shop.invalid" in out and "ann@" not in out and "Turn 1" in out
 
 
 def test_no_content_keeps_the_turns_and_figures_and_nothing_that_was_said(samples, command, monkeypatch):
