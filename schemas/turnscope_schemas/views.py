@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 
-from turnscope_schemas.catalog import VIEWS, View
+from turnscope_schemas.catalog import VIEWS
+from turnscope_schemas.catalog.view import View
 
 _FOLDER = files(__package__) / "sql" / "views"
 _FUNCTIONS = {"first": "arg_min({}, {})", "last": "arg_max({}, {})", "total": "sum({})::BIGINT"}
