@@ -7,7 +7,7 @@ that way, or else the one turn or trace.
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from turnscope_reader.queries.sql import sql, value, values
+from turnscope_reader.queries.sql import either, sql, value, values
 from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Turn
@@ -25,8 +25,8 @@ _MATCHES = """
         SELECT conversation_id, nullif('', '') AS turn_id, nullif('', '') AS trace_id, conversation_id AS id,
             started_at, 1 AS kind
         FROM conversations
-        UNION ALL SELECT conversation_id, turn_id, trace_id, turn_id AS id, started_at, 2 AS kind FROM turns
-        UNION ALL SELECT conversation_id, turn_id, trace_id, trace_id AS id, started_at, 3 AS kind FROM turns
+        UNION ALL SELECT conversation_id, turn_id, trace_id, turn_id AS id, started_at, 2 AS kind FROM {turns}
+        UNION ALL SELECT conversation_id, turn_id, trace_id, trace_id AS id, started_at, 3 AS kind FROM {turns}
     ) ids
     WHERE id IN ({whole}) OR (ends_with(id, {ending}) AND kind <= {last_kind})
     ORDER BY is_whole DESC, kind, id = {given} DESC, started_at
@@ -75,7 +75,10 @@ def _matches(reader: Reader, identifier: str, shortest_ending: int) -> list[Loca
     ending = _bare(identifier)
     last_kind = 3 if len(ending) >= LONG_ENDING else 1 if len(ending) >= shortest_ending else 0
     whole = values([identifier, ending, ending.lower().removeprefix("0x")])
-    query = sql(_MATCHES, whole=whole, ending=value(ending), given=value(identifier), last_kind=str(last_kind))
+    turns = either("_turn_ids()", "turns")
+    query = sql(
+        _MATCHES, turns=turns, whole=whole, ending=value(ending), given=value(identifier), last_kind=str(last_kind)
+    )
     rows = query.run(reader).to_pylist()
     best = rows[:1] if rows and rows[0]["is_whole"] else [row for row in rows if not row["turn_id"]] or rows
     # A trace with several turns stands for its first.

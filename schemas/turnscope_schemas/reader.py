@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -36,3 +37,9 @@ class Reader(Protocol):
     def endpoints(self) -> Endpoints | None:
         """Where the receiver that feeds this database listens, or None if there is none."""
         ...
+
+
+def kept_open(reader: Reader) -> AbstractContextManager[object]:
+    """For a burst of queries. A reader that opens a file for each one does it once, and other processes wait."""
+    own: AbstractContextManager[object] = getattr(reader, "kept_open", nullcontext)()
+    return own

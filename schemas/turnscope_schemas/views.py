@@ -9,6 +9,7 @@ from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.catalog.view import View
 
 _FOLDER = files(__package__) / "sql" / "views"
+SHORTCUTS = frozenset(re.findall(r"MACRO (\w+)", (_FOLDER / "_shortcuts.sql").read_text("utf-8")))
 _FUNCTIONS = {"first": "arg_min({}, {})", "last": "arg_max({}, {})", "total": "sum({})::BIGINT"}
 
 
@@ -23,7 +24,7 @@ def expand_aggregate(sql: str, functions: dict[str, str], order: str) -> str:
 
 
 def _statements() -> Iterator[str]:
-    yield (_FOLDER / "_shared.sql").read_text("utf-8")
+    yield from ((_FOLDER / name).read_text("utf-8") for name in ("_shared.sql", "_shortcuts.sql"))
     for name, view in VIEWS.items():
         columns = ", ".join(f'"{column}"' for column in view.columns)
         yield f"CREATE OR REPLACE VIEW {name} AS SELECT {columns} FROM (\n{_query(name, view)}\n);"

@@ -1,6 +1,8 @@
 """`turnscope show`."""
 
+from contextlib import ExitStack
 from enum import StrEnum
+from itertools import chain, islice
 from typing import Annotated
 
 import typer
@@ -8,6 +10,8 @@ import typer
 from turnscope.cli import options
 from turnscope.cli.output import emit
 from turnscope.cli.reading import complete_id, exit_codes, print_lines
+
+_LINES_READ_AHEAD = 100
 
 
 class ShowFormat(StrEnum):
@@ -36,19 +40,26 @@ def show(
     """Print a conversation's transcript."""
     from turnscope_reader.ids import find
     from turnscope_reader.transcript.lineage import Window
+    from turnscope_schemas.reader import kept_open
 
-    with exit_codes():
+    with exit_codes(), ExitStack() as reading:
         reader = options.reader_for(db, url, clickhouse, demo)
+        # It is closed before anything is printed, since a pager may keep the output waiting.
+        reading.enter_context(kept_open(reader))
         location = find(reader, id)
         window = Window.at(location, turn)
         if format is ShowFormat.TEXT:
             from turnscope_reader.exports.lines import load_lines
 
-            print_lines(load_lines(reader, location.conversation_id, window, is_whole=full))
+            lines = load_lines(reader, location.conversation_id, window, is_whole=full)
+            first = list(islice(lines, _LINES_READ_AHEAD))
+            reading.close()
+            print_lines(chain(first, lines))
         else:
             from turnscope_reader.exports import ExportFormat
             from turnscope_reader.exports.writing import written
             from turnscope_reader.transcript.load import load_transcript
 
             transcript = load_transcript(reader, location.conversation_id, window)
+            reading.close()
             emit(written(transcript, ExportFormat(format)).content)

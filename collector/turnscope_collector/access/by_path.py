@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 from turnscope_collector.access import cancelling
 from turnscope_collector.access.ownership import Owner, Ownership
 from turnscope_collector.access.remote import RemoteReader, UnreachableError
+from turnscope_collector.access.shared_file import SharedFile
 from turnscope_collector.access.suspension import SuspendedError, is_suspended
 from turnscope_schemas.errors import DatabaseError, TurnscopeError
 from turnscope_schemas.reader import Endpoints, Engine
@@ -28,7 +29,16 @@ def run_on_database(
     cancel: threading.Event | None = None,
 ) -> Result:
     """Call `as_owner` if the database is free, or `through_owner` if a receiver has it. Waits for any other process."""
-    ownership = Ownership(path)
+    return _run(Ownership(path), as_owner, through_owner, cancel)
+
+
+def _run(
+    ownership: Ownership,
+    as_owner: Callable[[Path], Result],
+    through_owner: Callable[[RemoteReader], Result],
+    cancel: threading.Event | None,
+) -> Result:
+    path = ownership.database
     unowned_at = time.monotonic()
     for owner in ownership.wait_to_acquire():
         if owner is None:
@@ -43,7 +53,7 @@ def run_on_database(
                     raise UnreachableError(f"process {owner.pid} owns {path}, but {error}") from None
         cancelling.check(cancel)
     try:
-        return as_owner(ownership.database)
+        return as_owner(path)
     finally:
         ownership.release()
 
@@ -60,17 +70,20 @@ class PathReader:
     def __init__(self, path: Path) -> None:
         self._ownership = Ownership(path)
         self.path = self._ownership.database
+        self._file = SharedFile(self.path)
+
+    def kept_open(self) -> AbstractContextManager[None]:
+        return self._file.sharing()
 
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
         require_database(self.path)
-
-        def as_owner(path: Path) -> pa.Table:
-            # Loading DuckDB takes longer than a whole query through a receiver.
-            from turnscope_collector.access.local import query_once
-
-            return query_once(path, query, params, cancel)
-
-        return run_on_database(self.path, as_owner, lambda remote: remote.sql(query, params, cancel=cancel), cancel)
+        with self._file.sharing():
+            return _run(
+                self._file,
+                lambda _: self._file.sql(query, params, cancel),
+                lambda remote: remote.sql(query, params, cancel=cancel),
+                cancel,
+            )
 
     def stream(self, query: str, consume: Callable[[pa.RecordBatchReader], None]) -> None:
         """Hand the result over a batch at a time. A receiver sends it whole, within its limits."""

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -19,9 +19,10 @@ from turnscope_collector.store.upgrade.migration import finished_copy, upgraded_
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.errors import DatabaseError
 from turnscope_schemas.reader import Endpoints, Engine
+from turnscope_schemas.views import SHORTCUTS
 
 _ROWS_AT_ONCE = 2048
-_DERIVED_VIEW = re.compile(rf"\b({'|'.join(VIEWS.keys() - {'spans', 'logs'})})\b", re.IGNORECASE)
+_DERIVED_VIEW = re.compile(rf"\b({'|'.join((VIEWS.keys() | SHORTCUTS) - {'spans', 'logs'})})\b", re.IGNORECASE)
 
 
 class StoreReader:
@@ -54,29 +55,40 @@ class StoreReader:
         return self.store.connect(needs_turns=bool(_DERIVED_VIEW.search(query)), cancel=cancel)
 
 
-def query_once(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
-    """Open the file for one query, and for writing only if it needs work. The caller holds the ownership lock."""
-    with closing(Database(path, read_only=True)) as database:
+def open_if_ready(path: Path) -> Database | None:
+    """For reading, unless it needs work first. The caller holds the ownership lock."""
+    with ExitStack() as stack:
+        database = stack.enter_context(closing(Database(path, read_only=True)))
         try:
             with database.connect() as connection:
                 if is_ready(connection):
-                    return run_query(connection, query, params, cancel)
+                    stack.pop_all()
+                    return database
         except (DatabaseError, duckdb.Error) as error:
             raise DatabaseError(f"{path}: {error}") from None
-    if copy := finished_copy(path):
-        return query_once(copy, query, params, cancel)
-    return query_in_child(partial(_query_as_writer, path, query, list(params)), cancel)
+    return open_if_ready(copy) if (copy := finished_copy(path)) else None
+
+
+def query_open(database: Database, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
+    try:
+        with database.connect() as connection:
+            return run_query(connection, query, params, cancel)
+    except duckdb.Error as error:
+        raise DatabaseError(f"{database.path}: {error}") from None
+
+
+def query_after_work(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
+    """For a file that is not ready. It is opened for writing. The caller holds the ownership lock."""
+    return query_in_child(partial(_query_as_writer, finished_copy(path) or path, query, list(params)), cancel)
 
 
 def stream_once(path: Path, query: str, consume: Callable[[pa.RecordBatchReader], None]) -> None:
-    """Like `query_once`, for a result that may be too large to hold."""
-    # Any query on a derived view does the work that the file needs, if it needs any.
-    query_once(path, "FROM problems LIMIT 0", (), None)
-    with (
-        closing(Database(finished_copy(path) or path, read_only=True)) as database,
-        database.connect() as connection,
-        running(connection, query, (), None) as result,
-    ):
+    """Open the file for one result that may be too large to hold. The caller holds the ownership lock."""
+    if not (database := open_if_ready(path)):
+        # Any query on a derived view does the work that the file needs.
+        query_after_work(path, "FROM problems LIMIT 0", (), None)
+        database = Database(finished_copy(path) or path, read_only=True)
+    with closing(database), database.connect() as connection, running(connection, query, (), None) as result:
         consume(result.to_arrow_reader(_ROWS_AT_ONCE))
 
 

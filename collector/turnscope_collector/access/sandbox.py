@@ -7,23 +7,27 @@ owner's process drops DuckDB's lock on it, so what a query may name is listed he
 import json
 import re
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
 
 from turnscope_collector.access.cancelling import interrupting
 from turnscope_collector.access.size_guards import guard_for
+from turnscope_collector.recent import Recent
 from turnscope_collector.store.database import Connection
 from turnscope_schemas.errors import QueryError
+from turnscope_schemas.views import SHORTCUTS
 
 TABLE_FUNCTIONS = frozenset(
     {
         *("generate_series", "json_each", "json_tree", "range", "repeat", "unnest"),
         *("duckdb_columns", "duckdb_functions", "duckdb_keywords", "duckdb_schemas", "duckdb_tables", "duckdb_types"),
         *("duckdb_views", "pg_timezone_names", "pragma_database_size", "pragma_table_info", "pragma_version"),
+        *SHORTCUTS,
     }
 )
 # These bind SQL that is given to them as text, or leave something behind.
@@ -32,6 +36,18 @@ _REFUSED_FUNCTIONS = frozenset({"json_serialize_plan", "write_log"})
 _LONGEST_QUERY = 250_000
 _OWN_ERROR = re.compile(r"Python exception occurred while executing the UDF: (?:Query|Database)Error: (.*)")
 _EXPLAIN = re.compile(r"\s*EXPLAIN(\s+ANALY[SZ]E)?\s", re.IGNORECASE)
+
+# DuckDB advises `sql` in place of `execute`. That saves a copy of the rows, but binds each query twice.
+warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
+
+
+class _Names(NamedTuple):
+    functions: set[str]
+    tables: list[list[str]]
+
+
+# A viewer asks the same few queries again and again. The weight is in characters.
+_checked = Recent[str, _Names](_LONGEST_QUERY)
 
 
 def run_query(
@@ -44,7 +60,7 @@ def run_query(
 @contextmanager
 def running(
     connection: Connection, query: str, params: Sequence[object], cancel: threading.Event | None
-) -> Iterator[duckdb.DuckDBPyRelation]:
+) -> Iterator[Connection]:
     """Fetch the result inside the block. Uses up the connection: it is left inside a read-only transaction."""
     if len(query) > _LONGEST_QUERY:
         raise QueryError(f"a query can have {_LONGEST_QUERY:,} characters; pass long values and lists as parameters")
@@ -53,7 +69,7 @@ def running(
             for guard in filter(None, map(guard_for, _checked_functions(connection, query))):
                 connection.execute(guard)
             connection.execute("BEGIN TRANSACTION READ ONLY")
-            yield connection.sql(query, params=list(params) or None)
+            yield connection.execute(query, list(params) or None)
     except (duckdb.Error, pa.ArrowException, OSError, UnicodeError, MemoryError) as error:
         raise QueryError(_error_message(error)) from None
     except RecursionError:
@@ -73,6 +89,15 @@ def _error_message(error: Exception) -> str:
 
 def _checked_functions(connection: Connection, query: str) -> set[str]:
     """Refuses a query that could do more than read. Returns the names of the functions that it calls."""
+    if not (names := _checked.get(query)):
+        _checked.put(query, names := _checked_names(connection, query), len(query))
+    for path in names.tables:
+        _check_table(connection, path)
+    return names.functions
+
+
+def _checked_names(connection: Connection, query: str) -> _Names:
+    """The checks that depend on the text alone."""
     explain = _EXPLAIN.match(query)
     select = query[explain.end() :] if explain else query
     statements = connection.extract_statements(select)
@@ -84,7 +109,7 @@ def _checked_functions(connection: Connection, query: str) -> set[str]:
     tree = json.loads(serialised)
     if statements[0].type != duckdb.StatementType.SELECT or tree["error"]:
         raise QueryError("SQL is read-only here: use SELECT, DESCRIBE, SHOW, SUMMARIZE or EXPLAIN")
-    functions = set()
+    functions, tables = set(), []
     for node in _nodes(tree):
         if node.get("class") == "FUNCTION":
             functions.add(node["function_name"].lower())
@@ -92,10 +117,10 @@ def _checked_functions(connection: Connection, query: str) -> set[str]:
             if (name := node["function"].get("function_name", "")).lower() not in TABLE_FUNCTIONS:
                 raise QueryError(f"the table function {name} is not available: SQL can read this database only")
         elif node.get("type") in ("BASE_TABLE", "SHOW_REF"):
-            _check_table(connection, node["qualified_name"].get("path", []))
+            tables.append(node["qualified_name"].get("path", []))
     if refused := functions & _REFUSED_FUNCTIONS:
         raise QueryError(f"the function {min(refused)} is not available: SQL is read-only here")
-    return functions
+    return _Names(functions, tables)
 
 
 def _check_table(connection: Connection, path: list[str]) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from turnscope_reader.ids import Location
 from turnscope_reader.marks.mark import Change, Mark
+from turnscope_reader.queries.inventory import may_have_marks
 from turnscope_reader.queries.sql import sql, values
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Turn
@@ -83,6 +84,8 @@ def location_of(turn: Turn) -> Location:
 
 
 def load_marks(reader: Reader, conversation_ids: Collection[str] | None = None) -> Marks:
+    if conversation_ids is None and not may_have_marks(reader):
+        return Marks()
     among = "1 = 1" if conversation_ids is None else sql("conversation_id IN ({ids})", ids=values(conversation_ids))
     rows = sql(_MARKS, among=among).run(reader).to_pylist()
     turns = turns_of(reader, {row["conversation_id"] for row in rows if row["turn_id"] is None})

@@ -54,6 +54,8 @@ class Filter:
     conditions: tuple[Condition, ...] = ()
     keeps_judges: bool = False
     """Otherwise judges pass only with `is:judge`."""
+    searched_share: float = 1
+    """Under 1, the terms are sought only in what was stored last, which finds some of the hits sooner."""
 
     def __bool__(self) -> bool:
         return bool(self.terms or self.conditions)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 from turnscope_reader.queries.filters import SCORE, Filter
 from turnscope_reader.queries.score_filters import sort_values
 from turnscope_reader.queries.selection import CONVERSATIONS, TOKENS, TURNS, Level, selected
-from turnscope_reader.queries.sql import Sql, joined, sql, start_of, values
+from turnscope_reader.queries.sql import Sql, either, joined, sql, start_of, values
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import TurnStatus
 
@@ -171,16 +171,17 @@ def _by_score(
 
 def step_summaries(reader: Reader, conversation_ids: Collection[str]) -> dict[str, Sequence[StepSummary]]:
     """The LLM calls and tool calls of some conversations, in order."""
+    ids, columns = values(conversation_ids or [""]), "conversation_id, turn_id, started_at, step_index, status"
+    in_both_views = """(
+        SELECT {columns}, 1 = 0 AS is_tool FROM llm_calls WHERE conversation_id IN ({ids})
+        UNION ALL
+        SELECT {columns}, 1 = 1 AS is_tool FROM tool_calls WHERE conversation_id IN ({ids})
+    ) steps"""
     found = sql(
-        """
-        SELECT conversation_id, turn_id, is_tool, status = 'error' FROM (
-            SELECT {columns}, 1 = 0 AS is_tool FROM llm_calls WHERE conversation_id IN ({ids})
-            UNION ALL
-            SELECT {columns}, 1 = 1 AS is_tool FROM tool_calls WHERE conversation_id IN ({ids})
-        ) steps
-        ORDER BY started_at, step_index""",
-        columns="conversation_id, turn_id, started_at, step_index, status",
-        ids=values(conversation_ids),
+        "SELECT conversation_id, turn_id, is_tool, status = 'error' FROM {calls} ORDER BY started_at, step_index",
+        calls=either(
+            sql("_calls() WHERE conversation_id IN ({ids})", ids=ids), sql(in_both_views, columns=columns, ids=ids)
+        ),
     ).run(reader)
     steps = defaultdict(list)
     for conversation_id, turn_id, *flags in zip(*[column.to_pylist() for column in found.columns], strict=True):

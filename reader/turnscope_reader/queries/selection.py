@@ -43,25 +43,10 @@ TURNS = Level("turns", "conversation_id, turn_id", "duration_ms")
 
 # A snippet comes from the lowest tier that has a hit.
 _SEARCHABLE = """
-    SELECT
-        conversation_id, turn_id, if(role = 'system', 3, 1) AS tier, position,
-        concat_ws(' ', text, reasoning, tool_requests) AS words
-    FROM messages
-    UNION ALL
-    SELECT conversation_id, turn_id, 1, message_position, concat_ws(' ', tool_name, arguments, error) FROM tool_calls
-    UNION ALL
-    SELECT conversation_id, turn_id, 1, message_position, error FROM llm_calls WHERE error IS NOT NULL
-    UNION ALL
-    SELECT conversation_id, turn_id, 2, message_position, concat_ws(' ', query, documents, error) FROM retrievals
-    UNION ALL
-    SELECT conversation_id, turn_id, 2, message_position, concat_ws(' ', agent_name, error) FROM agent_runs
-    UNION ALL
-    SELECT conversation_id, turn_id, 2, 0, concat_ws(' ', user_id, environment, version) FROM turns
+    FROM _matching_texts({any_term}, {share})
     UNION ALL
     SELECT conversation_id, turn_id, 2, 0, concat_ws(' ', comment, array_to_string(tags, ' '), expected_output)
-    FROM scores WHERE source = 'mark'
-    UNION ALL
-    SELECT conversation_id, turn_id, 3, message_position, system_instructions FROM llm_calls"""
+    FROM scores WHERE source = 'mark'"""
 _NAMES = "UNION ALL SELECT conversation_id, NULL, 2, 0, name FROM conversations WHERE name IS NOT NULL"
 # Providers answer with a dated name, such as gpt-5-2025-08-07.
 _RELEASE = r"([-@]\d{4}[-\d]*)?"
@@ -76,7 +61,12 @@ def selected(level: Level, filter: Filter) -> Sql:
         pieces: dict[str, Sql | str] = {"view": level.view, "nothing": "CAST(NULL AS VARCHAR)", "where": where}
         return either(sql(template, **pieces), sql(clickhouse.NO_HITS, **pieces))
     template = "{view} JOIN ({hits}) hits USING ({key}) WHERE {where}"
-    pieces = {"view": level.view, "hits": _hits(level, filter.terms), "key": level.key, "where": where}
+    pieces = {
+        "view": level.view,
+        "hits": _hits(level, filter.terms, filter.searched_share),
+        "key": level.key,
+        "where": where,
+    }
     return either(sql(template, **pieces), sql(clickhouse.WITH_HITS, **pieces))
 
 
@@ -92,7 +82,8 @@ def of_kind(kind: str, is_negated: bool = False) -> Sql:
     return sql("NOT ({test})", test=test) if is_negated else test
 
 
-def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
+def _hits(level: Level, terms: tuple[str, ...], share: float) -> Sql:
+    any_term = regex("(?i)" + "|".join(map(re.escape, terms)))
     patterns = [regex(f"(?i){re.escape(term)}") for term in terms]
     template = """
         SELECT
@@ -112,9 +103,9 @@ def _hits(level: Level, terms: tuple[str, ...]) -> Sql:
         "first": value(terms[0]),
         "from_near_first": regex(f"(?is).{{0,40}}{re.escape(terms[0])}.*"),
         "first_pattern": patterns[0] if patterns[1:] else "''",
-        "searchable": either(_SEARCHABLE, clickhouse.SEARCHABLE),
+        "searchable": either(sql(_SEARCHABLE, any_term=any_term, share=f"{share:f}"), clickhouse.SEARCHABLE),
         "names": either(_NAMES, clickhouse.NAMES) if level is CONVERSATIONS else "",
-        "any_term": regex("(?i)" + "|".join(map(re.escape, terms))),
+        "any_term": any_term,
         "every_term": joined(" AND ", each_found) if patterns[1:] else "1 = 1",
     }
     return either(sql(template, **pieces), sql(clickhouse.HITS, **pieces))

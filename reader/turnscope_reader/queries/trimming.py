@@ -67,12 +67,14 @@ def trimmed_calls(scope: Sql | str = "1 = 1") -> Sql:
 
 
 def _paired_by_window(measured: Sql) -> Sql:
-    previous = [f"coalesce(lag({n}) OVER same_agent, lag({n}) OVER any_agent) AS previous_{n}" for n in _OF_PREVIOUS]
+    """As one struct, because planning each window function takes a millisecond."""
+    previous = ", ".join(f"previous.{name} AS previous_{name}" for name in _OF_PREVIOUS)
     template = f"""
-        SELECT *, {", ".join(previous)} FROM ({{measured}})
+        SELECT *, coalesce(lag(call) OVER same_agent, lag(call) OVER any_agent) AS previous
+        FROM (SELECT *, struct_pack({", ".join(_OF_PREVIOUS)}) AS call FROM ({{measured}}))
         WINDOW same_agent AS (PARTITION BY conversation_id, thread, agent ORDER BY started_at, step_index, trace_id),
             any_agent AS (PARTITION BY conversation_id, thread ORDER BY started_at, step_index, trace_id)"""
-    return sql(template, measured=measured)
+    return sql(f"SELECT *, {previous} FROM ({template})", measured=measured)
 
 
 def _paired_by_arrays(measured: Sql) -> Sql:

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
+from turnscope_reader.queries.inventory import UNKNOWN, Inventory, take_inventory
 from turnscope_reader.transcript.builder import EntryBuilder
 from turnscope_reader.transcript.call_pairs import CallPair, call_pairs
 from turnscope_reader.transcript.entries import Annotation, Entry, Fork, HistoryChange
@@ -20,24 +22,45 @@ from turnscope_reader.transcript.lineage import (
     turn_key,
 )
 from turnscope_reader.transcript.marks import mark_annotations
-from turnscope_reader.transcript.rows import SpanKey, TurnRows, fetch_changed_turns, load_in_batches, span_key
+from turnscope_reader.transcript.rows import (
+    SpanKey,
+    TurnRows,
+    fetch_changed_turns,
+    fetch_turns,
+    load_in_batches,
+    span_key,
+)
 from turnscope_reader.transcript.running import running_notes
-from turnscope_reader.transcript.scores import score_notes
+from turnscope_reader.transcript.scores import case_notes, score_notes
 from turnscope_schemas.errors import NotFoundError
-from turnscope_schemas.reader import Reader
+from turnscope_schemas.reader import Reader, kept_open
 from turnscope_schemas.records import Conversation, LlmCall, Turn
 
 ANNOTATORS: tuple[Callable[[Reader, Sequence[TurnRows]], Iterable[Annotation]], ...] = (
     history_changes,
     finding_notes,
     running_notes,
+    case_notes,
     score_notes,
     mark_annotations,
 )
 """Each is given turns in order, perhaps of many conversations, and says what to show about them."""
 
+# These are not run unless the inventory has something of that kind.
+_KINDS: dict[object, str] = {finding_notes: "findings", score_notes: "scores", mark_annotations: "marks"}
 
-@dataclass(frozen=True)
+
+class Basis(NamedTuple):
+    """What a transcript was made from. While all of it stays the same, so does the transcript."""
+
+    lineage: Lineage
+    places: range
+    whole_spans: frozenset[SpanKey] | None
+    stands_alone: bool
+    inventory: Inventory
+
+
+@dataclass
 class Transcript:
     conversation: Conversation
     entries: list[Entry]
@@ -50,6 +73,7 @@ class Transcript:
     """The turn before the window."""
     _read: dict[TurnKey, TurnRows] = field(compare=False)
     """Every turn that was read for it, so that a later load can keep those that have not changed."""
+    basis: Basis = field(compare=False, repr=False)
 
     @cached_property
     def turns(self) -> list[Turn]:
@@ -92,8 +116,9 @@ def load_transcript(
 
     Given `whole_spans`, even none, it reads only a preview of any other span's large values.
     """
-    [lineage] = load_lineages(reader, [conversation_id])
-    return load_places(reader, lineage, lineage.places(window), known, whole_spans=whole_spans)
+    with kept_open(reader):
+        [lineage] = load_lineages(reader, [conversation_id])
+        return load_places(reader, lineage, lineage.places(window), known, whole_spans=whole_spans)
 
 
 def load_places(
@@ -104,17 +129,38 @@ def load_places(
     *,
     whole_spans: Collection[SpanKey] | None = None,
     stands_alone: bool = True,
+    inventory: Inventory | None = None,
 ) -> Transcript:
+    """An `inventory` must cover the whole lineage, and have been taken before that was read."""
     numbers = lineage.numbered(range(max(0, places.start - 1), places.stop + 1))
-    turns = fetch_changed_turns(reader, numbers, whole_spans, known._read if known else {})
-    transcript = _Batch(reader, [lineage], turns).transcript(lineage, places, stands_alone=stands_alone)
-    return known if known and known == transcript else transcript
+    with kept_open(reader):
+        ids = {lineage.conversation.conversation_id, *(key.conversation_id for key in numbers)}
+        found = inventory or take_inventory(reader, ids)
+        whole = None if whole_spans is None else frozenset(whole_spans)
+        # One that is taken only now may already cover a turn that the lineage lacks.
+        basis = Basis(lineage, places, whole, stands_alone, inventory or UNKNOWN)
+        if known and basis.inventory is not UNKNOWN and basis == known.basis:
+            return known
+        turns = fetch_changed_turns(reader, numbers, whole, known._read if known else {}, found)
+        transcript = _Batch(reader, [lineage], turns, found).transcript(basis)
+    if known and known == transcript:
+        known.basis = basis
+        return known
+    return transcript
 
 
 def load_transcripts(reader: Reader, conversation_ids: Iterable[str]) -> Iterator[Transcript]:
     for lineages, turns in load_in_batches(reader, conversation_ids):
-        batch = _Batch(reader, lineages, turns)
-        yield from (batch.transcript(lineage, lineage.places()) for lineage in lineages)
+        batch = _Batch(reader, lineages, turns, UNKNOWN)
+        yield from (batch.transcript(Basis(each, each.places(), None, True, UNKNOWN)) for each in lineages)
+
+
+def load_previewed(reader: Reader, lineages: Sequence[Lineage]) -> list[Transcript]:
+    """Several whole conversations for about the cost of one, with previews of their large values."""
+    numbers = {key: number for each in lineages for key, number in each.numbered(each.places()).items()}
+    inventory = take_inventory(reader, {key.conversation_id for key in numbers})
+    batch = _Batch(reader, lineages, fetch_turns(reader, numbers, (), inventory), inventory)
+    return [batch.transcript(Basis(each, each.places(), frozenset(), False, UNKNOWN)) for each in lineages]
 
 
 def load_whole(reader: Reader, entry: Entry) -> Entry:
@@ -134,28 +180,32 @@ def title_of(conversation: Conversation) -> str:
 class _Batch:
     """What is read once for several conversations."""
 
-    def __init__(self, reader: Reader, lineages: Sequence[Lineage], turns: dict[TurnKey, TurnRows]) -> None:
+    def __init__(
+        self, reader: Reader, lineages: Sequence[Lineage], turns: dict[TurnKey, TurnRows], inventory: Inventory
+    ) -> None:
         self._turns = turns
         self._annotations: dict[TurnKey, list[Annotation]] = defaultdict(list)
         for annotate in ANNOTATORS if turns else ():
+            if annotate in _KINDS and not getattr(inventory, _KINDS[annotate]):
+                continue
             for annotation in annotate(reader, list(turns.values())):
                 self._annotations[turn_key(annotation.turn)].append(annotation)
         keys = {lineage.conversation.conversation_id: lineage.turns for lineage in lineages}
         self._forks: dict[TurnKey | None, list[Conversation]] = defaultdict(list)
-        for fork in load_forks(reader, keys):
+        for fork in load_forks(reader, keys) if inventory.forks else ():
             self._forks[fork_point(reader, fork, keys.get(fork.forked_from or "", ()))].append(fork)
 
-    def transcript(self, lineage: Lineage, places: range, *, stands_alone: bool = True) -> Transcript:
+    def transcript(self, basis: Basis) -> Transcript:
         """A tool may be asked for in one turn and run in the next, so the turn on each side is read too.
 
         A window that stands alone repeats the instructions and hints of the turn before it.
         """
-        start, stop = places.start, places.stop
+        lineage, start, stop = basis.lineage, basis.places.start, basis.places.stop
         lead_in, shown, lead_out = (
             [self._turns[key] for key in lineage.turns[first:last] if key in self._turns]
             for first, last in ((max(0, start - 1), start), (start, stop), (stop, stop + 1))
         )
-        builder = EntryBuilder(lead_in, stands_alone=stands_alone)
+        builder = EntryBuilder(lead_in, stands_alone=basis.stands_alone)
         entries: list[Entry] = []
         for rows in shown:
             turn, key = rows.turn, turn_key(rows.turn)
@@ -169,4 +219,5 @@ class _Batch:
                 entries.append(Fork(turn=turn, key=f"fork/{fork.conversation_id}", direction="to", other=fork))
         for rows in lead_out:
             builder.build(rows)
-        return Transcript(lineage.conversation, entries, shown, start, len(lineage.turns) - stop, lead_in, self._turns)
+        later = len(lineage.turns) - stop
+        return Transcript(lineage.conversation, entries, shown, start, later, lead_in, self._turns, basis)

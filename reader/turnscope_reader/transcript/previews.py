@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from turnscope_reader.queries.inventory import LARGE_BYTES
 from turnscope_reader.queries.selection import holds
 from turnscope_reader.queries.sql import Sql, joined, sql, values
 from turnscope_schemas.parts import Part
@@ -11,7 +12,6 @@ from turnscope_schemas.reader import Reader
 
 Row = dict[str, Any]
 
-_LARGE_BYTES = 64_000
 _OF_MESSAGES = {"text": "text_preview", "parts": "parts_preview", "reasoning": None, "tool_requests": None}
 # For each view: the size of a row, and the column to read in place of each that may be large.
 _PREVIEWS: dict[str, tuple[str, dict[str, str | None]]] = {
@@ -40,7 +40,7 @@ def spans_with_large_hits(reader: Reader, scope: Sql, pattern: re.Pattern[str]) 
     }
     queries = [
         sql(
-            f"SELECT trace_id, span_id FROM {view} WHERE {{scope}} AND {{size}} > {_LARGE_BYTES} AND {{hit}}",
+            f"SELECT trace_id, span_id FROM {view} WHERE {{scope}} AND {{size}} > {LARGE_BYTES} AND {{hit}}",
             size=_PREVIEWS[view][0],
             scope=scope,
             hit=holds(pattern, *columns),
@@ -63,7 +63,7 @@ def select_rows(
         yield from select(", ".join(columns), "1 = 1")
         return
     size, previews = _PREVIEWS[view]
-    is_whole = sql(f"({size} <= {_LARGE_BYTES} OR span_id IN ({{ids}}))", ids=values(whole_span_ids or [""]))
+    is_whole = sql(f"({size} <= {LARGE_BYTES} OR span_id IN ({{ids}}))", ids=values(whole_span_ids or [""]))
     yield from select(", ".join(columns), is_whole)
     sources = {name: previews.get(name, name) for name in columns}
     chosen = ", ".join([*filter(None, sources.values()), f"{size} AS whole_bytes"])

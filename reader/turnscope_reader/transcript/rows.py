@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from pydantic_core import from_json, to_json
 
 from turnscope_reader.batches import in_batches
+from turnscope_reader.queries.inventory import UNKNOWN, Inventory
 from turnscope_reader.queries.sql import Sql, sql, values
 from turnscope_reader.transcript.lineage import Lineage, TurnKey, Window, key_among, load_lineages
 from turnscope_reader.transcript.previews import Row, select_rows
@@ -24,6 +26,7 @@ STEP_VIEWS: dict[str, type[Step]] = {
 }
 
 _TURNS_AT_ONCE = 2_000
+_QUERIES_AT_ONCE = 3
 # With more turns than this, a query names only their conversations.
 _MOST_NAMED_TURNS = 1_000
 
@@ -105,23 +108,31 @@ def load_with_earlier_turns(reader: Reader, keys: Collection[TurnKey]) -> Iterat
 
 
 def fetch_turns(
-    reader: Reader, numbers: Mapping[TurnKey, int], whole_spans: Collection[SpanKey] | None = None
+    reader: Reader,
+    numbers: Mapping[TurnKey, int],
+    whole_spans: Collection[SpanKey] | None = None,
+    inventory: Inventory = UNKNOWN,
 ) -> dict[TurnKey, TurnRows]:
     """In the order of `numbers`, without any turn that has been regrouped or deleted since those were read."""
     if not numbers:
         return {}
-    whole_span_ids = None if whole_spans is None else {span_id for _, span_id in whole_spans}
+    # To give `turn_index`, the view would sum up every turn of the conversation.
+    prompt = "user_text" if whole_spans is None else "user_preview"
+    wanted: dict[str, Iterable[str]] = {
+        "turns": [prompt, *(Turn.model_fields.keys() - {"turn_index", "user_text"})],
+        "messages": Message.model_fields,
+        **{view: record.model_fields for view, record in STEP_VIEWS.items()},
+    }
+    selected = _select(reader, wanted, numbers, whole_spans, inventory)
     versions: dict[TurnKey, set[tuple[object, ...]]] = defaultdict(set)
 
-    def rows(view: str, columns: Collection[str], keys: Collection[TurnKey]) -> Iterator[tuple[TurnKey, Row]]:
-        for row in select_rows(reader, view, {*columns, *_VERSION_COLUMNS[view]}, in_turns(numbers), whole_span_ids):
+    def rows(view: str, keys: Collection[TurnKey]) -> Iterator[tuple[TurnKey, Row]]:
+        for row in selected[view]:
             if key := key_among(keys, row):
                 versions[key].add(_version(view, row, whole_spans))
                 yield key, row
 
-    # To give `turn_index`, the view would sum up every turn of the conversation.
-    prompt = "user_text" if whole_spans is None else "user_preview"
-    turns = dict(rows("turns", [prompt, *(Turn.model_fields.keys() - {"turn_index", "user_text"})], numbers))
+    turns = dict(rows("turns", numbers))
     found = {
         key: TurnRows(
             Turn.from_row(turns[key] | {"turn_index": number, "user_text": turns[key][prompt]}), version=versions[key]
@@ -129,11 +140,11 @@ def fetch_turns(
         for key, number in numbers.items()
         if key in turns
     }
-    for key, row in sorted(rows("messages", Message.model_fields, found), key=lambda pair: pair[1]["position"]):
+    for key, row in sorted(rows("messages", found), key=lambda pair: pair[1]["position"]):
         found[key].messages.append(Message.from_row(row))
     parse = cache(from_json)
     for view, record in STEP_VIEWS.items():
-        for key, row in sorted(rows(view, record.model_fields, found), key=lambda pair: pair[1]["step_index"]):
+        for key, row in sorted(rows(view, found), key=lambda pair: pair[1]["step_index"]):
             if "whole_bytes" in row:
                 row, found[key].omitted_bytes[row["trace_id"], row["span_id"]] = _step_preview(row)
             # Every LLM call repeats the tools' definitions, which are parsed once.
@@ -148,17 +159,43 @@ def fetch_changed_turns(
     numbers: Mapping[TurnKey, int],
     whole_spans: Collection[SpanKey] | None,
     known: Mapping[TurnKey, TurnRows],
+    inventory: Inventory,
 ) -> dict[TurnKey, TurnRows]:
     """As `fetch_turns`, but it reads the content only of turns that are new or differ from the known ones."""
     held = {key: known[key] for key, number in numbers.items() if key in known and known[key].turn.turn_index == number}
     versions: dict[TurnKey, set[tuple[object, ...]]] = defaultdict(set)
-    for view, columns in _VERSION_COLUMNS.items() if held else ():
-        for row in select_rows(reader, view, (*TurnKey._fields, *columns), in_turns(held), None):
+    ids = dict.fromkeys(_VERSION_COLUMNS, TurnKey._fields)
+    for view, rows in _select(reader, ids, held, None, inventory).items() if held else ():
+        for row in rows:
             if key := key_among(held, row):
                 versions[key].add(_version(view, row, whole_spans))
     turns = {key: rows for key, rows in held.items() if rows.version == versions[key]}
-    turns |= fetch_turns(reader, {key: number for key, number in numbers.items() if key not in turns}, whole_spans)
+    changed = {key: number for key, number in numbers.items() if key not in turns}
+    turns |= fetch_turns(reader, changed, whole_spans, inventory)
     return {key: turns[key] for key in numbers if key in turns}
+
+
+def _select(
+    reader: Reader,
+    columns: Mapping[str, Iterable[str]],
+    keys: Collection[TurnKey],
+    whole_spans: Collection[SpanKey] | None,
+    inventory: Inventory,
+) -> dict[str, list[Row]]:
+    """Each view's rows. Most of a query's time goes into planning, on one core, so they run side by side."""
+    scope, span_ids = in_turns(keys), None if whole_spans is None else {span_id for _, span_id in whole_spans}
+
+    def select(view: str) -> list[Row]:
+        is_retrieval = view == "retrievals"
+        if is_retrieval and not inventory.retrievals:
+            return []
+        chosen = sorted({*columns[view], *_VERSION_COLUMNS[view]})
+        return list(
+            select_rows(reader, view, chosen, scope, span_ids if is_retrieval or inventory.large_values else None)
+        )
+
+    with ThreadPoolExecutor(_QUERIES_AT_ONCE) as pool:
+        return dict(zip(columns, pool.map(select, columns), strict=True))
 
 
 def _version(view: str, row: Row, whole_spans: Collection[SpanKey] | None) -> tuple[object, ...]:

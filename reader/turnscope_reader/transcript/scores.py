@@ -24,7 +24,6 @@ class CaseNote(Annotation):
 
 
 def score_notes(reader: Reader, turns: Sequence[TurnRows]) -> Iterator[Annotation]:
-    yield from _case_notes(reader, [rows.turn for rows in turns if rows.turn.experiment_id and not rows.turn.purpose])
     by_id: dict[tuple[str | None, str | None], list[Turn]] = defaultdict(list)
     for rows in turns:
         by_id[rows.turn.conversation_id, rows.turn.turn_id].append(rows.turn)
@@ -62,8 +61,8 @@ def _note(score: Score, turn: Turn) -> ScoreNote:
     return ScoreNote(turn=turn, score=score, title=score.name, remark=remark, content=content, glyph=glyph, style=style)
 
 
-def _case_notes(reader: Reader, turns: Sequence[Turn]) -> Iterator[CaseNote]:
-    if not turns:
+def case_notes(reader: Reader, shown: Sequence[TurnRows]) -> Iterator[CaseNote]:
+    if not (turns := [rows.turn for rows in shown if rows.turn.experiment_id and not rows.turn.purpose]):
         return
     by_id = {(turn.trace_id, turn.turn_id): turn for turn in turns}
     query = """

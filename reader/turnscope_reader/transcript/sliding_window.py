@@ -1,9 +1,11 @@
 """The turns around the one that is being read, so that a conversation of any length costs about the same to browse."""
 
 import re
+from collections.abc import Collection
 
+from turnscope_reader.queries.inventory import Inventory, take_inventory
 from turnscope_reader.transcript.lineage import Lineage, Window, load_lineages, turn_key
-from turnscope_reader.transcript.load import Transcript, load_places
+from turnscope_reader.transcript.load import Transcript, load_places, load_previewed
 from turnscope_reader.transcript.previews import spans_with_large_hits
 from turnscope_reader.transcript.rows import in_turns
 from turnscope_schemas.reader import Reader
@@ -24,20 +26,42 @@ def load_around(
 
     Returns `known` itself if that is the same window and nothing in it has changed.
     """
-    [lineage] = load_lineages(reader, [conversation_id], are_whole=False)
-    return load_at(reader, lineage, lineage.places(middle).start, known, pattern)
+    # That of one conversation says nothing of changes to its parent or its forks.
+    inventory = None if (found := take_inventory(reader, [conversation_id])).forks else found
+    if known and inventory and inventory.turns and inventory.turns == known.basis.inventory.turns:
+        lineage = known.basis.lineage
+    else:
+        [lineage] = load_lineages(reader, [conversation_id], are_whole=False)
+    return load_at(reader, lineage, lineage.places(middle).start, known, pattern, inventory)
 
 
 def load_at(
-    reader: Reader, lineage: Lineage, place: int, known: Transcript | None, pattern: re.Pattern[str] | None
+    reader: Reader,
+    lineage: Lineage,
+    place: int,
+    known: Transcript | None,
+    pattern: re.Pattern[str] | None,
+    inventory: Inventory | None = None,
 ) -> Transcript:
+    places = _places_around(lineage, place)
+    scope = in_turns(lineage.turns[places.start : places.stop])
+    may_be_large = not inventory or inventory.large_values or inventory.retrievals
+    whole = spans_with_large_hits(reader, scope, pattern) if pattern and may_be_large else ()
+    return load_places(reader, lineage, places, known, whole_spans=whole, stands_alone=False, inventory=inventory)
+
+
+def load_short(reader: Reader, conversation_ids: Collection[str]) -> list[Transcript]:
+    """What `load_around` would give, for those of the conversations that fit in one window."""
+    lineages = load_lineages(reader, conversation_ids, are_whole=False)
+    return load_previewed(reader, [each for each in lineages if _places_around(each, 0) == each.places()])
+
+
+def _places_around(lineage: Lineage, place: int) -> range:
     conversation, count = lineage.conversation, len(lineage.turns)
     steps_a_turn = (conversation.llm_call_count + conversation.tool_call_count) // max(1, conversation.turn_count)
     reach = max(_FEWEST_TURNS, min(_MOST_TURNS, _MOST_STEPS // max(1, steps_a_turn)))
     start = max(0, min(place - reach, count - 2 * reach - 1))
-    places = range(start, min(count, start + 2 * reach + 1))
-    whole = spans_with_large_hits(reader, in_turns(lineage.turns[start : places.stop]), pattern) if pattern else ()
-    return load_places(reader, lineage, places, known, whole_spans=whole, stands_alone=False)
+    return range(start, min(count, start + 2 * reach + 1))
 
 
 def is_near_edge(transcript: Transcript, turn: Turn) -> bool:

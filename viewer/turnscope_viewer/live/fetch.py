@@ -12,7 +12,7 @@ from textual.widget import Widget
 from textual.worker import Worker
 
 from turnscope_schemas.errors import TurnscopeError
-from turnscope_schemas.reader import Endpoints, Reader
+from turnscope_schemas.reader import Endpoints, Reader, kept_open
 from turnscope_viewer.live.state import AppState
 from turnscope_viewer.messages import ShowError
 
@@ -60,7 +60,7 @@ class Fetch(Generic[Result]):
         try:
             while load := self._load:
                 self._is_stale, started = False, time.monotonic()
-                result = await asyncio.to_thread(_attempt, load, _Cancellable(app.reader, cancel))
+                result = await asyncio.to_thread(_attempt, load, app.reader, cancel)
                 # A screen loses its widgets a moment before its workers are cancelled.
                 if not (app.is_running and self._owner.screen in app.screen_stack):
                     return
@@ -78,10 +78,11 @@ class Fetch(Generic[Result]):
             cancel.set()
 
 
-def _attempt(load: Callable[[Reader], Result], reader: Reader) -> Result | TurnscopeError:
+def _attempt(load: Callable[[Reader], Result], reader: Reader, cancel: threading.Event) -> Result | TurnscopeError:
     """Rows that cannot be read cost one screen, not the whole viewer."""
     try:
-        return load(reader)
+        with kept_open(reader):
+            return load(_Cancellable(reader, cancel))
     except TurnscopeError as error:
         return error
     except Exception as error:
