@@ -33,7 +33,7 @@ class ExportService:
         response = ExportTraceServiceResponse()
         if signal == "metrics":
             return response
-        if rejected := self._store.receive(partial(decode_body, body, media_type, signal), len(body)).rejected_spans:
+        if rejected := self._store.accept(partial(decode_body, body, media_type, signal), len(body)):
             response.partial_success.rejected_spans = rejected
             response.partial_success.error_message = _NO_IDS
             self.refusals.note("spans without valid ids", f"{rejected} of an export's spans: {_NO_IDS}", rejected)

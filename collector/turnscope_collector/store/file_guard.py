@@ -4,6 +4,7 @@ DuckDB goes on writing to a file that was removed, moved or replaced, where nobo
 """
 
 import os
+import shutil
 from pathlib import Path
 
 from turnscope_schemas.errors import UnavailableError
@@ -42,6 +43,13 @@ class FileGuard:
     def is_overwritten(self) -> bool:
         """As by `cp`, which keeps the file and changes its bytes."""
         return self._descriptor is not None and os.pread(self._descriptor, _ID_BYTES, _ID_OFFSET) != self._id
+
+    def free_bytes(self) -> int:
+        """On its disk; 0 if that cannot be told."""
+        try:
+            return shutil.disk_usage(self._path.parent).free
+        except OSError:
+            return 0
 
     def close(self) -> None:
         descriptor, self._descriptor = self._descriptor, None

@@ -19,7 +19,7 @@ from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.file_guard import FileGuard
 from turnscope_collector.store.ingest.facts import Added
 from turnscope_collector.store.ingest.transactions import Ingest
-from turnscope_collector.store.ingest.workers import Workers
+from turnscope_collector.store.ingest.workers import LARGE_BYTES, Workers
 from turnscope_collector.store.private import make_private, private_umask
 from turnscope_collector.store.rules import NO_RULES, Rules
 from turnscope_collector.store.tables import Tables
@@ -32,6 +32,7 @@ Result = TypeVar("Result")
 
 _CLOSING_SECONDS = 10
 _LAST_CATCH_UP_SECONDS = 2
+_ROOM_FOR_THE_INBOX_BYTES = 256 * 2**20
 
 
 class Receipt(NamedTuple):
@@ -86,8 +87,21 @@ class Store:
         self.file.check()
         return Receipt(added, batch.rejected_spans)
 
+    def accept(self, decode: Callable[[], Iterable[Batch]], size: int) -> int:
+        """Like `receive`, but a small request may wait in the inbox. Returns only how many spans were rejected."""
+        # Nothing can be read until the inbox is emptied, and that needs room.
+        if size >= LARGE_BYTES or self.refusal or self.file.free_bytes() < _ROOM_FOR_THE_INBOX_BYTES:
+            return self.receive(decode, size).rejected_spans
+        entry = self._workers.inbox_entry(decode, self.rules)
+        if entry.request.packed.trace_ids:
+            self._writer.accept(entry)
+        self.file.check()
+        return entry.request.packed.rejected_spans
+
     def run(self, task: Callable[[Tables], Result]) -> Result:
         """Run a task between two commits. It may write to `meta` only."""
+        with suppress(UnavailableError):
+            self._empty_inbox()
         return self._writer.run(lambda ingest: task(ingest.tables))
 
     def change(self, task: Callable[[Ingest], Result]) -> Result:
@@ -95,6 +109,7 @@ class Store:
 
         def run(ingest: Ingest) -> Result:
             try:
+                ingest.empty_inbox()
                 return task(ingest)
             finally:
                 ingest.forget()
@@ -105,8 +120,9 @@ class Store:
     def connect(self, *, needs_turns: bool = False, cancel: threading.Event | None = None) -> Connection:
         """A connection that sees the turns of everything added so far, or fails if it `needs_turns` and cannot."""
         self.file.check()
+        self._empty_inbox()
         try:
-            self.catch_up(cancel)
+            self._derive_stale(cancel)
         except UnavailableError as error:
             if needs_turns:
                 raise UnavailableError(
@@ -120,8 +136,8 @@ class Store:
 
     def catch_up(self, cancel: threading.Event | None = None) -> None:
         """Wait until the traces that were put off are derived. Other requests are written meanwhile."""
-        if self._ingest.is_behind:
-            self._catch_up.run(cancel)
+        self._empty_inbox()
+        self._derive_stale(cancel)
 
     def revision(self) -> str:
         return f"{self._instance_id}-{self._writer.changes}"
@@ -148,6 +164,14 @@ class Store:
             self._closing.callback(timer.cancel)
             timer.start()
             self.catch_up(time_is_up)
+
+    def _empty_inbox(self) -> None:
+        if self._ingest.inbox.entries:
+            self._writer.run(Ingest.empty_inbox)
+
+    def _derive_stale(self, cancel: threading.Event | None) -> None:
+        if self._ingest.is_behind:
+            self._catch_up.run(cancel)
 
     def _new_connection(self) -> Connection:
         with self._reopening:

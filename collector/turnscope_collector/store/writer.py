@@ -10,6 +10,7 @@ from turnscope_collector import error_log
 from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS
 from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.ingest.facts import Added
+from turnscope_collector.store.ingest.inbox import Entry
 from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
@@ -21,8 +22,11 @@ _LINGER_SECONDS = 0.3
 _COMMIT_BYTES = 32 * 2**20
 
 
+_Work = PreparedBatch | Entry | Callable[[Ingest], Any]
+
+
 class _Job(NamedTuple):
-    work: PreparedBatch | Callable[[Ingest], Any]
+    work: _Work
     done: Future[Any]
 
 
@@ -58,6 +62,10 @@ class Writer:
                 self._wakeup.notify()
         return batch, written.result() if written else Added()
 
+    def accept(self, entry: Entry) -> None:
+        """Return once a small request is on disk, in the inbox."""
+        self._submit(entry).result()
+
     def run(self, task: Callable[[Ingest], Result]) -> Result:
         """Run a task on the writer's thread, between two commits."""
         result: Result = self._submit(task).result()
@@ -70,7 +78,7 @@ class Writer:
             self._wakeup.notify()
         self._thread.join()
 
-    def _submit(self, work: PreparedBatch | Callable[[Ingest], Any]) -> Future[Any]:
+    def _submit(self, work: _Work) -> Future[Any]:
         job = _Job(work, Future())
         job.done.set_running_or_notify_cancel()
         with self._wakeup:
@@ -81,20 +89,26 @@ class Writer:
         return job.done
 
     def _work(self) -> None:
-        while jobs := self._next_jobs():
-            self._do(jobs)
+        while (jobs := self._next_jobs()) or not self._is_closing or self._jobs:
+            if jobs:
+                self._do(jobs)
             del jobs  # Or an idle writer would hold on to its last requests.
 
     def _next_jobs(self) -> list[_Job]:
-        """One task, or as many of the batches before the next task as fit in a commit."""
+        """One task, or as many of the next requests as are of one kind and fit in a commit."""
         with self._wakeup:
-            self._wakeup.wait_for(lambda: self._jobs or self._is_closing)
+            self._wakeup.wait_for(lambda: self._jobs or self._is_closing, self._ingest.inbox.seconds_left())
+            if self._ingest.inbox.seconds_left() == 0:
+                self._ingest.inbox.postpone()
+                return [_Job(Ingest.keep_up, Future())]
+            if not self._jobs:
+                return []
             self._wakeup.wait_for(self._is_ready_to_commit, _LINGER_SECONDS)
-            jobs, size = [], 0
-            while self._jobs and isinstance(batch := self._jobs[0].work, PreparedBatch) and size < _COMMIT_BYTES:
-                size += batch.size
+            jobs, size, kind = [], 0, type(self._jobs[0].work)
+            while self._jobs and type(work := self._jobs[0].work) is kind and size < _COMMIT_BYTES:
                 jobs.append(self._jobs.popleft())
-            return jobs or ([self._jobs.popleft()] if self._jobs else [])
+                size += work.size if isinstance(work, PreparedBatch | Entry) else _COMMIT_BYTES
+            return jobs
 
     def _is_ready_to_commit(self) -> bool:
         is_task_waiting = any(not isinstance(job.work, PreparedBatch) for job in self._jobs)
@@ -121,6 +135,10 @@ class Writer:
                 job.done.set_result(result)
 
     def _results(self, work: list[Any]) -> list[Any]:
+        if isinstance(work[0], Entry):
+            self._ingest.accept(work)
+            self.changes += 1
+            return work
         if not isinstance(work[0], PreparedBatch):
             return [work[0](self._ingest)]
         added = self._ingest.write(work)

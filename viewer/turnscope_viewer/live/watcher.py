@@ -10,6 +10,8 @@ from turnscope_schemas.errors import TurnscopeError
 from turnscope_schemas.reader import Endpoints, Reader
 
 _POLL_SECONDS = 0.3
+# Each change makes the receiver derive and the screens query. This keeps a new turn within a second of its arrival.
+_SECONDS_BETWEEN_CHANGES = 0.6
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,11 @@ class Watcher:
         self._stopped.set()
 
     def _watch(self) -> None:
-        while not self._stopped.wait(_POLL_SECONDS):
+        pause = _POLL_SECONDS
+        while not self._stopped.wait(pause):
+            pause = _POLL_SECONDS
             if (connection := poll(self._reader, self._connection)) != self._connection:
-                self._connection = connection
+                self._connection, pause = connection, _SECONDS_BETWEEN_CHANGES
                 self._post(ConnectionChanged(self._reader, connection))
 
 

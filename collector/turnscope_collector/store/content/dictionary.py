@@ -37,7 +37,7 @@ class Dictionary:
             self._last_key += len(new)
             keys.update(zip(new, new_keys, strict=True))
             rows = candidates.take(pc.index_in(pa.array(new, pa.uint64()), candidates["digest"]))
-            self._tables.insert(self._table, rows.append_column(self._key_column, pa.array(new_keys)))
+            self._tables.insert(self._table, rows.append_column(self._key_column, pa.array(new_keys, pa.int64())))
         for digest in unknown:
             self._recent.put(digest, keys[digest])
         return Keys(keys)

@@ -35,12 +35,13 @@ _IS_BASE64 = bytes(byte in _BASE64 for byte in range(256))
 
 
 def store_long_values(
-    connection: DuckDBPyConnection, rows: pa.Table, columns: Iterable[str], *, with_previews: bool
+    connection: DuckDBPyConnection, rows: pa.Table, columns: Sequence[str], *, with_previews: bool
 ) -> pa.Table:
     """Store the long values in these columns as pieces. Returns the rows with references in their place."""
-    long_rows = {name: is_long for name in columns if pc.any(is_long := _is_long(rows[name])).as_py()}
-    if not long_rows:
+    cells = pa.chunked_array([chunk for name in columns for chunk in rows[name].chunks], pa.large_string())
+    if not (len(cells) and pc.any(_is_long(cells)).as_py()):
         return rows
+    long_rows = {name: is_long for name in columns if pc.any(is_long := _is_long(rows[name])).as_py()}
     values = {name: list(_values(rows[name], is_long)) for name, is_long in long_rows.items()}
     texts: dict[int, memoryview] = {}
     digests = {name: [_split(value, texts) for value in column] for name, column in values.items()}
@@ -113,8 +114,9 @@ def _select_by_keys(
 
 def _is_long(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Short text that would be mistaken for a reference is stored in the same way."""
-    is_long = pc.or_(pc.greater(pc.binary_length(column), LONGEST_BYTES), pc.starts_with(column, MARK.decode()))
-    return is_long.fill_null(False)
+    # Typed, because each time Arrow infers a type it searches the whole path for `dateutil`.
+    is_over = pc.greater(pc.binary_length(column), pa.scalar(LONGEST_BYTES, pa.int64()))
+    return pc.or_(is_over, pc.starts_with(column, MARK.decode())).fill_null(pa.scalar(False, pa.bool_()))
 
 
 def _values(column: pa.ChunkedArray, is_long: pa.ChunkedArray) -> Iterator[memoryview]:

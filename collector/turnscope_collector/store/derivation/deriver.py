@@ -155,7 +155,7 @@ class Deriver:
         stale = [key for key in keys if key in state.stale]
         groups = derived_together(self._ingest.tables, stale)
         stale += sorted(groups.keys() - stale)
-        facts = StoredFacts(self._ingest.tables, state.traces.stored(stale), groups)
+        facts = StoredFacts(self._ingest.tables, state.traces.stored(stale), groups, state.steps)
         shared = SharedEvents(self._ingest.tables, state.traces, stale)
         state.being_derived.update(dict.fromkeys(stale, False))
         return state, stale, facts, shared
@@ -168,6 +168,7 @@ class Deriver:
             state.derived.replace(facts.traces, rows)
             note_changes(self._ingest.tables, keys)
             self._mark_fresh(state, [key for key in keys if not state.being_derived.pop(key)])
+        facts.keep_steps(state.steps)
         return True
 
     def _give_up(self, key: int, problem: str) -> None:

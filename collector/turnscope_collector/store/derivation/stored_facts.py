@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Event, Log, Origin, Span
@@ -17,6 +18,7 @@ from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.columns import columns_of
 from turnscope_collector.store.content.long_values import fragment_cells, whole_fragments
 from turnscope_collector.store.content.packing import unpacked
+from turnscope_collector.store.derivation.step_cache import StepCache
 from turnscope_collector.store.rows import LogRow, SpanRow
 from turnscope_collector.store.tables import Tables, among
 from turnscope_collector.store.traces import Trace
@@ -26,13 +28,24 @@ from turnscope_schemas.format import read_setting
 class StoredFacts:
     """The rows of some traces. Only reading them needs the database."""
 
-    def __init__(self, tables: Tables, traces: Sequence[Trace], groups: Mapping[int, int]) -> None:
-        """`groups` says which traces are derived together."""
+    def __init__(
+        self, tables: Tables, traces: Sequence[Trace], groups: Mapping[int, int], cache: StepCache | None = None
+    ) -> None:
+        """`groups` says which traces are derived together. Spans whose steps are in the `cache` are not read."""
         self.traces = traces
         self._sessions = {trace.trace_id: groups[trace.key] for trace in traces if trace.key in groups}
         self._conversation_attribute = read_setting(tables.connection, "conversation_attribute")
-        self._spans = _rows(tables, SpanRow, [trace.key for trace in traces])
         self._logs = _rows(tables, LogRow, [trace.key for trace in traces if trace.has_logs])
+        logged = {(row.trace_key, row.span_id) for row in self._logs}
+        self._cached = {
+            (trace.key, span_id): step
+            for trace in traces
+            if cache and trace.key not in groups
+            for span_id, step in cache.get(trace.key).items()
+            if (trace.key, span_id) not in logged
+        }
+        self._spans = _other_spans(tables, [trace.key for trace in traces], self._cached)
+        self._read_alone: list[tuple[SpanRow, Step]] = []
         keys = {key for row in (*self._spans, *self._logs) for key in row.content_keys}
         self._contents = whole_fragments(tables.connection, fragment_cells(tables.connection, keys))
 
@@ -41,7 +54,7 @@ class StoredFacts:
         trace_ids = {trace.key: trace.trace_id for trace in self.traces}
         logs: dict[tuple[int, str | None], list[Log]] = defaultdict(list)
         steps: dict[str, dict[str, Step]] = {trace_id: {} for trace_id in trace_ids.values()}
-        ended = {(row.trace_key, row.span_id) for row in self._spans} if self._logs else set()
+        ended = {(row.trace_key, row.span_id) for row in self._spans}.union(self._cached) if self._logs else set()
         # Sorted, so that records with equal times keep one order however they arrived.
         for row in sorted(self._logs, key=lambda row: row.digest):
             log = log_of(row, row.trace_id or "", self._contents)
@@ -54,14 +67,26 @@ class StoredFacts:
             if feedback := read_score_record(log, str(row.digest)):
                 steps[trace_ids[row.trace_key]][feedback.span_id] = feedback
         records: list[Span | Log] = [log for its_logs in logs.values() for log in its_logs]
+        for (key, span_id), step in self._cached.items():
+            steps[trace_ids[key]][span_id] = replace(step)
         for row in self._spans:
             span = span_of(row, trace_ids[row.trace_key], self._contents)
             if span.trace_id in self._sessions:
                 records.append(span)
             its_logs = sorted(logs.get((row.trace_key, row.span_id), ()), key=lambda log: log.order)
-            steps[span.trace_id][span.span_id] = read_step(span, its_logs, self._conversation_attribute)
+            step = read_step(span, its_logs, self._conversation_attribute)
+            steps[span.trace_id][span.span_id] = replace(step)
+            if not its_logs and span.trace_id not in self._sessions:
+                self._read_alone.append((row, step))
         add_session_steps(steps, records, self._sessions)
         return steps
+
+    def keep_steps(self, cache: StepCache) -> None:
+        """Call this after `steps`, for the traces that may still grow."""
+        for row, step in self._read_alone:
+            cache.add(row.trace_key, row, step, self._contents)
+        for trace in self.traces:
+            cache.drop_if_whole(trace.key)
 
 
 def trace_sizes(tables: Tables, trace_keys: Collection[int]) -> Counter[int]:
@@ -74,11 +99,21 @@ def trace_sizes(tables: Tables, trace_keys: Collection[int]) -> Counter[int]:
     return Counter(dict(tables.select(query)))
 
 
-def _rows(tables: Tables, kind: type[SpanRow | LogRow], trace_keys: Collection[int]) -> list[Any]:
+def _other_spans(tables: Tables, trace_keys: Collection[int], known: Collection[tuple[int, str]]) -> list[SpanRow]:
+    if not known:
+        return _rows(tables, SpanRow, trace_keys)
+    stored = tables.select(f"SELECT trace_key, span_id, rowid FROM facts.spans WHERE trace_key {among(trace_keys)}")
+    others = {rowid: key for key, span_id, rowid in stored if (key, span_id) not in known}
+    return _rows(tables, SpanRow, set(others.values()), f"rowid {among(others)}")
+
+
+def _rows(
+    tables: Tables, kind: type[SpanRow | LogRow], trace_keys: Collection[int], condition: str = "true"
+) -> list[Any]:
     columns = ", ".join(
         f"meta.whole({name})" if column.type.is_content else name for name, column in columns_of(kind).items()
     ).replace("content_keys", "content_keys::BIGINT[]")
-    query = f"SELECT {columns} FROM {kind.table} WHERE trace_key {among(trace_keys)}"
+    query = f"SELECT {columns} FROM {kind.table} WHERE trace_key {among(trace_keys)} AND {condition}"
     return [kind(*values) for values in tables.select(query)] if trace_keys else []
 
 

@@ -64,7 +64,7 @@ def _new_spans(batch: PreparedBatch, traces: Mapping[int, Trace], changed: Chang
             if changed.get(trace) is not batch:
                 changed[trace] = None if trace.span_ids else batch
             trace.span_ids.add(span_id)
-    return batch.spans if all(is_new) else batch.spans.filter(is_new)
+    return batch.spans if all(is_new) else batch.spans.filter(pa.array(is_new, pa.bool_()))
 
 
 def _new_logs(batch: PreparedBatch, traces: Mapping[int, Trace], changed: ChangedTraces, known: set[int]) -> pa.Table:
@@ -85,4 +85,4 @@ def _new_logs(batch: PreparedBatch, traces: Mapping[int, Trace], changed: Change
             trace.has_logs = True
             if is_spanless or span_id in trace.span_ids:
                 changed[trace] = None
-    return batch.logs if all(is_new) else batch.logs.filter(is_new)
+    return batch.logs if all(is_new) else batch.logs.filter(pa.array(is_new, pa.bool_()))

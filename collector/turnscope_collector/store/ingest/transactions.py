@@ -13,9 +13,12 @@ from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.deriver import Deriver
 from turnscope_collector.store.derivation.own_prices import read_own_prices
 from turnscope_collector.store.derivation.replace import DerivedTables
+from turnscope_collector.store.derivation.step_cache import StepCache
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
 from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.ingest.facts import Added, Facts
+from turnscope_collector.store.ingest.inbox import Entry, Inbox
+from turnscope_collector.store.ingest.packed import Packed
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.rows import StaleRow
 from turnscope_collector.store.tables import Tables
@@ -31,6 +34,7 @@ class WriterState:
     def __init__(self, tables: Tables) -> None:
         self.traces = Traces(tables)
         self.facts = Facts(tables)
+        self.steps = StepCache()
         self._tables = tables
         self.own_prices = read_own_prices(tables)
         self.stale = {key for (key,) in tables.select("FROM derived.stale_traces")}
@@ -60,6 +64,7 @@ class Ingest:
     def __init__(self, tables: Tables, crash_log: CrashLog) -> None:
         self.tables = tables
         self.deriver = Deriver(self, crash_log)
+        self.inbox = Inbox(tables)
         self.is_behind = True
         """Whether any trace or conversation may be waiting for `catch_up`."""
 
@@ -88,6 +93,7 @@ class Ingest:
 
     def write(self, batches: Sequence[PreparedBatch]) -> list[Added]:
         """Store the facts, and the turns of traces that arrived whole. Other traces go stale, to be derived in bulk."""
+        self.empty_inbox()
         self.deriver.keep_up()
         try:
             added = self._write(batches, use_derived_rows=True)
@@ -101,6 +107,28 @@ class Ingest:
             drop_cached_blocks(self.tables.connection)
         return added
 
+    def accept(self, entries: Sequence[Entry]) -> None:
+        if self.inbox.is_full:
+            self.empty_inbox()
+        self.inbox.add(self.tables, entries)
+
+    def keep_up(self) -> None:
+        """The work that is left for when the inbox has waited long enough."""
+        self.empty_inbox()
+        self.deriver.keep_up()
+
+    def empty_inbox(self) -> None:
+        """Store its requests as facts. Their traces go stale, and their steps are kept for deriving them."""
+        if not (entries := self.inbox.entries):
+            return
+        self.inbox.postpone()
+        if not self._try_to_store(entries, erase_inbox=True):
+            self.inbox.set_aside += [each for each in entries if not self._try_to_store([each], erase_inbox=False)]
+            with self.transaction():
+                self.inbox.erase(self.tables)
+        self.inbox.forget()
+        drop_cached_blocks(self.tables.connection)
+
     def catch_up(self) -> None:
         """Derive some of the stale traces. Call it until `is_behind` is false."""
         self.deriver.derive_a_batch()
@@ -109,22 +137,46 @@ class Ingest:
         self.is_behind = self.state.is_behind
         return self.state.stale
 
+    def _try_to_store(self, entries: Sequence[Entry], erase_inbox: bool) -> bool:
+        try:
+            batch = PreparedBatch.of_facts(Packed.joined([each.request.packed for each in entries]))
+            with self.transaction() as state:
+                traces = state.traces.find_or_add(batch.trace_ids)
+                for packed, steps, _ in (each.request for each in entries if each.request.steps):
+                    for row in packed.spans:
+                        if row.span_id not in (trace := traces[row.trace_key]).span_ids:
+                            state.steps.add(trace.key, row, steps[row.trace_id][row.span_id], packed.contents)
+                self._add(state, [batch], traces, use_derived_rows=False)
+                if erase_inbox:
+                    self.inbox.erase(self.tables)
+        except (*STORAGE_ERRORS, *MEMORY_ERRORS):
+            raise
+        except Exception as error:
+            error_log.record(error)
+            return False
+        return True
+
     def _write(self, batches: Sequence[PreparedBatch], use_derived_rows: bool) -> list[Added]:
         with self.transaction() as state:
             traces = state.traces.find_or_add(trace_id for batch in batches for trace_id in batch.trace_ids)
-            added, changed = state.facts.write(batches, traces)
-            whole = {
-                trace: batch
-                for trace, batch in changed.items()
-                if use_derived_rows and batch and batch.derived_rows and not (trace.has_logs and trace.span_ids)
-                if batch.own_prices == state.own_prices
-            }
-            if whole:
-                state.derived.add(whole, _derived_rows(whole))
-            self._mark_stale(state, [trace for trace in changed if trace not in whole])
-            state.stale_bytes += sum(batch.size for batch in batches) if len(whole) < len(changed) else 0
-            state.traces.cache(traces.values())
-            note_changes(self.tables, [trace.key for trace in traces.values()] if any(map(any, added)) else ())
+            return self._add(state, batches, traces, use_derived_rows)
+
+    def _add(
+        self, state: WriterState, batches: Sequence[PreparedBatch], traces: Mapping[int, Trace], use_derived_rows: bool
+    ) -> list[Added]:
+        added, changed = state.facts.write(batches, traces)
+        whole = {
+            trace: batch
+            for trace, batch in changed.items()
+            if use_derived_rows and batch and batch.derived_rows and not (trace.has_logs and trace.span_ids)
+            if batch.own_prices == state.own_prices
+        }
+        if whole:
+            state.derived.add(whole, _derived_rows(whole))
+        self._mark_stale(state, [trace for trace in changed if trace not in whole])
+        state.stale_bytes += sum(batch.size for batch in batches) if len(whole) < len(changed) else 0
+        state.traces.cache(traces.values())
+        note_changes(self.tables, [trace.key for trace in traces.values()] if any(map(any, added)) else ())
         return added
 
     def _mark_stale(self, state: WriterState, traces: Sequence[Trace]) -> None:

@@ -21,13 +21,15 @@ from typing import IO, cast
 from turnscope_collector import error_log
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.store.ingest.batch import PreparedBatch
+from turnscope_collector.store.ingest.inbox import Entry
+from turnscope_collector.store.ingest.packed import pack
 from turnscope_collector.store.rules import Rules
 from turnscope_schemas.errors import TooLargeError, TurnscopeError, UnavailableError
 
 Decode = Callable[[], Iterable[Batch]]
 
 # A smaller request is prepared in a few milliseconds, so an agent at work on a laptop never starts a worker.
-_LARGE_BYTES = 256 * 2**10
+LARGE_BYTES = 256 * 2**10
 # A process seldom gives back the memory that a request of this size took, so its worker is replaced.
 _HUGE_BYTES = 16 * 2**20
 # An empty span takes two bytes on the wire, so a request's size does not bound the memory that it takes.
@@ -43,8 +45,12 @@ class Workers:
         # Threads that prepare at once only take turns at the GIL, and keep it from the writer.
         self._in_process = threading.Lock()
 
+    def inbox_entry(self, decode: Decode, rules: Rules) -> Entry:
+        with self._in_process:
+            return Entry.of(pack(decode(), rules))
+
     def prepare(self, decode: Decode, size: int, rules: Rules) -> PreparedBatch:
-        if size < _LARGE_BYTES:
+        if size < LARGE_BYTES:
             with self._in_process:
                 return PreparedBatch.of(decode(), rules)
         with self._free_slots:

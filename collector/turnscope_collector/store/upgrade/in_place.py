@@ -14,6 +14,7 @@ def is_ready(connection: Connection) -> bool:
     return (
         format.is_current(connection, create_derived_tables())
         and format.read_setting(connection, "derivation") == str(format.DERIVATION)
+        and not connection.execute("SELECT 1 FROM meta.inbox LIMIT 1").fetchall()
         and not connection.execute("FROM derived.stale_traces LIMIT 1").fetchall()
         and not connection.execute("FROM derived.stale_conversations LIMIT 1").fetchall()
     )

@@ -30,3 +30,7 @@ CREATE TABLE meta.session_files (digest UBIGINT NOT NULL, cursor VARCHAR NOT NUL
 
 -- The rows of these sessions' files, up to this time, were deleted or pruned and are not imported again.
 CREATE TABLE meta.removed_sessions (session_digest UBIGINT NOT NULL, until_ns UBIGINT NOT NULL);
+
+-- Small requests that are acknowledged and not yet in `facts`. Each is the length of its MessagePack, in four bytes, and
+-- then that, compressed with zstd.
+CREATE TABLE meta.inbox (request BLOB NOT NULL);
