@@ -13,9 +13,22 @@ from benchmarks import (
     rivals,
     scale,
     scores,
+    small_batches,
 )
 
-USUAL = ["ingest", "scale", "exporter", "large", "growth", "assistants", "replay", "scores", "pages", "findings"]
+USUAL = [
+    "ingest",
+    "small",
+    "scale",
+    "exporter",
+    "large",
+    "growth",
+    "assistants",
+    "replay",
+    "scores",
+    "pages",
+    "findings",
+]
 
 parser = argparse.ArgumentParser("make bench ARGS=", description="With no part named, runs all but `rivals`.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"one of {', '.join(USUAL)}, rivals")
@@ -31,6 +44,8 @@ if unknown := set(parts) - {*USUAL, "rivals"}:
 report.heading("What", "Measured", "Target", "")
 if "ingest" in parts:
     ingest.measure(arguments.runs)
+if "small" in parts:
+    small_batches.measure()
 if "rivals" in parts:
     rivals.measure()
 if "scale" in parts:

@@ -1,7 +1,12 @@
 """Memory and processor time of a process and its children, from Linux's /proc."""
 
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_SAMPLE_SECONDS = 0.1
 
 
 def family(pid: int) -> list[int]:
@@ -16,9 +21,31 @@ def peak_megabytes(pid: int) -> float:
     return sum(map(own_peak_megabytes, family(pid)))
 
 
+@contextmanager
+def sampling_megabytes(pid: int) -> Iterator[list[float]]:
+    """The proportional set size of them all, which counts a shared page once. Linux keeps no peak of it."""
+    samples, stop = [], threading.Event()
+
+    def sample() -> None:
+        while not stop.wait(_SAMPLE_SECONDS):
+            with suppress(OSError):
+                samples.append(sum([_megabytes(each, "smaps_rollup", "Pss:") for each in family(pid)]))
+
+    (thread := threading.Thread(target=sample)).start()
+    try:
+        yield samples
+    finally:
+        stop.set()
+        thread.join()
+
+
 def own_peak_megabytes(pid: int) -> float:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
+    return _megabytes(pid, "status", "VmHWM:")
+
+
+def _megabytes(pid: int, file: str, name: str) -> float:
+    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(name)) * 1024 / 1e6
 
 
 def cpu_seconds(pid: int) -> float:

@@ -7,13 +7,13 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from benchmarks import ingest, report
+from benchmarks import ingest, report, small_batches
 from benchmarks.server import http_client
 from benchmarks.traffic import reference, send_all
 
@@ -23,6 +23,8 @@ SPANS = 5_000
 _HOME = Path(__file__).parent.parent / ".rivals"
 _URL = "http://127.0.0.1:6006"
 _PATIENCE_SECONDS = 600
+_OUR_SPANS_IN_SMALL_BATCHES = 20_000
+_ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
 class Rival(NamedTuple):
@@ -59,22 +61,23 @@ def install(name: str) -> None:
         (home / "installed").touch()
 
 
-def measure() -> None:
-    rates = {}
-    for name in RIVALS:
+def measure(names: Sequence[str] = tuple(RIVALS)) -> None:
+    for name in names:
         install(name)
-        isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-        rates[name] = float(subprocess.check_output([*isolated, sys.executable, "-m", __name__, name]))
-    ours, _ = ingest.one_run(reference(ingest.SPANS))
-    times = ours / max(rates.values())
-    theirs = ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items())
-    report.figure(
-        "Ingest against the faster rival", f"{times:.1f} × ({ours:,.0f} spans/s; {theirs})", "20 ×", times >= 20
-    )
+    for batch, our_spans in ((512, ingest.SPANS), (small_batches.BATCH, _OUR_SPANS_IN_SMALL_BATCHES)):
+        rates = {
+            name: float(subprocess.check_output([*_ISOLATED, sys.executable, "-m", __name__, name, str(batch)]))
+            for name in names
+        }
+        ours, _ = ingest.one_run(reference(our_spans, batch=batch))
+        times = ours / max(rates.values())
+        theirs = ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items())
+        measured = f"{times:.1f} × ({ours:,.0f} spans/s; {theirs})"
+        report.figure(f"Ingest against the faster rival, {batch} spans a request", measured, "20 ×", times >= 20)
 
 
-def _rate(name: str) -> float:
-    rival, traffic = RIVALS[name], reference(SPANS)
+def _rate(name: str, batch: int) -> float:
+    rival, traffic = RIVALS[name], reference(SPANS, batch=batch)
     with TemporaryDirectory() as folder:
         settings = dict(pair.format(folder=folder).split("=") for pair in rival.environment.split())
         environment = {"PATH": f"{_HOME / name / 'bin'}:{os.defpath}", "HOME": folder, **settings}
@@ -110,4 +113,4 @@ def _wait_for(condition: Callable[[], object]) -> None:
 
 
 if __name__ == "__main__":
-    print(_rate(sys.argv[1]))
+    print(_rate(sys.argv[1], int(sys.argv[2])))

@@ -7,7 +7,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks import ingest, report
-from benchmarks.processes import cpu_seconds, own_peak_megabytes, peak_megabytes
+from benchmarks.processes import cpu_seconds, own_peak_megabytes, sampling_megabytes
 from benchmarks.server import Server, serving, turnscope
 from benchmarks.traffic import reference, send_all
 from benchmarks.viewing import terminal
@@ -37,14 +37,15 @@ def _fill(database: Path, spans: int) -> int:
             yield body
 
     with serving(database) as server:
-        send_all(requests(), server.client)
-        peak, own_peak = peak_megabytes(server.owner.pid), own_peak_megabytes(server.owner.pid)
+        with sampling_megabytes(server.owner.pid) as samples:
+            send_all(requests(), server.client)
+        peak, own_peak = max(samples), own_peak_megabytes(server.owner.pid)
         if server.totals() != workload.totals:
             raise RuntimeError(f"the totals are wrong: sent {workload.totals}, found {server.totals()}")
     share = sum(sizes) / database.stat().st_size
     report.figure(f"Database against the wire, {spans:,} spans", f"1/{share:.1f}", "1/15", share >= 15)
-    measured = f"{peak:.0f} MB ({own_peak:.0f} without them)"
-    report.figure("Peak memory of the receiver and its workers", measured, "600 MB", peak <= 600)
+    measured = f"{peak:.0f} MB (the receiver's own resident peak: {own_peak:.0f})"
+    report.figure("Peak proportional set size of the receiver and its workers", measured, "600 MB", peak <= 600)
     return workload.now
 
 

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 Engine = Literal["duckdb", "clickhouse"]
 
+MINOR_REVISION = "~"
+"""Revisions that differ only from this character on differ by more steps of a large trace, which is slow to derive."""
+
 
 class Endpoints(NamedTuple):
     http_url: str

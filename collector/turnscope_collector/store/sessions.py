@@ -26,7 +26,7 @@ def derived_together(tables: Tables, trace_keys: Collection[int]) -> dict[int, i
     """Those of these traces that are derived with others, and all those others. Each maps to the first of its group."""
     links: set[tuple[int, int]] = set()
     seen: set[int] = set()
-    keys = set(trace_keys)
+    keys = set(trace_keys) if trace_keys and tables.select("FROM facts.session_members LIMIT 1") else set()
     # A sub-agent's session is a member of its parent's, so it takes a round for each level.
     while keys:
         seen |= keys

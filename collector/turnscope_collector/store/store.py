@@ -27,6 +27,7 @@ from turnscope_collector.store.upgrade.in_place import bring_up_to_date
 from turnscope_collector.store.upgrade.migration import upgrade_for_writing
 from turnscope_collector.store.writer import Writer
 from turnscope_schemas.errors import DatabaseError, TurnscopeError, UnavailableError
+from turnscope_schemas.reader import MINOR_REVISION
 
 Result = TypeVar("Result")
 
@@ -140,7 +141,8 @@ class Store:
         self._derive_stale(cancel)
 
     def revision(self) -> str:
-        return f"{self._instance_id}-{self._writer.changes}"
+        minor = self._writer.minor_changes
+        return f"{self._instance_id}-{self._writer.changes}{f'{MINOR_REVISION}{minor}' if minor else ''}"
 
     def detach_if_file_is_gone(self) -> None:
         """Leaves no write-ahead log at the path, where it would be taken for that of the next database there."""

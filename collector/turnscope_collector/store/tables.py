@@ -15,11 +15,12 @@ _FEW = 16
 
 
 def among(numbers: Collection[int], sql_type: str = "BIGINT") -> str:
-    """An `IN` clause. Literals let DuckDB skip row groups, but many of them, like a list parameter, bind slowly."""
-    listed = ",".join(map(str, numbers))
+    """Goes after a column. Literals let DuckDB skip row groups, but many, like a list parameter, bind slowly."""
+    if len(distinct := set(numbers)) > 1 and max(distinct) - min(distinct) == len(distinct) - 1:
+        return f"BETWEEN {min(distinct)}::{sql_type} AND {max(distinct)}::{sql_type}"
     if 0 < len(numbers) <= _FEW:
         return f"IN ({','.join([f'{number}::{sql_type}' for number in numbers])})"
-    return f"IN (SELECT unnest('[{listed}]'::{sql_type}[]))"
+    return f"IN (SELECT unnest('[{','.join(map(str, numbers))}]'::{sql_type}[]))"
 
 
 class Tables:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,6 +11,7 @@ from turnscope_collector.store.database import MEMORY_ERRORS, STORAGE_ERRORS
 from turnscope_collector.store.ingest.batch import PreparedBatch
 from turnscope_collector.store.ingest.facts import Added
 from turnscope_collector.store.ingest.inbox import Entry
+from turnscope_collector.store.ingest.packed import Packed
 from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
 
@@ -37,7 +38,9 @@ class Writer:
         `check` runs before every job, and raises if the database must be left alone.
         """
         self.changes = 0
-        """Rises after every commit that a reader could notice."""
+        """Rises after every commit that a reader could notice, unless it counts among the `minor_changes`."""
+        self.minor_changes = 0
+        """Commits that only made large traces longer."""
         self._ingest = ingest
         self._recover = recover
         self._check = check
@@ -137,13 +140,21 @@ class Writer:
     def _results(self, work: list[Any]) -> list[Any]:
         if isinstance(work[0], Entry):
             self._ingest.accept(work)
-            self.changes += 1
+            self._count_change([entry.request.packed for entry in work])
             return work
         if not isinstance(work[0], PreparedBatch):
             return [work[0](self._ingest)]
         added = self._ingest.write(work)
-        self.changes += any(map(any, added))
+        if any(map(any, added)):
+            self._count_change(work)
         return added
+
+    def _count_change(self, requests: Sequence[Packed | PreparedBatch]) -> None:
+        large = self._ingest.large_trace_ids
+        if all(each.has_only_inner_spans and large.issuperset(each.trace_ids) for each in requests):
+            self.minor_changes += 1
+        else:
+            self.changes += 1
 
 
 def _explained(error: Exception) -> TurnscopeError:

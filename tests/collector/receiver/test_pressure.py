@@ -142,7 +142,7 @@ def test_slow_queries_do_not_stop_ingest(receiver):
 
 
 def test_an_unforeseen_error_is_never_a_500(receiver, monkeypatch):
-    monkeypatch.setattr(receiver.store, "receive", lambda decode, size: 1 / 0)
+    monkeypatch.setattr(receiver.store, "accept", lambda decode, size: 1 / 0)
     reply = post(receiver.endpoints, "{}", {"Content-Type": "application/json"})
     assert (reply.status, "ZeroDivisionError" in json.loads(reply.body)["message"]) == (503, True)
     assert call(receiver.endpoints) == StatusCode.UNAVAILABLE

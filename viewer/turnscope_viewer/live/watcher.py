@@ -1,17 +1,19 @@
 """Notices new data, and a receiver that comes or goes."""
 
 import threading
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from textual.message import Message
 
 from turnscope_schemas.errors import TurnscopeError
-from turnscope_schemas.reader import Endpoints, Reader
+from turnscope_schemas.reader import MINOR_REVISION, Endpoints, Reader
 
 _POLL_SECONDS = 0.3
 # Each change makes the receiver derive and the screens query. This keeps a new turn within a second of its arrival.
 _SECONDS_BETWEEN_CHANGES = 0.6
+_SECONDS_BETWEEN_MINOR_CHANGES = 5
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,18 @@ class Watcher:
         self._stopped.set()
 
     def _watch(self) -> None:
-        pause = _POLL_SECONDS
+        pause, latest, minor_due_at = _POLL_SECONDS, self._connection, 0.0
         while not self._stopped.wait(pause):
-            pause = _POLL_SECONDS
-            if (connection := poll(self._reader, self._connection)) != self._connection:
-                self._connection, pause = connection, _SECONDS_BETWEEN_CHANGES
-                self._post(ConnectionChanged(self._reader, connection))
+            pause, latest = _POLL_SECONDS, poll(self._reader, latest)
+            shown = self._connection
+            if _major(latest) != _major(shown) or (latest != shown and time.monotonic() >= minor_due_at):
+                self._connection, pause = latest, _SECONDS_BETWEEN_CHANGES
+                minor_due_at = time.monotonic() + _SECONDS_BETWEEN_MINOR_CHANGES
+                self._post(ConnectionChanged(self._reader, latest))
+
+
+def _major(connection: Connection) -> Connection:
+    return replace(connection, revision=connection.revision and connection.revision.partition(MINOR_REVISION)[0])
 
 
 def poll(reader: Reader, before: Connection) -> Connection:

@@ -18,6 +18,7 @@ from turnscope_collector.store.rows import (
     OWNED_ROWS,
     TRACE_ROWS,
     BodyRow,
+    FindingRow,
     MessageRow,
     ProblemRow,
     SegmentRow,
@@ -37,6 +38,10 @@ class DerivedTables:
         self._tables = tables
         self._findings = findings
         self._bodies = Dictionary(tables, BodyRow.table, "body_key")
+        # Most databases have no scores, cases or problems, and a statement costs the same however few its rows.
+        counts = ", ".join(f"(SELECT count(*) FROM {kind.table})" for kind in TRACE_ROWS)
+        [found] = tables.select(f"SELECT {counts}")
+        self._empty = {kind for kind, count in zip(TRACE_ROWS, found, strict=True) if not count} - {FindingRow}
         # From the clock, so that keys keep rising even after the newest rows were deleted.
         self._last_key = max(tables.last_key(SegmentRow.table, "segment_key"), time.time_ns() // 1000)
 
@@ -50,6 +55,7 @@ class DerivedTables:
     def give_up(self, trace_key: int, problem: str) -> None:
         """Leave a trace with no turns, and say why."""
         self.remove([trace_key])
+        self._empty.discard(ProblemRow)
         self._tables.insert(ProblemRow.table, as_table(ProblemRow, [ProblemRow(trace_key, None, problem)]))
 
     def remove(self, trace_keys: Collection[int]) -> None:
@@ -65,7 +71,8 @@ class DerivedTables:
         condition = f"trace_key {among(trace_keys)}"
         removed = stored_segments(self._tables, condition)
         for kind in OWNED_ROWS if removed else TRACE_ROWS:
-            self._tables.execute(f"DELETE FROM {kind.table} WHERE {condition}")
+            if kind not in self._empty:
+                self._tables.execute(f"DELETE FROM {kind.table} WHERE {condition}")
         return removed, remove_sightings(self._tables, condition) if removed else set()
 
     def _insert(
@@ -90,5 +97,6 @@ class DerivedTables:
         self._tables.insert(MessageRow.table, bodies.swapped(keyed(rows[MessageRow]), "body_key"))
         self._tables.insert(StepRow.table, bodies.swapped(keyed(rows[StepRow]), *_BODY_COLUMNS))
         self._with_new_copies |= add_sightings(self._tables, traces.swapped(rows[SightingRow], "trace_key"), sighted)
-        for kind in TRACE_ROWS:
+        for kind in [kind for kind in TRACE_ROWS if rows[kind].num_rows]:
+            self._empty.discard(kind)
             self._tables.insert(kind.table, traces.swapped(rows[kind], "trace_key"))

@@ -29,6 +29,7 @@ class PreparedBatch(Struct, eq=False):
     rejected_spans: int
     spanless_traces: set[int]
     sessions: Sessions
+    has_only_inner_spans: bool
     size: int
     """Bytes of facts."""
     derived_rows: DerivedRows | None = None
@@ -54,14 +55,14 @@ class PreparedBatch(Struct, eq=False):
     def of_facts(cls, packed: Packed) -> "PreparedBatch":
         spans, logs = as_table(SpanRow, packed.spans), as_table(LogRow, packed.logs)
         contents = as_table(ContentRow, list(map(ContentRow, packed.contents, packed.contents.values())))
-        size = sum([table.get_total_buffer_size() for table in (spans, logs, contents)])
         return cls(
-            packed.trace_ids,
-            spans,
-            logs,
-            contents,
-            packed.rejected_spans,
-            packed.spanless_traces,
-            packed.sessions,
-            size,
+            trace_ids=packed.trace_ids,
+            spans=spans,
+            logs=logs,
+            contents=contents,
+            rejected_spans=packed.rejected_spans,
+            spanless_traces=packed.spanless_traces,
+            sessions=packed.sessions,
+            has_only_inner_spans=packed.has_only_inner_spans,
+            size=sum([table.get_total_buffer_size() for table in (spans, logs, contents)]),
         )

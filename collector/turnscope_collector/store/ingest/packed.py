@@ -53,6 +53,10 @@ class Packed(Struct):
     sessions: Sessions = field(default_factory=Sessions)
     rejected_spans: int = 0
 
+    @property
+    def has_only_inner_spans(self) -> bool:
+        return not self.logs and all(row.parent_span_id for row in self.spans)
+
     @classmethod
     def joined(cls, requests: Sequence["Packed"]) -> "Packed":
         whole = cls()

@@ -65,6 +65,8 @@ class Ingest:
         self.tables = tables
         self.deriver = Deriver(self, crash_log)
         self.inbox = Inbox(tables)
+        self.large_trace_ids: set[str] = set()
+        """Those that grew large while this process had the database open."""
         self.is_behind = True
         """Whether any trace or conversation may be waiting for `catch_up`."""
 
@@ -183,7 +185,9 @@ class Ingest:
         rows = [StaleRow(trace.key) for trace in traces if trace.key not in state.stale]
         self.tables.insert(StaleRow.table, as_table(StaleRow, rows))
         state.stale.update(trace.key for trace in traces)
-        state.large.update(trace.key for trace in traces if len(trace.span_ids) > _SMALL_TRACE_SPANS)
+        large = [trace for trace in traces if len(trace.span_ids) > _SMALL_TRACE_SPANS]
+        state.large.update(trace.key for trace in large)
+        self.large_trace_ids.update(trace.trace_id for trace in large)
         state.being_derived.update({trace.key: True for trace in traces if trace.key in state.being_derived})
 
 
