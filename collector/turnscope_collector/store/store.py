@@ -14,9 +14,9 @@ import duckdb
 from turnscope_collector import error_log
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.store.database import Connection, Database
-from turnscope_collector.store.derivation.catch_up import CatchUp
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.file_guard import FileGuard
+from turnscope_collector.store.ingest.catch_up import CatchUp
 from turnscope_collector.store.ingest.facts import Added
 from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_collector.store.ingest.workers import LARGE_BYTES, Workers

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from turnscope_collector.recent import Recent
 from turnscope_collector.store.columns import as_table
-from turnscope_collector.store.content.bloom_filter import BloomFilter
+from turnscope_collector.store.keys.bloom_filter import BloomFilter
 from turnscope_collector.store.rows import TraceRow, trace_digest
 from turnscope_collector.store.tables import Tables, among
 

@@ -9,8 +9,9 @@ import duckdb
 import pytest
 
 from tests.support.otlp import Trace, turn
-from turnscope_collector.store.derivation import deriver, trace_rows
+from turnscope_collector.store.derivation import trace_rows
 from turnscope_collector.store.derivation.replace import DerivedTables
+from turnscope_collector.store.ingest import deriver
 from turnscope_schemas.errors import QueryError, UnavailableError
 
 CRASHING = """

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from duckdb import DuckDBPyConnection
 
 from turnscope_collector.store.content.long_values import MARK, read_long_values, whole_size
-from turnscope_collector.store.database import Connection
 
 
 def whole_sizes(rows: pa.Table, content_columns: Iterable[str]) -> list[int]:
@@ -29,7 +29,7 @@ def chunks(rows: pa.Table, sizes: Iterable[int], most_bytes: int) -> Iterator[pa
     yield rows[start:]
 
 
-def restored(connection: Connection, rows: pa.Table, content_columns: Iterable[str]) -> pa.Table:
+def restored(connection: DuckDBPyConnection, rows: pa.Table, content_columns: Iterable[str]) -> pa.Table:
     """Unlike `meta.whole`, this reads within the connection's transaction, so a deletion cannot overtake it."""
     for name in content_columns:
         if references := _references(rows[name]):

@@ -7,12 +7,12 @@ import pyarrow as pa
 
 from turnscope_collector.assembly.copies.matching import Sighting
 from turnscope_collector.store.columns import as_table
-from turnscope_collector.store.content.dictionary import Dictionary
-from turnscope_collector.store.content.keys import Keys, distinct_digests
 from turnscope_collector.store.derivation.conversation_findings import ConversationFindings
 from turnscope_collector.store.derivation.copies import add_sightings, remove_sightings
 from turnscope_collector.store.derivation.relink import LinkedSegment, relink, stored_segments
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
+from turnscope_collector.store.keys.dictionary import Dictionary
+from turnscope_collector.store.keys.swapping import Keys, distinct_digests
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.rows import (
     OWNED_ROWS,

@@ -14,11 +14,11 @@ from turnscope_collector.normalised.billing import OwnPrices
 from turnscope_collector.normalised.message import Message
 from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.columns import as_table
-from turnscope_collector.store.content.keys import of_traces
 from turnscope_collector.store.derivation import segment_rows
 from turnscope_collector.store.derivation.evaluation_rows import evaluation_rows
 from turnscope_collector.store.derivation.finding_rows import finding_rows
 from turnscope_collector.store.derivation.running_rows import running_rows
+from turnscope_collector.store.keys.swapping import of_traces
 from turnscope_collector.store.rows import (
     OWNED_ROWS,
     BodyRow,

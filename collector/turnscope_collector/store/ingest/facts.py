@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from turnscope_collector.store.content.dictionary import Dictionary
-from turnscope_collector.store.content.keys import Keys, distinct_digests
 from turnscope_collector.store.ingest.batch import PreparedBatch
+from turnscope_collector.store.keys.dictionary import Dictionary
+from turnscope_collector.store.keys.swapping import Keys, distinct_digests
 from turnscope_collector.store.rows import ContentRow, LogRow, SpanRow
 from turnscope_collector.store.sessions import add_members
 from turnscope_collector.store.tables import Tables, among

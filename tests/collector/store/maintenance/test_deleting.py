@@ -10,7 +10,7 @@ import pytest
 from tests.support.database import Database
 from tests.support.file_search import filled_tables, outbox, tables_holding, turn_on_outbox
 from tests.support.otlp import Trace, assistant, nanoseconds, trace_id, turn, user
-from turnscope_collector.store.derivation.deriver import Deriver
+from turnscope_collector.store.ingest.deriver import Deriver
 from turnscope_collector.store.maintenance.backup import back_up, purge, snapshot
 from turnscope_collector.store.maintenance.deleting import delete
 from turnscope_collector.store.maintenance.pruning import prune

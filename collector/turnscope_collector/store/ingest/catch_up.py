@@ -3,7 +3,7 @@
 import threading
 from concurrent.futures import Future, wait
 
-from turnscope_collector.store.derivation.deriver import Deriver, OnWriter
+from turnscope_collector.store.ingest.deriver import Deriver, OnWriter
 from turnscope_schemas.errors import QueryError
 
 _POLL_SECONDS = 0.05

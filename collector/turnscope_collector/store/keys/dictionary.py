@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from turnscope_collector.recent import Recent
-from turnscope_collector.store.content.bloom_filter import BloomFilter
-from turnscope_collector.store.content.keys import Keys
+from turnscope_collector.store.keys.bloom_filter import BloomFilter
+from turnscope_collector.store.keys.swapping import Keys
 from turnscope_collector.store.tables import Tables, among
 
 _CACHED_KEYS = 30_000

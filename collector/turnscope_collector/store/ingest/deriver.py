@@ -4,15 +4,13 @@ A batch has three steps: read its facts, assemble its turns, store them. Only th
 thread. A batch that fails is halved until the trace to blame stands alone, and that one is listed in `problems`.
 """
 
-from __future__ import annotations
-
 import logging
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from heapq import nsmallest
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
 
@@ -22,13 +20,11 @@ from turnscope_collector.store.derivation.copies import SharedEvents
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.derivation.stored_facts import StoredFacts, trace_sizes
 from turnscope_collector.store.derivation.trace_rows import DerivedRows
+from turnscope_collector.store.ingest.state import CachedTables, WriterState
 from turnscope_collector.store.outbox import note_changes
 from turnscope_collector.store.sessions import derived_together
 from turnscope_collector.store.tables import among
 from turnscope_schemas.errors import TurnscopeError, UnavailableError
-
-if TYPE_CHECKING:
-    from turnscope_collector.store.ingest.transactions import Ingest, WriterState
 
 OnWriter = Callable[[Callable[[], Any]], Any]
 """Runs a function on the writer's thread."""
@@ -51,18 +47,18 @@ _log = logging.getLogger(__name__)
 
 
 class Deriver:
-    def __init__(self, ingest: Ingest, crash_log: CrashLog) -> None:
-        self._ingest = ingest
+    def __init__(self, cached: CachedTables, crash_log: CrashLog) -> None:
+        self._cached = cached
         self._crash_log = crash_log
 
     def derive_all(self, on_writer: OnWriter, progress: Progress = lambda done, total: None) -> None:
         """Derive the traces that are stale now, assembling them on the calling thread while the writer carries on."""
-        self._derive_each(on_writer(lambda: sorted(self._ingest.stale_traces())), on_writer, progress)
+        self._derive_each(on_writer(lambda: sorted(self._cached.stale_traces())), on_writer, progress)
         # Only now is it known which of them recorded the same events as other traces.
-        self._derive_each(on_writer(lambda: sorted(self._ingest.state.with_copies)), on_writer, lambda *_: None)
+        self._derive_each(on_writer(lambda: sorted(self._cached.state.with_copies)), on_writer, lambda *_: None)
         # On a full disk the turns can still be read, with the findings that there are.
         with suppress(UnavailableError):
-            for _ in range(0, on_writer(lambda: self._ingest.state.findings.notes), BATCH_CONVERSATIONS):
+            for _ in range(0, on_writer(lambda: self._cached.state.findings.notes), BATCH_CONVERSATIONS):
                 on_writer(self._update_findings)
 
     def _derive_each(self, keys: Sequence[int], on_writer: OnWriter, progress: Progress) -> None:
@@ -76,7 +72,7 @@ class Deriver:
 
     def derive_a_batch(self) -> None:
         """Call this on the writer's thread."""
-        if oldest := nsmallest(BATCH_TRACES, self._ingest.stale_traces()):
+        if oldest := nsmallest(BATCH_TRACES, self._cached.stale_traces()):
             self._derive(self._first_batch(oldest), _call)
         else:
             self._update_findings()
@@ -84,31 +80,31 @@ class Deriver:
     def keep_up(self) -> None:
         """Derive a batch of ordinary traces, if enough have gathered. A sender is waiting, so this never raises."""
         try:
-            state = self._ingest.state
+            state = self._cached.state
             if state.findings.notes >= _MOST_NOTES:
                 self._update_findings()
             small = (state.stale - state.large).difference(state.being_derived)
             if len(small) < BATCH_TRACES and (state.stale_bytes < _MOST_STALE_BYTES or not small):
                 return
-            sizes = trace_sizes(self._ingest.tables, oldest := nsmallest(BATCH_TRACES, small))
+            sizes = trace_sizes(self._cached.tables, oldest := nsmallest(BATCH_TRACES, small))
             # A session is derived whole, however little of it is new.
-            state.large.update(small.intersection(derived_together(self._ingest.tables, oldest)))
+            state.large.update(small.intersection(derived_together(self._cached.tables, oldest)))
             state.large.update(key for key in oldest if sizes[key] > _LARGE_TRACE_BYTES or self._crash_log.crashes[key])
             self._derive(self._first_batch([key for key in oldest if key not in state.large]), _call)
         except Exception as error:
             _log.error("Stale traces could not be derived", exc_info=error)
 
     def _update_findings(self) -> None:
-        if self._ingest.state.findings.notes:
-            with self._ingest.transaction() as state:
+        if self._cached.state.findings.notes:
+            with self._cached.transaction() as state:
                 state.findings.update_a_batch()
 
     def _first_batch(self, keys: Sequence[int]) -> Sequence[int]:
         """As many of the first traces as fit in a batch, and at least one."""
-        stale = self._ingest.state.stale.intersection(keys)
-        groups = derived_together(self._ingest.tables, stale)
+        stale = self._cached.state.stale.intersection(keys)
+        groups = derived_together(self._cached.tables, stale)
         sizes: Counter[int] = Counter()
-        for key, size in trace_sizes(self._ingest.tables, stale.union(groups)).items():
+        for key, size in trace_sizes(self._cached.tables, stale.union(groups)).items():
             sizes[groups.get(key, key)] += size
         size, most_traces = 0, BATCH_TRACES
         for count, key in enumerate(keys):
@@ -151,34 +147,34 @@ class Deriver:
                 state.being_derived.pop(key, None)
 
     def _read(self, keys: Sequence[int]) -> tuple[WriterState, list[int], StoredFacts, SharedEvents]:
-        state = self._ingest.state
+        state = self._cached.state
         stale = [key for key in keys if key in state.stale]
-        groups = derived_together(self._ingest.tables, stale)
+        groups = derived_together(self._cached.tables, stale)
         stale += sorted(groups.keys() - stale)
-        facts = StoredFacts(self._ingest.tables, state.traces.stored(stale), groups, state.steps)
-        shared = SharedEvents(self._ingest.tables, state.traces, stale)
+        facts = StoredFacts(self._cached.tables, state.traces.stored(stale), groups, state.steps)
+        shared = SharedEvents(self._cached.tables, state.traces, stale)
         state.being_derived.update(dict.fromkeys(stale, False))
         return state, stale, facts, shared
 
     def _store(self, state: WriterState, keys: Sequence[int], facts: StoredFacts, rows: DerivedRows) -> bool:
         # The writer's state is replaced after any change to the tables other than an addition.
-        if state is not self._ingest.state:
+        if state is not self._cached.state:
             return False
-        with self._ingest.transaction():
+        with self._cached.transaction():
             state.derived.replace(facts.traces, rows)
-            note_changes(self._ingest.tables, keys)
+            note_changes(self._cached.tables, keys)
             self._mark_fresh(state, [key for key in keys if not state.being_derived.pop(key)])
         facts.keep_steps(state.steps)
         return True
 
     def _give_up(self, key: int, problem: str) -> None:
-        with self._ingest.transaction() as state:
+        with self._cached.transaction() as state:
             if state.traces.stored([key]):
                 state.derived.give_up(key, f"its turns could not be assembled: {problem}")
             self._mark_fresh(state, [key])
 
     def _mark_fresh(self, state: WriterState, keys: Sequence[int]) -> None:
-        self._ingest.tables.execute(f"DELETE FROM derived.stale_traces WHERE trace_key {among(keys)}")
+        self._cached.tables.execute(f"DELETE FROM derived.stale_traces WHERE trace_key {among(keys)}")
         state.stale.difference_update(keys)
         state.large.difference_update(keys)
         if state.stale <= state.large:
@@ -188,7 +184,7 @@ class Deriver:
     def _is_fault_of_traces(self, error: BaseException, on_writer: OnWriter) -> bool:
         if isinstance(error, duckdb.OutOfMemoryException):
             # Queries share DuckDB's memory, and one of them may have taken it.
-            return not on_writer(lambda: has_readers(self._ingest.tables.connection))
+            return not on_writer(lambda: has_readers(self._cached.tables.connection))
         return not isinstance(error, (*STORAGE_ERRORS, TurnscopeError))
 
 

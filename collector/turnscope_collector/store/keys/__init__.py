@@ -1,0 +1,1 @@
+"""Gives each digest a key, which is a rising number."""
