@@ -22,8 +22,8 @@ trace.set_tracer_provider(TracerProvider())
 trace.get_tracer_provider().add_span_processor(export.BatchSpanProcessor(OTLPSpanExporter()))
 """
 COMPARED = ("conversations", "turns", "messages", "agent_runs", "llm_calls", "tool_calls", "contexts")
-# Ids and times, and what names the producer.
-NOT_COMPARED = re.compile(r"(turn|trace|span)_id$|_at$|_ms$|producer|hints")
+# Ids and times, and what names the producer or its process.
+NOT_COMPARED = re.compile(r"(turn|trace|span)_id$|_at$|_ms$|producer|hints|resource")
 
 
 @pytest.fixture

@@ -60,4 +60,4 @@ def test_insights_put_the_dearest_user_first(labelled):
         ("ada", 1, 0.25),
         (None, 1, None),
     ]
-    assert insights(labelled, parse_filter("-user:*")).labels == {"user": [], "env": [], "version": []}
+    assert insights(labelled, parse_filter("-user:*")).labels == {"user": [], "env": [], "version": [], "project": []}
