@@ -7,9 +7,9 @@ from itertools import accumulate
 
 from turnscope_collector.assembly.copies.beside import merge_beside
 from turnscope_collector.assembly.copies.nested import fold_layers
+from turnscope_collector.assembly.corrections import corrected
 from turnscope_collector.assembly.delegation import nest_delegates
 from turnscope_collector.assembly.forest import Forest, in_time, plant
-from turnscope_collector.assembly.kinds import corrected
 from turnscope_collector.assembly.loops import join_loops
 from turnscope_collector.assembly.sessions import Sessions
 from turnscope_collector.assembly.tree import RETRIEVALS, RUNS, Above, Node, Tree

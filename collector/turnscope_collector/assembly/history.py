@@ -6,6 +6,8 @@ from itertools import takewhile
 from turnscope_collector.normalised.message import ASSISTANT, SYSTEM, TOOL, USER, Message, merged
 from turnscope_collector.normalised.step import Kind, Step
 
+_LONGEST_PREFILL = 60
+
 
 def since_last_reply(context: Sequence[Message]) -> tuple[Message | None, list[Message]]:
     """The context's last assistant message, and what follows it apart from system messages."""
@@ -49,13 +51,21 @@ def opening(run: Step | None, first_context: Sequence[Message] | None) -> list[M
     asked = _asked(run.inputs) if run is not None and run.inputs else []
     if asked and not (asked[-1].is_cut and first_context):
         return asked
-    _, given = since_last_reply(first_context or ())
+    context = first_context or ()
+    _, given = since_last_reply(context[:-1] if context and _is_prefill(context[-1]) else context)
     if run is not None and run.history_start is not None:
         declared = list(takewhile(lambda message: message.role != ASSISTANT, own_history(run)))
         # A history processor may have dropped the run's first messages from the history.
         if declared and (not given or declared[-1].parts[-1:] == given[-1].parts[-1:]):
             return declared
     return _latest_request(given)
+
+
+def _is_prefill(message: Message) -> bool:
+    """The first few words of a reply, which the application wrote for the model to go on from."""
+    text = message.text or ""
+    is_fragment = 0 < len(text) <= _LONGEST_PREFILL and not text.rstrip().endswith(tuple(".!?。"))
+    return message.role == ASSISTANT and is_fragment and not message.calls_tools
 
 
 def _asked(inputs: Sequence[Message]) -> list[Message]:

@@ -132,6 +132,9 @@ def _carries_on(loop: _Loop, call: Step) -> bool:
         return asked_for_tools or loop.has_run_a_tool
     if given[-1].role != USER:
         return given[-1].role in (TOOL, RETRY)
+    if asked_for_tools and given[0].role == TOOL:
+        # The application added a reminder after the results.
+        return True
     if previous.error:
         is_after = call.start_ns >= previous.end_ns
         return is_after and [said.digest for said in previous.inputs or ()] == [s.digest for s in call.inputs or ()]

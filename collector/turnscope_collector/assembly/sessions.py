@@ -43,5 +43,5 @@ class Sessions:
         while pending:
             for step in self._children.get(pending.pop().span_id, ()):
                 yield step
-                if step.kind not in (Kind.TOOL, Kind.AGENT):
+                if step.kind is not Kind.TOOL:
                     pending.append(step)

@@ -1,6 +1,7 @@
 """Sums up each turn of a trace."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from xxhash import xxh3_64_intdigest
 
@@ -32,8 +33,9 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
     # A run's span covers its steps. Without one, the turn lasts as long as they do.
     timed = spans if tree.root.is_missing or head.kind not in RUNS else [head]
 
+    last_call = max(reversed(calls), key=attrgetter("end_ns"), default=None)
     call_id = head.call_id or first.call_id
-    error = None if tree.root.is_missing else head.error or last.error or (calls[-1].error if calls else None)
+    error = None if tree.root.is_missing else head.error or last.error or (last_call and last_call.error)
     status = "error" if error else "incomplete" if tree.root.is_missing or head.is_unfinished else "ok"
     before = _history_before(first, calls)
     conversation_id = _conversation_id(tree, own)

@@ -35,3 +35,5 @@ class Dialect(NamedTuple):
     """Finds a session's id under the producer's own names, among the attributes of a span or a log record."""
     advised_scopes: tuple[str, ...] = ("",)
     """How the names of the product's own scopes begin. Others that copy its attributes do not have its settings."""
+    is_verbatim: bool = False
+    """Its messages are just what was said, even where one looks like a repr."""

@@ -9,8 +9,8 @@ from typing import Any
 
 from turnscope_collector.decode.records import Attributes, Span
 from turnscope_collector.dialects import standard, values
-from turnscope_collector.dialects.common import exchange, messages, shapes, spellings, usage
-from turnscope_collector.dialects.common.guesses import Guesses, is_id_or_status
+from turnscope_collector.dialects.common import events, exchange, messages, shapes, spellings, usage
+from turnscope_collector.dialects.common.guesses import Guesses, is_id_or_status, names_a_call
 from turnscope_collector.dialects.dialect import Dialect
 from turnscope_collector.normalised.message import ASSISTANT
 from turnscope_collector.normalised.step import NO_USAGE, Kind, Step, bare_tool_name
@@ -28,36 +28,48 @@ _CONVENTIONAL_KEYS = frozenset(
 
 
 def read(span: Span) -> Step:
+    span = events.in_attribute(span) if events.LIST in span.attributes else span
     kind = standard.kind_of(span)
     if not span.events and _needs_no_guess(span.attributes, kind):
-        return _named(span, standard.read_as(span, kind))
-    guesses = Guesses(span)
-    is_guessed = kind is Kind.OTHER
-    if is_guessed and not (guesses.keys.keys().isdisjoint(_TELLING_FIELDS) or standard.is_session(span.name)):
-        kind = guesses.kind()
-    elif kind is Kind.LLM and any(key != names.OPERATION for key in guesses.keys.get("kind", ())):
-        # A producer's own name for the kind of span says more than the conventions' that it was mapped to.
-        kind = guesses.declared_kind() or kind
-    step = _read(span, kind, guesses)
-    if kind is Kind.LLM and (own_kind := standard.kind_of_model(step.model)) is not kind:
-        return _read(span, own_kind, guesses)
-    if (
-        is_guessed
-        and kind is Kind.LLM
-        and step.usage == NO_USAGE
-        and any(said.role != ASSISTANT for said in step.outputs)
-    ):
-        # It only prepares a request.
-        return standard.bare_step(span, Kind.OTHER)
-    has_talked = kind is Kind.AGENT and bool(step.inputs and step.outputs)
+        step = _named(span, standard.read_as(span, kind))
+    elif kind is Kind.OTHER:
+        step = _read_unknown(span, Guesses(span))
+    else:
+        guesses = Guesses(span)
+        if kind is Kind.LLM and any(key != names.OPERATION for key in guesses.keys.get("kind", ())):
+            # A producer's own name for the kind of span says more than the conventions' that it was mapped to.
+            kind = guesses.declared_kind() or kind
+        step = _read(span, kind, guesses)
+    if step.kind is Kind.LLM and names.OPERATION not in span.attributes:
+        step.is_guessed = not names_a_call(span.name) and Guesses(span).declared_kind() is None
+    return step
+
+
+def _read_unknown(span: Span, guesses: Guesses) -> Step:
+    is_telling = not (guesses.keys.keys().isdisjoint(_TELLING_FIELDS) or standard.is_session(span.name))
+    step = _read(span, guesses.kind() if is_telling else Kind.OTHER, guesses)
+    if step.kind is Kind.LLM:
+        only_prepares_a_request = step.usage == NO_USAGE and any(said.role != ASSISTANT for said in step.outputs)
+        kind = Kind.OTHER if only_prepares_a_request else standard.kind_of_model(step.model)
+        return step if kind is Kind.LLM else _read(span, kind, guesses)
+    has_talked = step.kind is Kind.AGENT and bool(step.inputs and step.outputs)
     has_used_a_model = bool(step.model and step.usage.output_tokens is not None)
-    step.is_generic |= is_guessed and kind not in (Kind.LLM, Kind.OTHER) and not (has_talked or has_used_a_model)
+    step.is_generic = step.kind is not Kind.OTHER and not (has_talked or has_used_a_model)
     return step
 
 
 def read_as(span: Span, kind: Kind, given: Any = None, produced: Any = None) -> Step:
     """For a dialect that knows a span's kind, and perhaps where its input and output are, but not their shape."""
     return _read(span, kind, Guesses(span), given, produced)
+
+
+def completed(span: Span, step: Step) -> Step:
+    """For a dialect whose marks others borrow: a model call gets what the dialect did not find, by guessing."""
+    if step.kind is Kind.LLM and not (step.inputs and (step.outputs or step.error) and step.model):
+        guessed = read_as(span, Kind.LLM)
+        step.inputs, step.outputs = step.inputs or guessed.inputs, step.outputs or guessed.outputs
+        step.model, step.usage = step.model or guessed.model, step.usage.completed(guessed.usage)
+    return step
 
 
 def read_function(span: Span, kind: Kind, given: Any = None, produced: Any = None) -> Step:
@@ -88,7 +100,7 @@ def _needs_no_guess(attributes: Attributes, kind: Kind) -> bool:
 
 def _named(span: Span, step: Step) -> Step:
     step.session_id = step.session_id and values.unquoted(step.session_id)
-    if step.kind is Kind.TOOL:
+    if step.kind is Kind.TOOL and span.name != "execute_tool":
         step.tool_name = step.tool_name or bare_tool_name(span.name) or None
     elif step.kind is Kind.AGENT and span.name != "invoke_agent":
         step.agent_name = step.agent_name or span.name or None

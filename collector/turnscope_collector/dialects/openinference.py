@@ -5,7 +5,7 @@ from typing import Any
 
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Attributes, Span
-from turnscope_collector.dialects import standard, values
+from turnscope_collector.dialects import general, standard, values
 from turnscope_collector.dialects.common import exchange, flattened, langchain, limits, messages, providers
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
@@ -25,11 +25,16 @@ _MESSAGES = messages.MessageReader(placeholder=_HIDDEN)
 
 def read(span: Span, kind: Kind | None = None) -> Step:
     metadata = json_mapping(span.attributes.get("metadata"))
-    step = standard.read_as(span, kind or _kind_of(span, metadata), _MESSAGES)
+    kind = kind or _kind_of(span, metadata)
+    if kind is Kind.OTHER and span.attributes.get(_KIND) in (None, "UNKNOWN"):
+        return general.read(span)
+    step = standard.read_as(span, kind, _MESSAGES)
     step.hints = limits.hints_on(span.attributes.get(INPUT), span.attributes.get(OUTPUT))
     if step.kind is Kind.LLM:
         step.agent_name = step.agent_name or text(metadata.get("lc_agent_name"))
         _read_llm(span, step)
+        if not span.details.get("dropped_attributes_count"):
+            general.completed(span, step)
     elif step.kind is Kind.TOOL:
         _read_tool(span, step)
     elif step.kind in (Kind.EMBEDDING, Kind.RETRIEVAL):

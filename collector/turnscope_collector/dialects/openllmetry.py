@@ -4,7 +4,7 @@ from typing import Any
 
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Attributes, Span
-from turnscope_collector.dialects import standard, values
+from turnscope_collector.dialects import general, standard, values
 from turnscope_collector.dialects.common import exchange, flattened, langchain, messages, usage
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import json_mapping, mapping, text
@@ -44,6 +44,7 @@ def _read(span: Span) -> Step:
         _read_llm(attributes, step)
         if span.origin.scope_name == _BEDROCK_SCOPE:
             step.usage = usage.from_attributes(attributes, step.model, cache_is_apart=True)
+        general.completed(span, step)
     elif step.kind is Kind.TOOL:
         _read_tool(attributes, step)
     elif step.kind is Kind.EMBEDDING:
@@ -83,8 +84,10 @@ def _read_run(span: Span, step: Step) -> None:
     get = span.attributes.get
     # gen_ai.agent.name is inherited from the agent above.
     step.agent_name = text(get(_NAME)) or step.agent_name
-    if span.origin.scope_name == _LANGCHAIN_SCOPE:
-        step.is_generic = step.kind is Kind.WRAPPER
+    step.is_generic = step.kind is Kind.WRAPPER
+    if span.origin.scope_name != _LANGCHAIN_SCOPE:
+        exchange.fill(step, values.decoded(get(_INPUT)), values.decoded(get(_OUTPUT)))
+    else:
         step.inputs = step.inputs or langchain.asked(json_mapping(get(_INPUT)).get("inputs"))
         step.outputs = step.outputs or langchain.answered(json_mapping(get(_OUTPUT)).get("outputs"))
 
@@ -121,13 +124,10 @@ def _read_llm(attributes: Attributes, step: Step) -> None:
 
 
 def _flat_messages(attributes: Attributes, prefix: str) -> list[Attributes]:
+    items = (mapping(item.get("message")) | item for item in map(mapping, flattened.nested(attributes, prefix)))
     return [
-        {
-            **item,
-            "content": messages.content_blocks(item.get("content", item.get("user"))),
-            "tool_calls": flattened.items(item, "tool_calls."),
-        }
-        for item in flattened.items(attributes, prefix)
+        {**item, "message": None, "content": messages.content_blocks(item.get("content", item.get("user")))}
+        for item in items
     ]
 
 

@@ -1,6 +1,6 @@
 """OpenTelemetry's own instrumentations of model clients. They follow the conventions, and make only model spans."""
 
-from turnscope_collector.dialects import standard
+from turnscope_collector.dialects import general
 from turnscope_collector.dialects.dialect import Dialect, advice
 
 _SCOPES = (
@@ -12,7 +12,7 @@ _SCOPES = (
 DIALECT = Dialect(
     name="opentelemetry-genai",
     claims=lambda span: span.origin.scope_name.startswith(_SCOPES),
-    read=standard.read,
+    read=general.read,
     advice=advice(
         "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only "
         "and OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental, or export the log records that hold it",

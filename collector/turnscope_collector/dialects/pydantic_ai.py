@@ -137,6 +137,7 @@ _MESSAGES = messages.MessageReader(_read_part, _role_of)
 
 DIALECT = Dialect(
     name="pydantic-ai",
+    is_verbatim=True,
     claims=lambda span: span.origin.scope_name == own.SCOPE or own.ALL_MESSAGES in span.attributes,
     read=_read,
     advice=advice(

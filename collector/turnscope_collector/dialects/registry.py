@@ -40,6 +40,7 @@ from turnscope_collector.dialects import (
 from turnscope_collector.dialects.assistants import registry as assistants
 from turnscope_collector.dialects.common import events, limits, unread
 from turnscope_collector.dialects.common.billing import read_billing
+from turnscope_collector.dialects.common.tidying import tidy
 from turnscope_collector.dialects.dialect import GENERAL_ADVICE, Dialect
 from turnscope_collector.dialects.evaluation.registry import read_evaluation
 from turnscope_collector.dialects.values import text
@@ -106,6 +107,8 @@ def read_step(span: Span, logs: Sequence[Log] = (), conversation_attribute: str 
             if dialect.claims(span):
                 break
         step = dialect.read(events.with_content(span, logs) if logs or span.events else span)
+        if not (dialect.is_verbatim or step.is_imported):
+            tidy(step)
         step.session_id = step.session_id or dialect.session_id(span.attributes)
         if step.model or step.kind is Kind.LLM:
             step.billing = step.billing or read_billing(span.attributes)

@@ -72,7 +72,7 @@ def kind_of(span: Span) -> Kind:
         if named not in (Kind.WRAPPER, Kind.OTHER) and any(key.startswith("gen_ai.") for key in attributes):
             return named
     answered = names.REQUEST_MODEL in attributes and usage.from_attributes(attributes).output_tokens is not None
-    if answered and not _NO_MODEL_CALL.search(operation or ""):
+    if answered and not (_NO_MODEL_CALL.search(operation or "") or is_session(span.name)):
         return kind_of_model(text(attributes[names.REQUEST_MODEL]))
     return Kind.OTHER
 

@@ -7,15 +7,16 @@ from turnscope_collector.decode.records import Attributes, Span
 from turnscope_collector.dialects import standard, values
 from turnscope_collector.dialects.common import messages, providers
 from turnscope_collector.dialects.dialect import Dialect, advice
-from turnscope_collector.dialects.values import first_count, json_mapping, listed, mapping, text
+from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
 from turnscope_collector.normalised.message import ASSISTANT, REASONING, Part
-from turnscope_collector.normalised.step import NO_USAGE, Kind, Step, Usage
+from turnscope_collector.normalised.step import Kind, Step
 
 _OPERATION = "ai.operationId"
 _KINDS = {
     **dict.fromkeys(("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject"), Kind.AGENT),
     **dict.fromkeys(("ai.generateText.doGenerate", "ai.generateObject.doGenerate"), Kind.LLM),
     **dict.fromkeys(("ai.streamText.doStream", "ai.streamObject.doStream"), Kind.LLM),
+    **dict.fromkeys(("ai.embed.doEmbed", "ai.embedMany.doEmbed"), Kind.EMBEDDING),
     "ai.toolCall": Kind.TOOL,
 }
 
@@ -31,7 +32,7 @@ def _read(span: Span) -> Step:
         step.result = values.decoded(attributes.get("ai.toolCall.result"))
     elif operation and step.kind is not Kind.OTHER:
         _read_generation(attributes, step)
-        (_read_llm if step.kind is Kind.LLM else _read_run)(span, step)
+        {Kind.LLM: _read_llm, Kind.AGENT: _read_run, Kind.EMBEDDING: _read_embedding}[step.kind](span, step)
     return step
 
 
@@ -42,15 +43,12 @@ def _read_generation(attributes: Attributes, step: Step) -> None:
     # The provider is named with the API that was used, as in "openai.chat".
     step.provider = (text(get("ai.model.provider")) or "").partition(".")[0] or None
     step.model = step.model or text(get("ai.response.model") or get("ai.model.id"))
-    usage = Usage(
-        first_count(attributes, ("ai.usage.inputTokens", "ai.usage.promptTokens")),
-        first_count(attributes, ("ai.usage.outputTokens", "ai.usage.completionTokens")),
-        first_count(attributes, ("ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens")),
-        first_count(attributes, ("ai.usage.inputTokenDetails.cacheWriteTokens",)),
-        first_count(attributes, ("ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens")),
-    )
-    if usage != NO_USAGE:
-        step.usage = usage
+
+
+def _read_embedding(span: Span, step: Step) -> None:
+    get = span.attributes.get
+    step.query = "\n".join([jsontext.as_text(values.unquoted(each)) for each in listed(get("ai.values"))]) or None
+    step.usage = step.usage._replace(input_tokens=values.count(get("ai.usage.tokens")))
 
 
 def _read_run(span: Span, step: Step) -> None:
@@ -69,7 +67,7 @@ def _read_llm(span: Span, step: Step) -> None:
     parts: list[Any] = []
     if thought := get("ai.response.reasoning"):
         parts.append({"type": REASONING, "content": thought})
-    if words := text(get("ai.response.text") or get("ai.response.object")):
+    if words := text(get("ai.response.text") or get("ai.response.object") or get("ai.result.text")):
         parts.append(words)
     calls = listed(jsontext.structured(get("ai.response.toolCalls")))
     parts += [{**call, "type": "tool-call"} for call in calls if type(call) is dict]

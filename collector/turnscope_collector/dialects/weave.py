@@ -7,6 +7,7 @@ DIALECT = Dialect(
     name="weave",
     claims=lambda span: span.origin.scope_name.startswith("weave."),
     read=standard.read,
+    is_verbatim=True,
     advice=advice("create the Conversation with include_content=True", "start each turn from a Conversation"),
 )
 

@@ -51,9 +51,9 @@ class Usage(NamedTuple):
         if other in (NO_USAGE, self):
             return self
         given, produced = other.input_tokens or 0, other.output_tokens or 0
-        # This one may have left out the cached or the reasoning tokens, or have zeros for a stream.
+        # This one may have left out the cached or the reasoning tokens, or have counted only the start of a stream.
         is_part = self.input_tokens in (given, given - other.cached_tokens)
-        is_part &= self.output_tokens in (produced, produced - (other.reasoning_tokens or 0))
+        is_part &= self.output_tokens is not None and self.output_tokens <= produced
         is_empty = not (self.input_tokens or self.output_tokens) and bool(given or produced)
         own = Usage(cost_usd=self.cost_usd or None) if is_empty else Usage(None, None, *self[2:]) if is_part else self
         return Usage._make(
@@ -115,6 +115,8 @@ class Step(Struct, kw_only=True, gc=False):
 
     is_generic: bool = False
     """A span of a kind that is also put round work with no model in it. Such steps alone make no turn."""
+    is_guessed: bool = False
+    """A model call that does not say it is one, and so may only repeat the figures of another."""
     may_hold_turns: bool = False
     """A wrapper that is no turn if it has wrappers for children, since each of those is one."""
 

@@ -25,7 +25,7 @@ _FAILED = 1
 _OF_TOOLS = 1
 """The bit that is set in the digest of a reply that calls tools."""
 _SMALL = 2**31 - 1
-_INSTANT_US = 1_000
+_INSTANT_US, _CALLBACK_US = 1_000, 50_000
 # A record is compared with this many that ended just before it, so that a flood of equal calls takes linear time.
 _NEIGHBOURS = 32
 
@@ -131,7 +131,7 @@ def _could_be_one(one: Sighting, other: Sighting) -> bool:
     if not _share_an_id(one, other):
         # Two services may well get the same usage at the same moment.
         is_known = not is_across or one.service == other.service or bool(one.prompt and other.prompt)
-        return is_known and _coincide(one, other) and _agree(one, other)
+        return is_known and (_coincide(one, other) or _is_noted_at_the_end(one, other)) and _agree(one, other)
     are_two_runs = is_across and one.is_in_a_run and other.is_in_a_run
     if one.instrumentor == other.instrumentor:
         return not are_two_runs and _coincide(one, other) and _agree(one, other)
@@ -195,6 +195,15 @@ def _replies_differ(one: int | None, other: int | None) -> bool:
 def _coincide(one: Sighting, other: Sighting) -> bool:
     shorter, longer = sorted((one, other), key=lambda each: each.ended_us - each.started_us)
     return 2 * longer.started_us <= shorter.started_us + shorter.ended_us <= 2 * longer.ended_us
+
+
+def _is_noted_at_the_end(one: Sighting, other: Sighting) -> bool:
+    """A callback makes its span when the call is over, and gives it no length."""
+    call, note = sorted((one, other), key=attrgetter("started_us"))
+    is_prompt = 0 <= note.started_us - call.ended_us < _CALLBACK_US and note.ended_us - note.started_us < _INSTANT_US
+    return (
+        is_prompt and call.ended_us - call.started_us >= _INSTANT_US and bool(call.input_tokens and note.input_tokens)
+    )
 
 
 def _usage_differs(one: Sighting, other: Sighting) -> bool:

@@ -62,13 +62,28 @@ def _is_layer(node: Node, inner: Step) -> bool:
     if outer.kind is Kind.TOOL:
         if outer.tool_call_id and inner.tool_call_id:
             return inner.is_relay or outer.tool_call_id == inner.tool_call_id
-        is_repeat = outer.arguments is not None and outer.arguments == inner.arguments
+        is_untold = outer.arguments is None or inner.arguments is None
+        is_repeat = outer.tool_name == inner.tool_name if is_untold else outer.arguments == inner.arguments
         is_other_record = inner.is_generic or outer.is_relay or inner.instrumentor != outer.instrumentor
         return inner.is_relay or ((is_other_record or is_repeat) and _is_named_alike(outer, inner))
     if outer.kind is Kind.AGENT:
         is_same = bool(outer.agent_name) and outer.agent_name == inner.agent_name
         return is_same and len(node.children) == 1 and inner.instrumentor != outer.instrumentor and not node.is_missing
-    return True
+    return len(node.children) > 1 or not _is_another_call(outer, inner)
+
+
+def _is_another_call(outer: Step, inner: Step) -> bool:
+    """Such as a guard's check of the prompt. A gateway's record of the same call may differ too, but not in all."""
+    facts = [
+        (
+            step.response_id,
+            step.usage.output_tokens,
+            step.inputs and step.inputs[-1].marks,
+            step.outputs and step.outputs[-1].marks,
+        )
+        for step in (outer, inner)
+    ]
+    return all(ours and theirs and ours != theirs for ours, theirs in zip(*facts, strict=True))
 
 
 def _is_named_alike(outer: Step, inner: Step) -> bool:

@@ -1,23 +1,26 @@
 """Content that travels beside a span, in its events or in log records, put where the conventions have it on a span."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from turnscope_collector.decode.records import Attributes, Event, Log, Span
-from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
+from turnscope_collector.dialects.values import json_mapping, listed, mapping, structure, text
 from turnscope_collector.normalised.message import ASSISTANT
 from turnscope_schemas import attributes as names
 
 EVENT_NAME = "event.name"
 CHOICE = "gen_ai.choice"
+LIST = "events"
 _JSON_BODY = "gen_ai.event.content"
 CONTENT_KEYS = (_JSON_BODY, "content", "message", "tool_calls")
 
 # These hold attributes that might as well be on the span. The last two are from before version 1.28.
 _ATTRIBUTE_EVENTS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
 _CHUNK, _CHUNK_TEXT = "gen_ai.content.completion.chunk", "gen_ai.completion.chunk"
+_ROLE_IN_NAME = re.compile(r"(system|user|assistant|tool)[._ ]message$")
 _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "developer", "user", "assistant", "tool")}
 
 
@@ -38,6 +41,8 @@ def with_content(span: Span, logs: Sequence[Log]) -> Span:
                 added |= details
         elif name in _ROLES or name == CHOICE:
             bodies.append((name, json_mapping(body or attributes.get(_JSON_BODY)) or _loose_body(attributes, body)))
+        elif role := _role_of(name, attributes):
+            bodies.append((f"gen_ai.{role}.message", attributes))
         elif name == _CHUNK:
             streamed.append(text(attributes.get(_CHUNK_TEXT)) or "")
     if streamed and not any(name == CHOICE for name, _ in bodies):
@@ -60,7 +65,25 @@ def message_attributes(events: Iterable[tuple[str | None, dict[str, Any]]]) -> A
             gathered.setdefault(names.OUTPUT_MESSAGES, []).append({"role": ASSISTANT, "finish_reason": reason, **reply})
         elif name in _ROLES:
             gathered.setdefault(names.INPUT_MESSAGES, []).append({"role": _ROLES[name], **body})
+    given = gathered.get(names.INPUT_MESSAGES, ())
+    if names.OUTPUT_MESSAGES not in gathered and len(given) > 1 and given[-1]["role"] == ASSISTANT:
+        # Some producers send the reply as they send the messages before it.
+        gathered[names.OUTPUT_MESSAGES] = [given.pop()]
     return gathered
+
+
+def in_attribute(span: Span) -> Span:
+    """Logfire, and others after it, put the events in a list in one attribute."""
+    listed_events = map(mapping, listed(structure(span.attributes[LIST])))
+    found = message_attributes((text(event.get(EVENT_NAME)), event) for event in listed_events)
+    return replace(span, attributes=found | span.attributes)
+
+
+def _role_of(name: str, attributes: Attributes) -> str | None:
+    """Of an event that holds one message, though not under the conventions' name."""
+    if "content" not in attributes:
+        return None
+    return text(attributes.get("role")) or (named[1] if (named := _ROLE_IN_NAME.search(name)) else None)
 
 
 def _name(log: Log) -> str:

@@ -9,6 +9,7 @@ from turnscope_collector.decode.records import STATUS_ERROR, Attributes, Span
 from turnscope_collector.dialects import values
 from turnscope_collector.dialects.common import flattened, shapes, spellings, usage
 from turnscope_collector.dialects.common.spellings import PLUMBING
+from turnscope_collector.dialects.common.tidying import is_stand_in
 from turnscope_collector.normalised.step import Kind
 
 _DECLARED = [
@@ -48,7 +49,11 @@ class Guesses:
             flattened.nested(self.attributes, key) if key.endswith(".") else self.attributes[key]
             for key in self.keys.get(field, ())
         ]
-        return [value for value in found if value and type(value) in (str, list, dict)]
+        return [
+            each
+            for each in found
+            if each and (not is_stand_in(each) if type(each) is str else type(each) in (list, dict))
+        ]
 
     def name(self, field: str) -> str | None:
         found = (values.listed(values.decoded(value))[:1] for value in self.all(field))
@@ -94,7 +99,7 @@ class Guesses:
             if not (is_declared or has_own_tokens) or (spellings.is_storage(self.attributes) and not produced):
                 return False
         if has_tokens:
-            is_named = _kind_named(self._span.name) is Kind.LLM and self._is_of_llms(model)
+            is_named = names_a_call(self._span.name) and self._is_of_llms(model)
             return bool(model or self.model_in_settings()) or is_declared or is_named or has_dialogue
         if has_dialogue and (model or is_declared):
             return True
@@ -112,6 +117,10 @@ class Guesses:
     def _is_of_llms(self, model: str | None) -> bool:
         names = (model or "", self._span.name, self._span.origin.scope_name, self.name("kind") or "", *self.attributes)
         return any(map(spellings.is_of_llms, names))
+
+
+def names_a_call(span_name: str) -> bool:
+    return _kind_named(span_name) is Kind.LLM and not span_name.endswith("model")
 
 
 def is_id_or_status(value: Any) -> bool:

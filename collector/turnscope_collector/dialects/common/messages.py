@@ -193,6 +193,9 @@ def one_reply(outputs: Messages | None) -> Messages:
     """An LLM call's output as one message. Its elements are the pieces of a reply, or choices between replies."""
     if not outputs or len(outputs) == 1:
         return outputs or ()
+    # Some producers repeat the whole history before the reply.
+    start = max((number for number, each in enumerate(outputs, 1) if each.role in (USER, SYSTEM)), default=0)
+    outputs = outputs[start:] or outputs
     if sum(1 for output in outputs if output.text and output.finish_reason) < 2:
         return (merged(outputs),)
     first, *others = outputs

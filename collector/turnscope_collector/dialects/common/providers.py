@@ -32,10 +32,10 @@ def conventional_message(raw: Raw) -> Raw:
     if raw.get("role") in (TOOL, "function") and (call_id or not _holds_results(content)):
         return {"role": TOOL, "parts": [tool_result(call_id, raw.get("name"), plain_result(content))]}
     parts = [] if content == "" else [*listed(content)]
-    if thought := raw.get("reasoning_content") or raw.get("reasoning"):
+    if thought := raw.get("reasoning_content") or raw.get("reasoning") or raw.get("thinking"):
         parts.insert(0, {"type": REASONING, "content": thought})
-    if refusal := raw.get("refusal"):
-        parts.append(refusal)
+    if words := raw.get("refusal") or mapping(raw.get("audio")).get("transcript"):
+        parts.append(words)
     parts += map(_chat_tool_call, listed(jsontext.structured(_first(raw, TOOL_CALL_KEYS))))
     # A message with nothing in it at all is one whose words were withheld.
     return {**raw, "parts": parts or ([] if content == "" else [{"type": TEXT}])}
@@ -55,6 +55,8 @@ def conventional_part(raw: Raw) -> Raw:
     """A part of a kind that no API here defines comes back as it is."""
     if raw.keys() == {"message_content"}:
         raw = mapping(raw["message_content"])
+    if type(raw.get("transcript")) is str and "audio" in _type(raw):
+        return {"type": TEXT, "content": raw["transcript"]}
     if kind := _type(raw):
         return _BY_TYPE[kind](raw) if kind in _BY_TYPE else raw
     for key, respell in _BY_ONLY_KEY.items():

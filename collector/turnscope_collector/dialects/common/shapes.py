@@ -208,6 +208,8 @@ def _message(raw: Any, role: str | None = None) -> Raw | None:
         return _pair(raw)
     if "role" in raw and not raw.keys().isdisjoint(("content", "parts")):
         return raw
+    if "message.role" in raw:
+        return {key.removeprefix("message."): each for key, each in raw.items()}
     # LangChain serialises a message as {"lc": 1, "id": [..., class], "kwargs": ...} or {"type": ..., "data": ...}.
     fields = mapping(raw.get("kwargs" if "lc" in raw else "data")) or raw
     class_name = listed(raw.get("id"))[-1:] if "lc" in raw else [raw.get(CLASS)]

@@ -55,7 +55,7 @@ _ENDINGS = {
     "output": (
         r"(output|completion|response) messages?",
         rf"(outputs?|completions?|responses?){_BODY}",
-        r"choices|generations|generated text|assistant (message|text)|answer|reply|results?|return( value)?",
+        r"choices|generations|generated text|assistant (message|text)|answer|reply|results?( text)?|return( value)?",
     ),
     "settings": (r"metadata|(invocation|request|model) (param(eter)?s|options)",),
     "documents": (r"documents|retrieved (contexts|chunks)",),
