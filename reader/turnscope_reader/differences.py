@@ -26,7 +26,9 @@ def pieces(old: str, new: str) -> list[Piece]:
     last = _shared(before[first:][::-1], after[first:][::-1])
     head, tail = "".join(after[:first]), "".join(after[len(after) - last :])
     changed = ("".join(lines[first : len(lines) - last]) for lines in (before, after))
-    return [piece for piece in (Piece(True, head, head), *_by_word(*changed), Piece(True, tail, tail)) if any(piece[1:])]
+    return [
+        piece for piece in (Piece(True, head, head), *_by_word(*changed), Piece(True, tail, tail)) if any(piece[1:])
+    ]
 
 
 def _shared(one: list[str], other: list[str]) -> int:
