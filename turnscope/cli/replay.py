@@ -75,7 +75,6 @@ def replay(
     from turnscope.replaying.report import plan, run_lines
     from turnscope.replaying.settings import Settings
     from turnscope.replaying.user_code import imported
-    from turnscope_collector.store.maintenance.tasks import GetPrices
     from turnscope_reader.experiments.comparison import compare
 
     reader = options.reader_for(db, url)
@@ -94,8 +93,7 @@ def replay(
             timeout=timeout,
             budget=budget,
         )
-        prices = maintenance.Target(db, url).perform(GetPrices()).own if budget else ()
-        experiment = Experiment(reader, " ".join(filter), imported(agent), settings, prices)
+        experiment = Experiment(reader, " ".join(filter), imported(agent), settings)
         for line in (*experiment.warnings, *plan(experiment.cases, settings)):
             tell(one_line(line))
         is_whole = _run(experiment, repeat * len(experiment.cases))

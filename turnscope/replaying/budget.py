@@ -1,15 +1,44 @@
 """Adds up what a replay's LLM calls cost as they end, by the rules that the database prices them with."""
 
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import ReadableSpan
 
 from turnscope.replaying.outcomes import OverBudgetError
+from turnscope_collector.access.by_path import PathReader, run_on_database
+from turnscope_collector.access.local import StoreReader
+from turnscope_collector.access.remote import RemoteReader
 from turnscope_collector.assembly.cost import cost_of
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.normalised.billing import OwnPrices
 from turnscope_collector.normalised.step import Kind
+from turnscope_collector.store.derivation.own_prices import read_own_prices
+from turnscope_collector.store.maintenance.tasks import GetPrices
+from turnscope_collector.store.store import Store
 from turnscope_reader import formatting
+from turnscope_schemas.reader import Reader
+
+
+def own_prices(reader: Reader) -> OwnPrices:
+    """Those of the database that a reader reads, whether or not a receiver owns it."""
+
+    def as_owner(path: Path) -> OwnPrices:
+        with closing(Store(path)) as store:
+            return store.run(read_own_prices)
+
+    def through_owner(remote: RemoteReader) -> OwnPrices:
+        reply = remote.request("POST", f"/api{GetPrices.route()}", b"{}", {"Content-Type": "application/json"})
+        return tuple(msgspec.json.decode(reply, type=GetPrices.reply).own)
+
+    if isinstance(reader, PathReader):
+        return run_on_database(reader.path, as_owner, through_owner)
+    if isinstance(reader, RemoteReader):
+        return through_owner(reader)
+    return reader.store.run(read_own_prices) if isinstance(reader, StoreReader) else ()
 
 
 class Budget:

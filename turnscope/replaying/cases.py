@@ -1,5 +1,6 @@
 """Loads the turns to replay, and sets aside those that cannot be, before anything is spent."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,6 +27,7 @@ from turnscope_schemas.text import one_line
 
 _CONTEXTS_AT_ONCE = 500
 _NAME_LENGTH = 40
+_LAST_WORD = re.compile(r"[!-~]+$")
 
 
 @dataclass
@@ -49,7 +51,10 @@ class Case:
     @property
     def name(self) -> str:
         """The same in every replay, so that two of them can be compared."""
-        return f"{one_line(self.turn.user_text or '')[:_NAME_LENGTH].strip()} …{self.turn.turn_id[-8:]}".strip()
+        words = one_line(self.turn.user_text or "")
+        # Half of a secret would match no pattern.
+        start = _LAST_WORD.sub("", words[: _NAME_LENGTH + 1]) if words[_NAME_LENGTH:] else words
+        return f"{start.strip()} …{self.turn.turn_id[-8:]}".strip()
 
     @property
     def first_context(self) -> Sequence[ContextMessage]:
@@ -71,7 +76,8 @@ class Case:
 
     def mentions(self, address: str) -> bool:
         parts = [each.parts for each in self.opening.history] + [each.parts for each in self.rows.messages]
-        return to_json(address)[1:-1] in to_json(parts)
+        results = [step.result for step in self.rows.steps if isinstance(step, ToolCall)]
+        return to_json(address)[1:-1] in to_json([parts, results])
 
 
 class Needs(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Any
 
 from turnscope.recording.capture import listening
 from turnscope.recording.recording import PYDANTIC_AI_INSTRUMENTED
-from turnscope.replaying.budget import Budget
+from turnscope.replaying.budget import Budget, own_prices
 from turnscope.replaying.cases import Case, load_cases
 from turnscope.replaying.checks import usable_checks
 from turnscope.replaying.function_runner import FunctionRunner
@@ -21,7 +21,6 @@ from turnscope.replaying.outcomes import OverBudgetError, Replay, Run
 from turnscope.replaying.settings import Settings
 from turnscope.replaying.trial import Runner, Traces, Trials
 from turnscope_collector.importing.writing import write_otlp
-from turnscope_collector.normalised.billing import OwnPrices
 from turnscope_reader.batches import in_batches
 from turnscope_reader.chosen_turns import choose_turns
 from turnscope_reader.formatting import plural
@@ -36,7 +35,7 @@ _SECONDS_BETWEEN_WRITES = 2
 
 
 class Experiment:
-    def __init__(self, reader: Reader, filter: str, agent: Any, settings: Settings, prices: OwnPrices = ()) -> None:
+    def __init__(self, reader: Reader, filter: str, agent: Any, settings: Settings) -> None:
         runner, checks = _runner(agent, settings), usable_checks(settings.checks)
         self.cases, left_out = load_cases(reader, choose_turns(reader, filter), runner.needs)
         if not self.cases:
@@ -52,7 +51,7 @@ class Experiment:
             names.EXPERIMENT_NAME: name,
             names.EXPERIMENT_DATASET: filter or "every turn",
         }
-        budget = Budget(settings.budget, prices)
+        budget = Budget(settings.budget, own_prices(reader) if settings.budget else ())
         self._trials = Trials(runner, settings, checks, budget, Traces(budget), about)
         self._reader = reader
         self._unwritten: set[bytes] = set()

@@ -19,6 +19,8 @@ _OWN = re.compile(r"role|kind|source|cause|purpose|outcome|producer|hints|(last_
 # Later queries ask for rows by these.
 _KEY = re.compile(r"(.*_)?ids?|forked_from|case_name")
 _LABEL = re.compile(r"(.*_)?name|model|provider|finish_reason|label|tags|dataset|environment|(.*_)?version|summary")
+# A replay names each case by the start of its prompt, and the end of its turn's id.
+_QUOTED_PROMPT = re.compile(r"^.* (?=…\S{1,8}$)")
 _PARTS = ("parts", "parts_preview")
 _WITHHELD = {"attributes": "{}", "error": "Not included", "short_error": "Not included"}
 
@@ -87,7 +89,7 @@ class CleanedReader:
     def _alias(self, key: str) -> str:
         """Two ids that are masked alike must still differ."""
         if key not in self._aliases:
-            alias = self._masked(key)
+            alias = self._masked(_QUOTED_PROMPT.sub("", key) if self._no_content else key)
             if alias != key:
                 alias += f"-{len(self._originals) + 1}" if alias in self._originals else ""
                 self._originals[alias] = key

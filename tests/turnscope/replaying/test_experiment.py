@@ -12,6 +12,12 @@ import turnscope
 from tests.support.pydantic_ai_runs import PICTURE, weather_in
 from turnscope.replaying.checks import expected_verdict
 from turnscope.replaying.differences import text_difference
+from turnscope_collector.normalised.billing import OwnPrice
+from turnscope_collector.privacy.options import Privacy
+from turnscope_collector.privacy.reading import CleanedReader
+from turnscope_collector.store.maintenance.runner import TaskRunner
+from turnscope_collector.store.maintenance.tasks import SetPrice
+from turnscope_reader.experiments.comparison import compare
 
 
 def answering(answer, model_name="scripted", **options):
@@ -114,6 +120,21 @@ async def test_a_budget_stops_it(stage, model, runs, reason):
     assert len(replay.runs) == runs
     with pytest.raises(AssertionError, match=reason):
         replay.assert_ok()
+
+
+async def test_a_budget_goes_by_the_user_s_own_prices(stage):
+    await stage.talk(stage.agent(*"123"), *"abc")
+    TaskRunner(stage.db.store).perform(SetPrice(OwnPrice("dear", 2.5, 10)))
+    replay = await stage.replay(answering(lambda _: asyncio.sleep(0, "1"), "dear"), budget=4, concurrency=1)
+    assert (len(replay.runs), "$5.00 spent" in replay.stopped) == (2, True)
+
+
+async def test_a_case_s_name_holds_no_half_word_and_no_word_at_all_without_content(stage):
+    await stage.talk(stage.agent("Noted."), f"My own key is sk-{'x' * 40}")
+    replay = await stage.replay(stage.agent("Noted."))
+    assert replay.runs[0].name.startswith("My own key is …")
+    [case] = compare(CleanedReader(stage.db.reader, Privacy(no_content=True)), replay.experiment_id).cases
+    assert (case.name, len(case.before), len(case.after)) == (replay.runs[0].name[-9:], 1, 1)
 
 
 async def test_functions_and_evaluators_give_scores_and_a_judge_is_kept_apart(stage):

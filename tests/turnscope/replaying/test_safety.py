@@ -1,17 +1,22 @@
 """Replaying a refund must not refund."""
 
 import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
-from pydantic_ai import Agent, DocumentUrl, FunctionToolset, models
+from mcp.server.mcpserver import MCPServer
+from pydantic_ai import Agent, DocumentUrl, FunctionToolset, Tool, models
 from pydantic_ai.capabilities import AbstractCapability, NativeTool
+from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.toolsets import CombinedToolset
 
 import turnscope
+from turnscope.replaying.outcomes import DivergedError
 
 
 class Till:
@@ -62,6 +67,17 @@ async def test_a_recorded_call_gets_its_result_and_any_other_diverges(stage, til
     assert stage.db.column(results, replay.runs[0].conversation_id) == ['{"receipt":1}', '{"receipt":2}']
     assert '-   "order": "a"\n+   "order": "b"' in replay.runs[1].error
     assert replay.runs[2].error == 'the recording has no result for weather({"city":"Oslo"})'
+
+
+async def test_an_mcp_server_lists_its_tools_and_runs_none(stage, till):
+    server = MCPServer("till", log_level="WARNING")
+    server.add_tool(till.refund)
+    replies = [refund_of("a"), "Done.", refund_of("a"), "Done.", refund_of("b")]
+    clerk = stage.agent(*replies, toolsets=[MCPToolset(server)])
+    await stage.talk(clerk, "Refund")
+    replay = await stage.replay(clerk, repeat=2, concurrency=1)
+    assert ([run.outcome for run in replay.runs], till.refunded) == (["same", "diverged"], ["a"])
+    (await stage.replay(clerk, model="recorded")).assert_ok()
 
 
 def weather():
@@ -131,3 +147,28 @@ async def test_with_recorded_replies_no_provider_can_be_called_and_afterwards_al
 async def test_a_function_needs_leave_to_run_its_tools(stage):
     with pytest.raises(turnscope.TurnscopeError, match="--tools live"):
         await stage.replay(lambda prompt, history: pytest.fail("it ran"), "incident-77")
+
+
+@pytest.mark.parametrize("is_late", [False, True], ids=["in a pool", "after the replay"])
+async def test_a_sub_agent_in_a_thread_of_its_own_runs_no_real_tool(stage, till, is_late):
+    clerk, may_go = stage.agent(refund_of("a"), "Refunded.", tools=[till.refund]), threading.Event()
+    jobs = []
+
+    def delegate():
+        may_go.wait(30)
+        clerk.run_sync("Refund it")
+
+    def ask() -> str:
+        jobs.append(pool.submit(delegate))
+        if not is_late:
+            may_go.set()
+            jobs[0].exception()
+        return "Asked."
+
+    asking = ToolCallPart("ask", {})
+    await stage.talk(stage.agent(asking, "Done.", tools=[Tool(lambda: "Asked.", name="ask")]), "Refund")
+    with ThreadPoolExecutor(1) as pool:
+        await stage.replay(stage.agent(asking, "Done.", tools=[ask]), live_tools=["ask"])
+        may_go.set()
+        assert (type(jobs[0].exception()), till.refunded) == (DivergedError, [])
+        assert pool.submit(stage.agent("Hello.").run_sync, "Hi").result().output == "Hello."

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 from unittest.mock import patch
 
@@ -27,6 +28,7 @@ from turnscope.replaying.pydantic_ai.recorded_replies import RecordedReplies, in
 from turnscope.replaying.pydantic_ai.tool_results import play
 from turnscope.replaying.recorded_tools import RecordedTools
 from turnscope.replaying.settings import Settings
+from turnscope.replaying.threads import carried_into_threads
 from turnscope_reader.transcript.values import structure
 
 # Pydantic AI's own tools, which only change what the model is offered.
@@ -120,6 +122,8 @@ class _InterceptedToolset(WrapperToolset[Any]):
         trial = self.interceptor.trial
         if not (trial.settings.is_live(name) or tool.tool_def.tool_kind in _HARMLESS_KINDS):
             return self.interceptor.recorded_result(name, ctx.tool_call_id, tool_args)
+        if trial.settings.is_live(name):
+            _keep_intercepting()
         with trial.guard():
             return await super().call_tool(name, tool_args, ctx, tool)
 
@@ -196,7 +200,19 @@ def _patches() -> Iterator[AbstractContextManager[Any]]:
 
     yield patch.object(Agent, "iter", start_intercepted)
     yield patch.object(models, "safe_download", download_unless_recorded)
+    yield from carried_into_threads(current_trial)
+
+
+def _model_patches() -> Iterator[AbstractContextManager[Any]]:
+    yield _AGENTS
     yield patch.object(models, "ALLOW_MODEL_REQUESTS", _UnlessRecorded(models.ALLOW_MODEL_REQUESTS))
 
 
-INTERCEPTING = SharedPatches(_patches)
+@cache
+def _keep_intercepting() -> None:
+    """A live tool can leave a thread behind, which may start a sub-agent at any time. Other code is not affected."""
+    _AGENTS.__enter__()
+
+
+_AGENTS = SharedPatches(_patches)
+INTERCEPTING = SharedPatches(_model_patches)

@@ -1,6 +1,5 @@
 """Runs a Pydantic AI agent on a case."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -52,14 +51,12 @@ class AgentRunner:
                 await self._run(trial, run, deps)
         except Exception as error:
             raise trial.stop or error from None
-        except asyncio.CancelledError:
-            # A live tool's thread goes on after the time limit, and may have a sub-agent in it.
-            trial.stop = DivergedError("the run that started this has ended")
-            raise
         finally:
             current_trial.reset(token)
-        if trial.stop:
-            raise trial.stop
+            # A live tool's thread may go on, as after the time limit, and have a sub-agent in it.
+            stop, trial.stop = trial.stop, DivergedError("the run that started this has ended")
+        if stop:
+            raise stop
         is_paused = isinstance(run.output, DeferredToolRequests)
         run.answer = None if is_paused else answer_of(run.output)
         before, now = (clean(canonical(answer)) for answer in (case.turn.assistant_text, run.answer))
