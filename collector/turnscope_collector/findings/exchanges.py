@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from turnscope_collector import jsontext
@@ -15,6 +16,11 @@ REPEATS = 3
 
 # Masked values look alike, whatever they were.
 _MASKED = re.compile("redacted|scrubbed", re.IGNORECASE)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_CHANGING = {
+    *("edit", "write", "patch", "replace", "create", "update", "delete", "remove", "insert", "set", "save", "add"),
+    *("bash", "shell", "exec", "execute", "run", "command", "terminal"),
+}
 
 
 class Exchange(NamedTuple):
@@ -37,6 +43,16 @@ def exchanges(run: Run) -> list[Exchange]:
         return _from_last_context(run)
     names = [placed.step.tool_name for placed in run.tools]
     return list(map(_from_span, run.tools)) if len(names) - len(set(names)) >= REPEATS - 1 else []
+
+
+def changes_before(done: Sequence[Exchange]) -> list[int]:
+    """For each place, how many calls so far tried something new that, by the tool's name, may have changed things."""
+    counts = Counter(each.request for each in done)
+    return list(accumulate(int(counts[each.request] == 1 and _may_change(each.name or "")) for each in done))
+
+
+def _may_change(tool_name: str) -> bool:
+    return not _CHANGING.isdisjoint(map(str.lower, _WORD.findall(tool_name)))
 
 
 def is_known(text: str | None) -> bool:

@@ -38,6 +38,11 @@ def rounds(*results):
     return [part for text in results for part in (ASK, said("tool", {**RESULT["parts"][0], "response": text}))]
 
 
+def after_each(tool):
+    others = [assistant({**ASK["parts"][0], "name": tool, "arguments": {"line": line}}) for line in range(3)]
+    return [part for other in others for part in (other, RESULT, *rounds("All 23 checks have passed."))]
+
+
 # What Pydantic AI mends or cannot say, as bare calls through the OpenTelemetry SDK: each is a context and attributes.
 CALLS = {
     "never_cached": (
@@ -74,6 +79,11 @@ CALLS = {
     "ids_respelled": ([([HELLO, ASK, said("tool", {**RESULT["parts"][0], "id": "other"})], {})], []),
     "loop_with_no_tool_spans": (
         [([HELLO, *rounds("no", "no", "no")], {}), ([HELLO, *rounds("no", "no", "no", "yes")], {})],
+        [(1, "loop", "same_result", "look_up was called 3 times")],
+    ),
+    "check_after_each_edit": ([([HELLO, *after_each("MultiEdit")], {})], []),
+    "loop_between_other_reads": (
+        [([HELLO, *after_each("read_file")], {})],
         [(1, "loop", "same_result", "look_up was called 3 times")],
     ),
     "broken_stream": (

@@ -2,8 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from turnscope_collector.findings.exchanges import REPEATS, Exchange, exchanges, is_known, is_repeated, wasted
+from turnscope_collector.findings.exchanges import (
+    REPEATS,
+    Exchange,
+    changes_before,
+    exchanges,
+    is_known,
+    is_repeated,
+    wasted,
+)
 from turnscope_collector.findings.finding import Finding, quoted, tool_named, who
 from turnscope_collector.findings.runs import Run
 
@@ -20,6 +29,7 @@ def find(run: Run) -> Iterator[Finding]:
     for place, exchange in enumerate(done):
         places[exchange.request].append(place)
     polled = {request for request, own in places.items() if len({done[place].result for place in own}) > 1}
+    changes = changes_before(done)
     for request, own in places.items():
         first = done[own[0]]
         # Some producers write an empty object in place of both, when content is switched off.
@@ -30,7 +40,7 @@ def find(run: Run) -> Iterator[Finding]:
             or first.arguments == first.result == "{}"
         ):
             continue
-        for streak in _streaks(own):
+        for streak in _streaks(own, changes):
             same = [done[place] for place in streak]
             between = {each.request for each in done[streak[0] : streak[-1]]} - {request}
             is_action = len(first.result or "") <= _LONGEST_ACKNOWLEDGEMENT
@@ -39,12 +49,14 @@ def find(run: Run) -> Iterator[Finding]:
                 yield _finding(run, same)
 
 
-def _streaks(places: Sequence[int]) -> Iterator[Sequence[int]]:
+def _streaks(places: Sequence[int], changes: Sequence[int]) -> Iterator[Sequence[int]]:
+    """Running the tests after each edit is a check, and no repeat."""
     start = 0
-    for end in range(1, len(places) + 1):
-        if end == len(places) or places[end] - places[end - 1] > _MOST_CALLS_BETWEEN + 1:
+    for end, (before, after) in enumerate(pairwise(places), 1):
+        if after - before > _MOST_CALLS_BETWEEN + 1 or changes[after] > changes[before]:
             yield places[start:end]
             start = end
+    yield places[start:]
 
 
 def _finding(run: Run, same: Sequence[Exchange]) -> Finding:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from turnscope_collector.findings.exchanges import REPEATS, Exchange, exchanges, is_repeated, wasted
+from turnscope_collector.findings.exchanges import REPEATS, Exchange, changes_before, exchanges, is_repeated, wasted
 from turnscope_collector.findings.finding import Finding, quoted, tool_named, who
 from turnscope_collector.findings.runs import Run
 
@@ -18,8 +18,10 @@ def find(run: Run) -> Iterator[Finding]:
 
 def _of_tools(run: Run) -> Iterator[Finding]:
     requests: dict[object, list[Exchange]] = defaultdict(list)
-    for exchange in exchanges(run):
-        requests[exchange.request].append(exchange)
+    done = exchanges(run)
+    for exchange, changes in zip(done, changes_before(done), strict=True):
+        # After a change, only the result can show that the failure is still the same one.
+        requests[exchange.request, None if exchange.result else changes].append(exchange)
     for own in requests.values():
         # An error can be as bare as "exit code 1", and then the result tells one failure from another.
         for (error, _), group in groupby(own, lambda each: (each.error, each.result)):
