@@ -103,6 +103,8 @@ class Step(Struct, kw_only=True, gc=False):
     """Set if its words seem to have been sent, though none could be read."""
     why_no_turn: str | None = None
     """Set if it looks like LLM traffic, though it is not sure to be part of a turn."""
+    repeats_logs_of: str | None = None
+    """The producer whose log records tell of the same turn. If those arrive, `why_no_turn` does not apply."""
     evaluation: Evaluation | None = None
 
     is_background: bool = False

@@ -15,7 +15,9 @@ from msgspec.structs import replace
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Attributes, Batch, Log, Origin, Span
 from turnscope_collector.dialects.assistants.registry import route
-from turnscope_collector.dialects.assistants.rows import is_row, structure_of
+from turnscope_collector.dialects.assistants.rows import is_row
+from turnscope_collector.dialects.assistants.structure import structure_of
+from turnscope_collector.dialects.evaluation import pydantic_evals
 from turnscope_collector.dialects.registry import is_content, read_step
 from turnscope_collector.normalised.step import Kind
 from turnscope_collector.privacy.origins import rewrite_origins
@@ -38,7 +40,7 @@ _LABELS_KEY = re.compile(r"\b((finish|stop) reasons?|mark tags)$")
 _FLAG_KEY = re.compile(r"\b(approved|imported|nested|stream|streaming)$")
 _NUMBER_KEY = re.compile(
     r"\b(tokens|token count|usage|cost|duration|latency|time to first)\b"
-    r"|\b(count|index|attempt|retries|step|status code|temperature|top [pk]|penalty|level num|score value)$"
+    r"|\b(count|index|attempt|retries|step|(status|exit) code|temperature|top [pk]|penalty|level num|score value)$"
 )
 
 _USAGE = re.compile(r"[uU]sage|_tokens")
@@ -70,17 +72,23 @@ class StructureOnly:
             for event in span.events:
                 event.attributes = self._kept(event.attributes)
         for log in batch.logs:
-            log.body, log.attributes = structure_of(log.body) if is_row(log) else None, self._of_record(log)
+            found = route(log) if is_row(log) else None
+            log.body = structure_of(log.body, found.assistant.failure_in) if found else None
+            log.attributes = self._of_record(log)
         rewrite_origins(batch, lambda origin: Origin.of(self._kept(origin.resource), self._fields(origin.scope)))
         return batch
 
     def _of_record(self, record: Span | Log) -> Attributes:
-        """A coding assistant has names of its own for some of its structure."""
+        """Coding assistants and pydantic-evals have names of their own for some of their structure."""
         kept = self._kept(record.attributes)
         if found := route(record):
             for key in sorted(found.assistant.telemetry.structure_keys.intersection(record.attributes)):
                 if type(value := record.attributes[key]) is bool or _is_like(_LABEL, value):
                     kept[key] = value
+            if type(output := record.attributes.get("output")) is str and (left := found.assistant.failure_in(output)):
+                kept["output"] = left
+        elif record.origin.scope_name == pydantic_evals.SCOPE:
+            kept |= pydantic_evals.structure_of(record.attributes)
         return kept
 
     def _fields(self, fields: Attributes) -> Attributes:

@@ -1,14 +1,26 @@
 import json
+from collections import Counter
 from contextlib import closing
 from math import comb
 
 import pytest
+from pydantic_ai import Agent
+from pydantic_ai.messages import ModelResponse, TextPart
+from pydantic_ai.models.function import FunctionModel
 from typer.testing import CliRunner
 
 from tests.support.database import Database
 from tests.support.otlp import turn
+from tests.support.recordings import ROOT
 from tests.support.scores import trial
+from turnscope import replay_async
 from turnscope.cli.main import app
+from turnscope.mcp_server import mcp_server
+from turnscope.recording.recording import recording
+from turnscope_collector.decode.records import Batch
+from turnscope_collector.dialects.registry import read_step
+from turnscope_collector.importing.decoding import decode_entry
+from turnscope_collector.privacy.options import Privacy
 from turnscope_reader.experiments.comparison import compare
 from turnscope_reader.experiments.measures import sign_test
 from turnscope_reader.experiments.wording import comparison_lines
@@ -88,3 +100,31 @@ def test_a_ci_job_fails_on_a_regression_or_with_nothing_to_compare(runs, monkeyp
     outcome = CliRunner().invoke(app, ["compare", *names.split(), "--fail-on-regression", "--format", "json"])
     assert outcome.exit_code == code
     assert ("regressed" in [case["change"] for case in json.loads(outcome.stdout)["cases"]]) == (code == 4)
+
+
+def test_no_content_keeps_an_experiment_s_verdicts_and_none_of_its_words(db):
+    files = sorted((ROOT / "tests/cases/scores/evals-offline").glob("*.pb"))
+    whole, bare = (Batch.joined(decode_entry(file.read_bytes()) for file in files) for _ in range(2))
+    db.store.add(Privacy(no_content=True).scrub()(bare))
+    cases = [step.evaluation for step in map(read_step, whole.spans) if step.evaluation and step.evaluation.case]
+    scores = [(each.case.name, score) for each in cases for score in each.scores]
+    found = db.tuples("SELECT case_name, name, value, label FROM scores WHERE error IS NULL")
+    assert Counter(found) == Counter((case, score.name, score.value, score.label) for case, score in scores)
+    assert db.tuples("SELECT count(*), sum(case_count) FROM experiments") == [(2, len(cases))]
+    words = [score.comment for _, score in scores] + [each.case.input for each in cases]
+    stored = repr(db.views())
+    assert [each for each in filter(None, words) if each in stored] == []
+
+
+async def test_findings_reach_a_comparison_mcp_and_a_test_s_recording():
+    cut = ModelResponse([TextPart("It is")], finish_reason="length")
+    with recording() as recorded:
+        await Agent(FunctionModel(lambda *_: ModelResponse([TextPart("It is late.")]))).run("Time?")
+        assert recorded.findings() == []
+        replay = await replay_async(Agent(FunctionModel(lambda *_: cut), name="clock"), recorded)
+        assert [finding.kind for finding in recorded.findings()] == ["truncated"]
+        assert "cut by the token limit" in recorded.transcript()
+        measures = {each.name: each for each in compare(recorded._reader, replay.name).measures}
+        assert (measures["Finding: truncated"].before, measures["Finding: truncated"].after) == (0, 1)
+        listed = await mcp_server(recorded._reader).call_tool("list_findings", {})
+        assert "the token limit cut clock's reply" in listed.content[0].text

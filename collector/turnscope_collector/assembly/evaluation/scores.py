@@ -45,15 +45,17 @@ def place_scores(
                 turn, score = by_id[score.turn_id], replace(score, turn_id=None, link=None)
             placed.append(PlacedScore(score, carrier, span_id, turn, places.case_of(span_id)))
     _find_judges(placed, judges)
-    return [each for each in placed if each.score.source != MARK] + list(_current_marks(placed))
+    return [each for each in placed if each.score.source != MARK] + list(_current_marks(placed, steps))
 
 
-def _current_marks(in_time_order: Sequence[PlacedScore]) -> Iterator[PlacedScore]:
+def _current_marks(in_time_order: Sequence[PlacedScore], steps: Mapping[str, Step]) -> Iterator[PlacedScore]:
     """A mark replaces the earlier ones at its span or on its turn. One with nothing in it only clears them."""
     taken: set[tuple[bool, str | int | None]] = set()
     for each in reversed(in_time_order):
         if (mark := each.score).source == MARK:
-            targets = (each.span_id, each.turn.turn_digest if each.turn else mark.turn_id)
+            # A turn that has moved to another trace is not the one that happens to be left in this.
+            turn = each.turn if each.turn and (each.span_id in steps or each.span_id == each.turn.span_id) else None
+            targets = (each.span_id, turn.turn_digest if turn else mark.turn_id)
             keys = {(mark.is_about_conversation, target) for target in targets if target}
             if taken.isdisjoint(keys) and (mark.label or mark.comment or mark.tags or mark.expected_output):
                 yield each

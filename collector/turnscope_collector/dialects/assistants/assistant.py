@@ -1,7 +1,7 @@
 """What the dialect of every coding assistant provides."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ class Telemetry(NamedTuple):
     structure_keys: frozenset[str]
     """The attributes that `read` needs and that hold nothing private, besides those `--no-content` knows."""
     content_advice: str
+    spans_advice: Mapping[str, str] = {}
+    """Where spans give no turn: by the name of one that every turn has, what to do if no log record comes."""
 
 
 class Files(NamedTuple):
@@ -58,6 +60,8 @@ class Assistant(NamedTuple):
     provider: str
     telemetry: Telemetry
     files: Files
+    failure_in: Callable[[str], str] = lambda output: ""
+    """For `--no-content`: of a tool's output, a stand-in that has none of its words and fails the same way."""
 
     def trace_id(self, session_id: str, turn_id: str = "") -> str:
         """The trace that stands for a session, or for one turn of its file."""

@@ -122,6 +122,7 @@ def _take_simultaneous(run: Run, free: list[Run]) -> Run | None:
 def _merge_run(written: Run, sent: Run) -> None:
     written.calls += sent.calls
     written.tools += sent.tools
+    written.former_ids += (*sent.former_ids, *filter(None, (sent.turn_id, sent.span_id)))
     written.start_ns = min(written.start_ns, sent.start_ns)
     if not (written.prompt and written.prompt.text) and sent.prompt and sent.prompt.text:
         written.prompt = sent.prompt

@@ -1,7 +1,7 @@
 """Finds the records that tell of a coding assistant's session, and reads them."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from turnscope_collector.decode.records import Log, Span
@@ -9,6 +9,7 @@ from turnscope_collector.dialects.assistants import claude_code, codex, gemini_c
 from turnscope_collector.dialects.assistants.assistant import Assistant, Membership
 from turnscope_collector.dialects.assistants.codex.telemetry import thread_id
 from turnscope_collector.dialects.assistants.merging import merged
+from turnscope_collector.dialects.assistants.runs import Run
 from turnscope_collector.dialects.assistants.steps import steps_of
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.standard import bare_step
@@ -34,11 +35,19 @@ def _claims_span(span: Span) -> bool:
     return any(each.telemetry.claims_span(span) for each in ASSISTANTS.values())
 
 
+def _read_span(span: Span) -> Step:
+    """The session's steps take the place of those spans that count."""
+    step = bare_step(span, Kind.OTHER)
+    for assistant in ASSISTANTS.values():
+        if hint := assistant.telemetry.spans_advice.get(span.name):
+            step.why_no_turn, step.repeats_logs_of = hint, assistant.name
+    return step
+
+
 DIALECT = Dialect(
     name="coding-assistant",
     claims=_claims_span,
-    # The session's steps take the place of those spans that count.
-    read=lambda span: bare_step(span, Kind.OTHER),
+    read=_read_span,
     advice=advice("see the page on coding assistants"),
     session_id=thread_id,
 )
@@ -73,10 +82,12 @@ def add_session_steps(
     `sessions` gives the traces that are derived together one name. Any other trace is read alone.
     """
     groups: dict[tuple[str, Hashable], list[Span | Log]] = defaultdict(list)
+    trace_ids: dict[tuple[str, Hashable], set[str]] = defaultdict(set)
     for record in records:
         if found := route(record):
-            groups[found.assistant.name, sessions.get(found.trace_id, found.trace_id)].append(record)
-    for (name, _), group in groups.items():
+            groups[together := (found.assistant.name, sessions.get(found.trace_id, found.trace_id))].append(record)
+            trace_ids[together].add(found.trace_id)
+    for (name, key), group in groups.items():
         assistant = ASSISTANTS[name]
         spans = sorted([each for each in group if type(each) is Span], key=lambda span: (span.start_ns, span.span_id))
         sent: list[Log] = []
@@ -84,5 +95,24 @@ def add_session_steps(
         for log in sorted([each for each in group if type(each) is Log], key=lambda log: log.order):
             (written[rows.writer_of(log)] if rows.is_row(log) else sent).append(log)
         from_files = [run for its_rows in written.values() for run in assistant.files.read(its_rows)]
-        for trace_id, step in steps_of(assistant, merged(from_files, assistant.telemetry.read(spans, sent))):
+        _apply_rates(from_files)
+        runs = merged(from_files, assistant.telemetry.read(spans, sent))
+        _follow_renamed_turns([step for each in trace_ids[name, key] for step in steps.get(each, {}).values()], runs)
+        for trace_id, step in steps_of(assistant, runs):
             steps.setdefault(trace_id, {})[step.span_id] = step
+
+
+def _apply_rates(runs: Sequence[Run]) -> None:
+    by_turn = {run.turn_id: run.rates for run in runs if run.rates}
+    for run in runs if by_turn else ():
+        for call in run.calls:
+            if rates := by_turn.get(run.turn_id, {}).get(call.model):
+                call.usage = call.usage._replace(cost_usd=rates.cost_of(call))
+
+
+def _follow_renamed_turns(steps: Iterable[Step], runs: Sequence[Run]) -> None:
+    """A mark or a score names its turn by the id that the turn had at the time."""
+    current = {former: run.turn_id for run in runs if run.turn_id and not run.agent_id for former in run.former_ids}
+    for step in steps:
+        for score in step.evaluation.scores if step.evaluation else ():
+            score.turn_id = current.get(score.turn_id or "", score.turn_id)

@@ -3,7 +3,6 @@
 Each turn's rows make a trace of their own, so a file that grows changes only the trace of its last turn.
 """
 
-import re
 from collections import ChainMap
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -37,6 +36,8 @@ class Progress(Struct, omit_defaults=True):
     is_in_copy: bool = False
     """These rows repeat history."""
     has_usage_records: bool = False
+    unpriced_turn_ids: list[str] = []
+    """The turns that the next row of totals covers."""
 
 
 class Position(Struct, kw_only=True):
@@ -52,6 +53,8 @@ class Position(Struct, kw_only=True):
     first_own_ordinal: int = 0
     is_index: bool = False
     """Each row tells of another session, and goes with that session's latest turn."""
+    earlier_turn_ids: Sequence[str] = ()
+    """The turns that get a copy of this row."""
 
     def attributes(self) -> Attributes:
         progress = self.progress
@@ -110,36 +113,3 @@ def instant_ns(timestamp: Any) -> int | None:
 
 def without(row: Row, *keys: str) -> Row:
     return {key: value for key, value in row.items() if key not in keys}
-
-
-_STRUCTURE_KEY = re.compile(
-    r"(\w+_)?id|\w*[a-z]Id|uuid|ordinal|\w+_ordinal_exclusive|(sub)?type|kind|role|status|model|name|timestamp"
-    r"|version|stop_reason|is[A-Z_]\w+|interruptedByCancel|decision|permissionDecision|exit_code|started_at_ms"
-    r"|payload|item|info|toolUseResult|toolCalls|functionResponse|usage|\w+_usage|tokens|\w+_tokens(_details)?|cached"
-)
-_CONTENT_KEY = re.compile(r"message|content|text|thinking|thoughts|input|output|result|error")
-_OPENING_TAG = re.compile(r"<(task-notification|local-command-\w+|system-reminder|session_context|state_snapshot)>")
-_LABEL = re.compile(r"\S{0,256}")
-
-
-def structure_of(row: Row) -> Row:
-    """For `--no-content`: ids, kinds, names and counts. A text is left empty, or as the tag of its kind."""
-    kept: Row = {}
-    for key, value in row.items():
-        is_structure = bool(_STRUCTURE_KEY.fullmatch(key))
-        if type(value) is dict and key != "message" and not is_structure:
-            if key == "error":
-                kept[key] = {}
-        elif is_structure or _CONTENT_KEY.fullmatch(key):
-            kept[key] = _structure(value, is_structure)
-    return kept
-
-
-def _structure(value: Any, is_label: bool) -> Any:
-    if type(value) is dict:
-        return structure_of(value)
-    if type(value) is list:
-        return [_structure(item, False) for item in value if type(item) is dict]
-    if type(value) is not str or (is_label and _LABEL.fullmatch(value)):
-        return value
-    return tag[0] if (tag := _OPENING_TAG.match(value.lstrip())) else ""

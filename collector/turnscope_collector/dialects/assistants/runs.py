@@ -1,13 +1,14 @@
 """What one source, telemetry or a file, knows of a turn or of a sub-agent's work. None is unknown."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
 from turnscope_collector.dialects.common.messages import standard_part
 from turnscope_collector.dialects.common.providers import tool_call
 from turnscope_collector.dialects.values import amount, listed
+from turnscope_collector.normalised.billing import Billing
 from turnscope_collector.normalised.message import SYSTEM, TEXT, TOOL_CALL, USER, Message, Part, message
 from turnscope_collector.normalised.step import NO_USAGE, Usage
 
@@ -24,6 +25,7 @@ class Call(Struct, kw_only=True, eq=False):
     model: str | None = None
     response_id: str | None = None
     usage: Usage = NO_USAGE
+    billing: Billing | None = None
     parts: list[Part] = field(default_factory=list)
     error: str | None = None
     finish_reason: str | None = None
@@ -36,6 +38,25 @@ class Call(Struct, kw_only=True, eq=False):
     @property
     def asks_for_tools(self) -> bool:
         return any(part["type"] == TOOL_CALL for part in self.parts)
+
+
+class Rates(NamedTuple):
+    """Dollars for a token."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    cache_write_1h: float
+
+    def cost_of(self, call: Call) -> float | None:
+        usage, billing = call.usage, call.billing or Billing()
+        if usage.input_tokens is None or billing.speed:
+            return None
+        read, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
+        hourly = min(billing.tokens.get("cache_write_1h", 0), written)
+        counts = (usage.input_tokens - read - written, usage.output_tokens or 0, read, written - hourly, hourly)
+        return round(sum(rate * tokens for rate, tokens in zip(self, counts, strict=True)), 12)
 
 
 class Tool(Struct, kw_only=True, eq=False):
@@ -90,6 +111,10 @@ class Run(Struct, kw_only=True, eq=False):
     user_id: str | None = None
     version: str | None = None
     resource: dict[str, Any] | None = None
+    rates: dict[str | None, Rates] = field(default_factory=dict)
+    """By model, for the calls of this turn and of its sub-agents."""
+    former_ids: tuple[str, ...] = ()
+    """The ids that the turn had while less was known of it."""
     known_as: tuple[str, ...] = ()
     """Names by which a fork may refer to this turn, besides its id and its session's."""
     continues: tuple[str, ...] = ()

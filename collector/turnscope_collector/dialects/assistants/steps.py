@@ -154,7 +154,7 @@ class _Layout:
         name = call.id or call.response_id or f"{run.agent_id}/{call.end_ns}"
         step = self._step(Kind.LLM, call, f"call/{name}", head.span_id)
         step.provider, step.model, step.usage = self._assistant.provider, call.model, call.usage
-        step.response_id, step.finish_reason = call.response_id, call.finish_reason
+        step.response_id, step.finish_reason, step.billing = call.response_id, call.finish_reason, call.billing
         step.time_to_first_chunk_ms = call.time_to_first_chunk_ms
         step.instructions, step.tool_definitions = call.instructions, call.tool_definitions
         step.context, step.is_background = call.context, call.is_background

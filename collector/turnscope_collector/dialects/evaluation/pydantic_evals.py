@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from turnscope_collector import jsontext
-from turnscope_collector.decode.records import Span
+from turnscope_collector.decode.records import Attributes, Span
 from turnscope_collector.dialects.evaluation import results
 from turnscope_collector.dialects.values import amount, json_mapping, mapping, text
 from turnscope_collector.normalised.evaluation import Case, Evaluation, Experiment, Score
@@ -24,6 +24,10 @@ JUDGE_AGENTS = {
 }
 """The library's own agents, each with its evaluator. Without Logfire, nothing else shows that they are judges."""
 
+_NAME_KEYS = ("name", "dataset_name", "task_name", "evaluator_name", "case_name", "test.case.name")
+_RESULT_KEYS = ("assertions", "scores", "labels")
+_LONGEST_NAME = 128
+_LABEL = re.compile(r"\S{1,64}")
 _REPEAT = re.compile(r" \[(\d{1,9})/\d+\]$")
 
 
@@ -36,7 +40,7 @@ def read(span: Span, found: Evaluation) -> None:
         found.evaluator = evaluator
     elif name := text(get("case_name")):
         found.case = _case(name, span)
-        for kind in ("assertions", "scores", "labels"):
+        for kind in _RESULT_KEYS:
             found.scores += tuple(_score(*each, span) for each in json_mapping(get(kind)).items())
     elif "n_cases" in span.attributes or found.experiment:
         dataset, metadata = get("dataset_name"), get("metadata")
@@ -45,6 +49,25 @@ def read(span: Span, found: Evaluation) -> None:
 
 def read_source(source: Any, score: Score) -> None:
     score.evaluator, score.evaluator_settings = text(json_mapping(source).get("name")), jsontext.as_text(source)
+
+
+def structure_of(attributes: Attributes) -> Attributes:
+    """For `--no-content`: the names and verdicts, with no input, output, reason or evaluator's settings."""
+    get = attributes.get
+    kept: Attributes = {key: get(key) for key in _NAME_KEYS if 0 < len(text(get(key)) or "") <= _LONGEST_NAME}
+    kept |= {key: get(key) for key in ("n_cases", "task_duration") if type(get(key)) in (int, float)}
+    for key in filter(get, _RESULT_KEYS):
+        kept[key] = jsontext.dumps({name: _bare(mapping(each)) for name, each in json_mapping(get(key)).items()})
+    return kept
+
+
+def _bare(result: dict[str, Any]) -> dict[str, Any]:
+    value = result.get("value")
+    is_plain = type(value) in (bool, int, float) or (type(value) is str and _LABEL.fullmatch(value))
+    return {
+        "value": value if is_plain else None,
+        "source": {"name": text(json_mapping(result.get("source")).get("name"))},
+    }
 
 
 def _case(name: str, span: Span) -> Case:

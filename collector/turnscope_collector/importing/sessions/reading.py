@@ -17,7 +17,7 @@ from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Attributes
 from turnscope_collector.dialects.assistants.assistant import Assistant
 from turnscope_collector.dialects.assistants.registry import ASSISTANTS
-from turnscope_collector.dialects.assistants.rows import ANY_TURN, Position, Progress, Row, instant_ns
+from turnscope_collector.dialects.assistants.rows import ANY_TURN, TURN_ID, Position, Progress, Row, instant_ns
 from turnscope_collector.importing.entries import MAX_ENTRY_BYTES, Entry, Place, Problem
 from turnscope_collector.importing.formats.session_rows import SessionRows
 from turnscope_collector.importing.json_values import REQUEST
@@ -112,6 +112,8 @@ class _Reading:
                 if self._attributes and (position.attributes() != self._attributes or self._size > _ENTRY_BYTES):
                     yield self._entry(None)
                 self._add(kept)
+                yield from map(self._copy, position.earlier_turn_ids)
+            position.earlier_turn_ids = ()
         # Rows that still wait for their first turn are read again next time.
         if cursor.offset > start and (self._attributes or not self._rows):
             cursor.tail_digest = self._tail_digest(cursor.offset)
@@ -160,6 +162,11 @@ class _Reading:
         body = jsontext.encode(SessionRows(self._file.assistant.name, self._attributes, self._rows))
         self._attributes, self._rows, self._size = {}, [], 0
         return Entry(Place(), body, {self._file.digest: jsontext.dumps(cursor)} if cursor else {})
+
+    def _copy(self, turn_id: str) -> Entry:
+        """Of the latest row."""
+        rows = SessionRows(self._file.assistant.name, self._attributes | {TURN_ID: turn_id}, self._rows[-1:])
+        return Entry(Place(), jsontext.encode(rows), {})
 
     def _tail_digest(self, offset: int) -> int:
         start = self._stream.seek(max(offset - _TAIL_BYTES, 0))

@@ -73,9 +73,8 @@ class DerivedRows(NamedTuple):
                 rows[type(each)].append(each)
             if not trace.segments and (unread := unread_span(read.values())):
                 sender = unread.service_name, unread.instrumentor or None
-                rows[UnreadRow].append(
-                    UnreadRow(trace_digest(trace_id), unread.span_id, *sender, unread.why_no_turn or "")
-                )
+                why = unread.why_no_turn or "", unread.repeats_logs_of
+                rows[UnreadRow].append(UnreadRow(trace_digest(trace_id), unread.span_id, *sender, *why))
             rows[RunningRow] += running_rows(trace_id, read, trace.segments)
             for segment in trace.segments:
                 rows[SegmentRow].append(row := segment_rows.segment_row(trace_id, segment))

@@ -55,3 +55,4 @@ class UnreadRow(Row):
     service_name: str | None
     scope_name: str | None
     hint: str
+    repeats_logs_of: str | None

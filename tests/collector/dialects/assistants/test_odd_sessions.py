@@ -150,3 +150,14 @@ def test_values_of_the_wrong_type_never_cost_a_session(tmp_path):
 class Together(dict):
     def get(self, trace_id, default):
         return "one session"
+
+
+def test_an_hour_s_cache_costs_more_and_totals_that_fit_no_rate_give_no_price(db, tmp_path):
+    usage = {"input_tokens": 0, "output_tokens": 0, "cache_creation_input_tokens": 1000}
+    usage["cache_creation"] = {"ephemeral_1h_input_tokens": 1000}
+    replies = [claude("assistant", "Yes", number) for number in (1, 2)]
+    for reply, model in zip(replies, ("claude-sonnet-4-5", "next"), strict=True):
+        reply["message"] |= {"model": model, "usage": usage}
+    totals = {"next": {"inputTokens": 7, "cacheCreationInputTokens": 1000, "costUSD": 0.0123}}
+    load(db, tmp_path, [claude("user", "Hi", 0), *replies, {"type": "cost-state", "modelUsage": totals}])
+    assert db.column("SELECT cost_usd FROM llm_calls ORDER BY step_index") == [0.006, None]

@@ -7,6 +7,7 @@ import pytest
 from tests.support.assistants import SESSIONS, files_of, import_files, telemetry
 from tests.support.database import Database
 from tests.support.expected import assert_as_expected
+from turnscope.client import Client
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.importing.bundles import Bundle, store_bundle
 from turnscope_collector.privacy.options import NO_PRIVACY, Privacy
@@ -16,7 +17,9 @@ from turnscope_reader.exports.otlp import otlp_lines
 TURNS = (
     "SELECT conversation_id, turn_id, span_id, status, user_text, assistant_text, input_tokens FROM turns ORDER BY ALL"
 )
-COUNTS = "SELECT conversation_id, status, llm_call_count, tool_call_count, output_tokens FROM turns ORDER BY ALL"
+COUNTS = """
+    SELECT conversation_id, status, llm_call_count, tool_call_count, error_count, output_tokens
+    FROM turns ORDER BY ALL"""
 
 
 def filled(folder, *, sent=False, written=False, privacy=NO_PRIVACY):
@@ -133,3 +136,33 @@ def test_context_is_kept_apart_from_the_prompt_and_names_the_project(written):
 def test_a_call_has_its_context_where_the_request_was_sent(sent, name):
     query = "SELECT count(*) FROM contexts WHERE conversation_id = ? AND role = 'tool'"
     assert sent.value(query, session_of(name)) > 0
+
+
+def test_files_alone_price_an_unlisted_model_as_claude_code_itself_does(sent, written):
+    query = "SELECT input_tokens, cost_usd FROM llm_calls WHERE model = 'claude-opus-5-6' AND input_tokens > 0"
+    stated, solved = dict(sent.tuples(query)), dict(written.tuples(query))
+    assert len(solved) > 20
+    assert solved == pytest.approx({tokens: stated[tokens] for tokens in solved})
+
+
+def test_marks_follow_their_turns_when_the_files_join_the_telemetry(db):
+    names = ("gemini-cli/subagent", "codex/interactive-defaults", "claude-code/defaults")
+    db.store.add(telemetry(*names))
+    client = Client(db.reader)
+    for name in names:
+        client.mark(session_of(name), turn=1, note=name)
+    import_files(db, files_of(*names))
+    query = "SELECT comment, conversation_id, turn_index FROM scores LEFT JOIN turns USING (conversation_id, turn_id)"
+    assert sorted(db.tuples(query)) == [(name, session_of(name), 1) for name in sorted(names)]
+    client.mark(session_of(names[0]), turn=1, note="Later")
+    client.mark(session_of(names[1]), turn=1, clear=True)
+    assert db.column("SELECT comment FROM scores ORDER BY ALL") == ["Later", names[2]]
+
+
+def test_spans_that_come_without_their_log_records_say_so_until_those_come(db):
+    whole = telemetry("gemini-cli/subagent", "codex/fork")
+    db.store.add(Batch(spans=whole.spans))
+    hints = db.column("SELECT DISTINCT hint FROM unread_traces ORDER BY ALL")
+    assert [hint.partition("'s turns are read from its log")[0] for hint in hints] == ["Codex", "Gemini CLI"]
+    db.store.add(Batch(logs=whole.logs))
+    assert db.rows("FROM unread_traces") == []

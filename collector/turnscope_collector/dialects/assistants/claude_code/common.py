@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from turnscope_collector.dialects.assistants.runs import Run, text_part
-from turnscope_collector.dialects.values import count
+from turnscope_collector.dialects.values import count, mapping
+from turnscope_collector.normalised.billing import Billing
 from turnscope_collector.normalised.message import TEXT, Part
 from turnscope_collector.normalised.step import Usage
 
@@ -21,6 +22,13 @@ def usage(uncached: Any, output: Any, cache_read: Any, cache_write: Any) -> Usag
     """Anthropic's input count leaves the cache out."""
     given, read, written = count(uncached), count(cache_read), count(cache_write)
     return Usage(None if given is None else given + (read or 0) + (written or 0), count(output), read, written)
+
+
+def billing(counts: dict[str, Any]) -> Billing | None:
+    """Fast mode costs more, and so does a cache that is kept for an hour."""
+    hourly = count(mapping(counts.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+    speed = "fast" if counts.get("speed") == "fast" else None
+    return Billing(speed=speed, tokens={"cache_write_1h": hourly or 0}) if hourly or speed else None
 
 
 def hear(run: Run, at_ns: int, parts: list[Part]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from turnscope_collector import jsontext
 from turnscope_collector.decode.records import Log
 from turnscope_collector.dialects.assistants.assistant import Files
-from turnscope_collector.dialects.assistants.claude_code import common
+from turnscope_collector.dialects.assistants.claude_code import common, prices
 from turnscope_collector.dialects.assistants.rows import (
     ANY_TURN,
     Position,
@@ -46,6 +46,10 @@ def _advance(position: Position, row: Row) -> Row | None:
     kind, progress = text(row.get("type")), position.progress
     if kind in _TITLES:
         return row
+    if kind == prices.TOTALS:
+        covered, progress.unpriced_turn_ids = progress.unpriced_turn_ids, []
+        position.earlier_turn_ids = [each for each in covered if each != progress.turn_id]
+        return prices.unlisted_totals(row) if covered else None
     if kind not in ("user", "assistant", "system", "attachment") or not (session_id := text(row.get("sessionId"))):
         return None
     progress.session_id = session_id
@@ -66,6 +70,8 @@ def _advance(position: Position, row: Row) -> Row | None:
             return None
     elif kind == "assistant":
         progress.is_in_copy = False
+        if progress.turn_id and progress.turn_id not in progress.unpriced_turn_ids[-1:]:
+            progress.unpriced_turn_ids.append(progress.turn_id)
     return None if progress.is_in_copy else _without_copies(row)
 
 
@@ -143,6 +149,8 @@ class _Reader:
             self._attachment(at_ns, row)
         elif kind in _TITLES:
             run.title = text(row.get(_TITLES[kind])) or run.title
+        elif kind == prices.TOTALS:
+            run.rates |= prices.rates_by_model(row)
         elif row.get("subtype") == "api_error":
             error = mapping(row.get("error"))
             self._failed_call(at_ns, error.get("requestId"), error.get("formatted") or error.get("message"))
@@ -200,6 +208,7 @@ class _Reader:
             figures = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
             thinking = count(mapping(counts.get("output_tokens_details")).get("thinking_tokens"))
             call.usage = common.usage(*map(counts.get, figures))._replace(reasoning_tokens=thinking)
+            call.billing = common.billing(counts)
         call.parts += [part for part in parts if part["type"] != REASONING or part.get("content")]
         run.agent_name = run.agent_name or text(row.get("attributionAgent"))
         for part in parts:

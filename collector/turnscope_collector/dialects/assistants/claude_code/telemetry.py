@@ -1,8 +1,5 @@
 """Claude Code's log records, and the spans that may repeat them. Either is enough, and ids join the two."""
 
-import re
-from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +7,7 @@ from turnscope_collector.decode.records import STATUS_ERROR, Log, Span
 from turnscope_collector.dialects.assistants.assistant import Membership, Telemetry
 from turnscope_collector.dialects.assistants.claude_code import common
 from turnscope_collector.dialects.assistants.claude_code.attributes import add_request_body, describe, judge, parameters
+from turnscope_collector.dialects.assistants.claude_code.turns import Turns, mark_background, session_id, settle
 from turnscope_collector.dialects.assistants.runs import MADE_UP, Call, Run, Tool, is_false, started_ns, text_part
 from turnscope_collector.dialects.values import decoded, json_mapping, text
 from turnscope_schemas import attributes as names
@@ -19,8 +17,6 @@ _PREFIX = "claude_code."
 _CALL_EVENTS = ("api_request", "api_error", "assistant_response")
 _TOOL_EVENTS = ("tool_decision", "tool_result")
 _EVENTS = ("user_prompt", *_CALL_EVENTS, *_TOOL_EVENTS, "subagent_completed", "api_request_body", "api_response_body")
-_MAIN_SOURCE = re.compile(r"sdk|repl_main_thread|agent\b|$")
-_BACKGROUND_SOURCE = re.compile(r"compact|title|summary|suggestion|quota")
 
 
 def _claims_span(span: Span) -> bool:
@@ -31,17 +27,12 @@ def _event(log: Log) -> str:
     return (text(log.attributes.get("event.name")) or "").removeprefix(_PREFIX)
 
 
-def _session_id(record: Span | Log) -> str | None:
-    return text(record.attributes.get(names.SESSION_ID) or record.origin.resource.get(names.SESSION_ID))
-
-
 def _membership(record: Span | Log) -> Membership | None:
     if isinstance(record, Span):
         is_needed = _claims_span(record)
     else:
         is_needed = record.origin.scope_name.startswith(_SCOPE) and _event(record) in _EVENTS
-    # A setting leaves the session's id out.
-    return Membership(_session_id(record) or record.trace_id or "claude-code") if is_needed else None
+    return Membership(session_id(record)) if is_needed else None
 
 
 def _shown(value: Any) -> str | None:
@@ -56,7 +47,7 @@ def _read(spans: Sequence[Span], logs: Sequence[Log]) -> list[Run]:
     for span in spans:
         if span.name == "claude_code.interaction":
             reader.interaction(span)
-    reader.order_turns()
+    reader.turns.sort()
     for log in logs:
         reader.log(log)
     for span in spans:
@@ -66,10 +57,7 @@ def _read(spans: Sequence[Span], logs: Sequence[Log]) -> list[Run]:
 
 class _Reader:
     def __init__(self) -> None:
-        self._turns: list[Run] = []
-        self._starts: list[int] = []
-        self._named: dict[str | None, Run | None] = {}
-        """Turns by their own id, their span's and their trace's."""
+        self.turns = Turns()
         self._agents: dict[str, Run] = {}
         self._calls: dict[str | None, Call] = {}
         self._sources: dict[Call, str] = {}
@@ -82,21 +70,17 @@ class _Reader:
 
     def prompt(self, log: Log) -> None:
         get = log.attributes.get
-        turn = self._named.get(text(get("prompt.id"))) or self._new_turn(log, log.order[0], log.span_id)
+        turn = self.turns.named.get(text(get("prompt.id"))) or self.turns.start(log, log.order[0], log.span_id)
         words = _shown(get("prompt")) or (f"/{get('command_name')}" if get("command_name") else None)
         common.hear(turn, log.order[0], [text_part(words)])
 
     def interaction(self, span: Span) -> None:
-        if not (turn := self._named.get(span.span_id)):
-            turn = self._new_turn(span, span.start_ns, span.span_id)
+        if not (turn := self.turns.named.get(span.span_id)):
+            turn = self.turns.start(span, span.start_ns, span.span_id)
             common.hear(turn, span.start_ns, [text_part(_shown(span.attributes.get("user_prompt")))])
         turn.start_ns, turn.end_ns = min(turn.start_ns, span.start_ns), span.end_ns
         if span.status_code == STATUS_ERROR:
             turn.error = span.status_message or text(span.attributes.get(names.ERROR_TYPE)) or "failed"
-
-    def order_turns(self) -> None:
-        self._turns.sort(key=lambda turn: turn.start_ns)
-        self._starts = [turn.start_ns for turn in self._turns]
 
     def log(self, log: Log) -> None:
         event, get, at_ns = _event(log), log.attributes.get, log.order[0]
@@ -147,68 +131,25 @@ class _Reader:
         for request_id, body_id in self._body_ids.items():
             if call := self._calls.get(request_id):
                 add_request_body(call, json_mapping(self._bodies.get(body_id)))
-        runs = [*self._turns, *self._agents.values()]
+        runs = [*self.turns.in_order, *self._agents.values()]
         for run in runs:
             run.calls.sort(key=lambda call: call.start_ns)
-            self._mark_background(run)
+            mark_background(run, self._sources)
             for tool in run.tools:
                 asker_id = self._askers.get(tool)
                 # A tool can be logged before the call that asked for it.
                 if asker_id is None or asker_id in self._calls:
                     run.add_request(tool, self._calls.get(asker_id))
-            if run.error and run.calls and run.calls[-1].error:
-                run.error = run.calls[-1].error
-            run.is_background = not (run.prompt or run.asides) and all(call.is_background for call in run.calls)
-            run.is_background &= bool(run.calls)
-            run.is_finished = True if run.is_background or (run.end_ns and not run.calls) else None
-            common.settle_command(run)
+            settle(run)
         return runs
-
-    def _mark_background(self, run: Run) -> None:
-        """Sources come and go with versions. Where none is known to be the main one, the busiest is."""
-        tokens: dict[str, int] = defaultdict(int)
-        for call in run.calls:
-            if not _BACKGROUND_SOURCE.search(source := self._sources[call]):
-                tokens[source] += call.usage.input_tokens or 0
-        main = set(filter(_MAIN_SOURCE.match, tokens)) or set(sorted(tokens, key=tokens.__getitem__)[-1:])
-        for call in run.calls:
-            call.is_background = self._sources[call] not in main
-
-    def _new_turn(self, record: Span | Log, at_ns: int, span_id: str | None) -> Run:
-        get = record.attributes.get
-        turn = Run(
-            session_id=_session_id(record) or record.trace_id or "claude-code",
-            start_ns=at_ns,
-            turn_id=text(get("prompt.id")),
-            trace_id=record.trace_id or None,
-            span_id=span_id if span_id not in self._named else None,
-            user_id=text(get("user.email")),
-            resource=record.origin.resource,
-        )
-        self._turns.append(turn)
-        for name in filter(None, (turn.turn_id, turn.span_id, turn.trace_id)):
-            # A trace that the caller began may hold several turns. Then it names none.
-            self._named[name] = turn if name not in self._named else None
-        return turn
-
-    def _turn(self, record: Span | Log, at_ns: int) -> Run:
-        turn_id = text(record.attributes.get("prompt.id"))
-        if turn := self._named.get(turn_id) or (None if turn_id else self._named.get(record.trace_id)):
-            return turn
-        is_new = bool(turn_id or (record.trace_id and record.trace_id not in self._named and isinstance(record, Span)))
-        if self._starts and not is_new:
-            return self._turns[max(bisect_right(self._starts, at_ns) - 1, 0)]
-        turn = self._new_turn(record, at_ns, None)
-        self.order_turns()
-        return turn
 
     def _run(self, record: Span | Log, at_ns: int) -> Run:
         get = record.attributes.get
         is_agent = (text(get("query_source")) or "").startswith("agent:")
         if not (agent_id := text(get("agent_id")) or (f"{MADE_UP}{get('prompt.id')}" if is_agent else None)):
-            return self._turn(record, at_ns)
+            return self.turns.of(record, at_ns)
         if agent_id not in self._agents:
-            turn = self._turn(record, at_ns)
+            turn = self.turns.of(record, at_ns)
             self._agents[agent_id] = Run(
                 session_id=turn.session_id, start_ns=at_ns, turn_id=turn.turn_id, agent_id=agent_id
             )

@@ -36,6 +36,15 @@ def finish(tool: Tool, output: Any) -> None:
         tool.exit_with(count(mapping(json_mapping(output).get("metadata")).get("exit_code")))
 
 
+def failure_in(output: str) -> str:
+    finish(tool := Tool(id="", name=None, start_ns=0, end_ns=0), output)
+    if tool.outcome:
+        return "rejected by user"
+    if failure := _FAILURE.match(tool.error or ""):
+        return failure[0]
+    return (tool.error or "").replace("exit code", "Exit code:")
+
+
 def nest(run: Run, inner: Tool) -> None:
     """The default model calls one tool, a script, and the script calls the real ones."""
     scripts = [tool for tool in run.tools if tool.name in _SCRIPT_TOOLS and tool.start_ns <= inner.end_ns]

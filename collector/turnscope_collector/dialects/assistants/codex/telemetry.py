@@ -121,7 +121,10 @@ class _Thread:
             move_summary(earlier, later)
         for run in self._runs:
             run.agent_name = self._agent_name
-            run.turn_id = run.turn_id or (None if self._parent_id else _made_up_id(run))
+            if not self._parent_id:
+                # Only its answer names a turn.
+                run.former_ids = (_made_up_id(run),)
+                run.turn_id = run.turn_id or run.former_ids[0]
             mark_summaries(run)
             if run.calls and run.calls[-1] is self._open_call:
                 run.is_finished = False
@@ -212,6 +215,10 @@ TELEMETRY = Telemetry(
     read=_read,
     claims_span=_claims_span,
     has_trace_per_turn=False,
+    spans_advice={
+        "session_task.turn": "Codex's turns are read from its log records, and only its spans have arrived. "
+        "Set `exporter` under [otel] in its config.toml, or run `turnscope import --assistants`."
+    },
     structure_keys=frozenset(
         {
             "endpoint",

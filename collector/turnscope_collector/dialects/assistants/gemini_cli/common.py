@@ -29,4 +29,12 @@ def finish(tool: Tool, function_response: Any) -> None:
     if "error" in response:
         tool.error = tool.error or (text(response["error"]) or "failed").partition("\n")[0]
     if tool.name == SHELL_TOOL and type(tool.result) is str:
-        tool.exit_with(exit_code(_EXIT_CODE, tool.result[-_TAIL:].rstrip()))
+        tool.exit_with(_exit_code(tool.result))
+
+
+def failure_in(output: str) -> str:
+    return f"Exit Code: {code}" if (code := _exit_code(output)) else ""
+
+
+def _exit_code(output: str) -> int | None:
+    return exit_code(_EXIT_CODE, output[-_TAIL:].rstrip())

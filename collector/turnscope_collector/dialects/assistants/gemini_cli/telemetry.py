@@ -196,6 +196,10 @@ TELEMETRY = Telemetry(
     read=_read,
     claims_span=lambda span: span.origin.scope_name == _SCOPE,
     has_trace_per_turn=False,
+    spans_advice={
+        "llm_call": "Gemini CLI's turns are read from its log records, and only its spans have arrived. "
+        "Forward its logs too, or run `turnscope import --assistants`."
+    },
     structure_keys=frozenset({"prompt_id", "role", "success", "decision", "terminate_reason"}),
     content_advice='Gemini CLI sends no prompts or answers while "logPrompts" is false in its settings.json. '
     "`turnscope import --assistants` reads them from its files.",
