@@ -37,7 +37,8 @@ def test_the_example_goes_from_a_bad_answer_to_a_test(folder, receiver, command,
     assert code == 0 and "Replaying 1 turn" in err and "warehouse" not in err
     assert re.search(r"was .*too late.*\n.*now .*you can return it", out) and "1 improved" in out
     assert "1 improved" in command("compare", "fix").out
-    code, out, _ = command("replay", "lamp", "--agent", "app.py:agent", "--model", "recorded")
+    code, out, _ = command("replay", "lamp", "--agent", "app.py:agent", "--model", "recorded", "-o", "report.html")
+    assert "<title>recording → " in Path("report.html").read_text(encoding="utf-8")
     assert code == 4 and "+ You help a shop's customers. Returns are accepted for 30 days." in out
     assert Reading(receiver.reader).value("SELECT turn_count FROM conversations WHERE conversation_id = 'lamp'") == 2
 
