@@ -1,7 +1,6 @@
 """The viewer, `show`, Markdown, HTML and MCP carry the same entries, in the same order."""
 
 import re
-from functools import cache
 
 from mcp import Client
 
@@ -55,8 +54,14 @@ async def in_viewer(viewer, conversation_id):
 
 async def test_every_reader_shows_every_entry_of_every_sample(samples, command, monkeypatch):
     # The readers ask the same questions, and the samples do not change.
-    answer = cache(samples.sql)
-    monkeypatch.setattr(samples, "sql", lambda query, params=(), cancel=None: answer(query, tuple(params)))
+    ask, answers = samples.sql, {}
+
+    def answer(query, params=(), cancel=None):
+        if (key := (query, repr(params))) not in answers:
+            answers[key] = ask(query, params)
+        return answers[key]
+
+    monkeypatch.setattr(samples, "sql", answer)
     monkeypatch.setattr("turnscope.cli.options.reader_for", lambda *_: samples)
     ids = samples.sql("SELECT conversation_id FROM conversations")[0].to_pylist()
     async with viewing(samples, SMALL) as viewer:

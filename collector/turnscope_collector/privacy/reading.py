@@ -15,7 +15,9 @@ from turnscope_collector.privacy.options import Privacy
 from turnscope_schemas.reader import Endpoints, Reader
 
 # Columns whose words are turnscope's own, and trace ids and span ids.
-_OWN = re.compile(r"role|kind|source|cause|purpose|outcome|producer|hints|(last_)?status|(.*_)?(trace|span)_id")
+_OWN = re.compile(
+    r"role|kind|source|cause|purpose|outcome|producer|hints|checksum|(last_)?status|(.*_)?(trace|span)_id"
+)
 # Later queries ask for rows by these.
 _KEY = re.compile(r"(.*_)?ids?|forked_from|case_name")
 _LABEL = re.compile(r"(.*_)?name|model|provider|finish_reason|label|tags|dataset|environment|(.*_)?version|summary")
@@ -39,7 +41,7 @@ class CleanedReader:
         self._originals: dict[object, str] = {}
 
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
-        table = self._reader.sql(query, [self._originals.get(param, param) for param in params], cancel=cancel)
+        table = self._reader.sql(query, list(map(self._original, params)), cancel=cancel)
         names = table.column_names
         columns = list(table.columns)
         if "summary" in names and "message" in names:
@@ -85,6 +87,9 @@ class CleanedReader:
                 kind = encoded if encoded.startswith("data:") else part.get("mime_type") or part.get("modality")
                 own[key] = encoded if _RECORDING.match(str(kind)) else None
         return own | {key: jsontext.parse(self._masked(jsontext.dumps([value])))[0] for key, value in rest.items()}
+
+    def _original(self, param: object) -> object:
+        return list(map(self._original, param)) if isinstance(param, list) else self._originals.get(param, param)
 
     def _alias(self, key: str) -> str:
         """Two ids that are masked alike must still differ."""
