@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from turnscope_collector.importing.writing import write_otlp
 from turnscope_reader.ids import Location, find
-from turnscope_reader.marking import write_marks
 from turnscope_reader.marks.mark import Change, Mark
 from turnscope_reader.marks.reading import load_marks
+from turnscope_reader.marks.writing import write_marks
 from turnscope_reader.transcript.lineage import Window, load_lineages
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import one_line

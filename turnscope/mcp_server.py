@@ -15,7 +15,6 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 from rich.text import Text
 
-from turnscope_reader.cause_lines import cause_lines
 from turnscope_reader.experiments.comparison import compare
 from turnscope_reader.experiments.wording import comparison_lines
 from turnscope_reader.exports.lines import load_lines
@@ -24,6 +23,7 @@ from turnscope_reader.listings import listed
 from turnscope_reader.queries.filters import ATTRIBUTE, KEYS, parse_filter
 from turnscope_reader.queries.findings import causes
 from turnscope_reader.queries.lookups import why_empty
+from turnscope_reader.terminal.findings import cause_lines
 from turnscope_reader.transcript.lineage import Window
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.cells import json_rows

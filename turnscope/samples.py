@@ -17,8 +17,8 @@ from turnscope_collector.importing.writing import write_otlp
 from turnscope_collector.privacy.options import NO_PRIVACY
 from turnscope_collector.store.store import Store
 from turnscope_reader.ids import Location
-from turnscope_reader.marking import write_marks
 from turnscope_reader.marks.mark import change
+from turnscope_reader.marks.writing import write_marks
 from turnscope_schemas.reader import Reader
 
 _MARKED = "shop-ines"

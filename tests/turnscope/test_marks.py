@@ -67,7 +67,7 @@ def test_a_later_mark_changes_what_it_names_and_clearing_removes_it(db, client):
 def test_a_mark_replaces_one_from_a_clock_that_was_ahead(db, client, monkeypatch):
     ahead = time.time_ns() + 3600 * 10**9
     with monkeypatch.context() as patch:
-        patch.setattr("turnscope_reader.marking.time.time_ns", lambda: ahead)
+        patch.setattr("turnscope_reader.marks.writing.time.time_ns", lambda: ahead)
         client.mark("b1", label="good")
         client.mark("b1", clear=True)
     client.mark("b1", label="bad")

@@ -37,9 +37,9 @@ def findings(
         return
     import pyarrow as pa
 
-    from turnscope_reader.cause_lines import cause_lines
     from turnscope_reader.queries.filters import parse_filter
     from turnscope_reader.queries.findings import MOST_CAUSES, Cause, causes
+    from turnscope_reader.terminal.findings import cause_lines
 
     with exit_codes():
         found = causes(

@@ -15,8 +15,8 @@ from textual.screen import Screen
 
 from turnscope_reader.exports import Export, ExportFormat, export_conversation, export_dataset, format_of
 from turnscope_reader.formatting import plural
-from turnscope_reader.marking import Write
 from turnscope_reader.marks.reading import Marks
+from turnscope_reader.marks.writing import Write
 from turnscope_reader.terminal.canvas import label
 from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.errors import UnavailableError

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 
 from turnscope_reader.batches import in_batches
-from turnscope_reader.exports.otlp_json import logs_line, spans_line
 from turnscope_reader.exports.raw_rows import Row, is_dense, of_traces
 from turnscope_reader.exports.score_records import score_records
+from turnscope_reader.otlp_json import logs_line, spans_line
 from turnscope_reader.transcript.lineage import TurnKey, key_among, load_lineages, rows_where
 from turnscope_reader.transcript.rows import STEP_VIEWS, SpanKey
 from turnscope_schemas.reader import Reader

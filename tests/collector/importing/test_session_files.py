@@ -18,8 +18,8 @@ from turnscope_collector.importing.writing import write_otlp
 from turnscope_collector.privacy.options import NO_PRIVACY, Privacy
 from turnscope_collector.store.maintenance import ages, deleting, removal
 from turnscope_reader.ids import Location
-from turnscope_reader.marking import write_marks
 from turnscope_reader.marks.mark import change
+from turnscope_reader.marks.writing import write_marks
 
 HOMES = {"claude-code": ".claude", "codex": ".codex", "gemini-cli": ".gemini"}
 TURNS = "SELECT turn_id, trace_id, span_id, status, user_text, assistant_text, input_tokens, project FROM turns"

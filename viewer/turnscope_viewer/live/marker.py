@@ -9,9 +9,9 @@ from textual.app import App
 from textual.worker import Worker
 
 from turnscope_reader.ids import Location
-from turnscope_reader.marking import Write, write_marks
 from turnscope_reader.marks.mark import Change, Mark
 from turnscope_reader.marks.reading import Marks, load_marks
+from turnscope_reader.marks.writing import Write, write_marks
 from turnscope_schemas.errors import TurnscopeError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import printable

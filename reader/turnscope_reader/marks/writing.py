@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
-from turnscope_reader.exports.otlp_json import logs_line
 from turnscope_reader.ids import Location
 from turnscope_reader.marks.mark import Change, Mark
 from turnscope_reader.marks.reading import Marks, TurnIds, load_marks, turns_of
+from turnscope_reader.otlp_json import logs_line
 from turnscope_reader.queries.sql import sql, values
 from turnscope_schemas import attributes as names
 from turnscope_schemas.errors import NotFoundError
