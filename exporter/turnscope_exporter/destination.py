@@ -70,7 +70,7 @@ class Destination:
         if backends := {_host_and_port(address) for address in named if address}:
             is_their_backend = _host_and_port(self.address) in backends
         else:
-            # They name none. A caller that gives both an address and its credentials wants no others.
+            # The variables name no backend. A caller that gives both an address and its credentials wants no others.
             is_their_backend = not (self._endpoint and has_headers)
         withheld: tuple[str, ...] = _CREDENTIALS if not is_their_backend else ("_HEADERS",) if has_headers else ()
         variables = {name: value for name, value in otel_variables().items() if not name.endswith(withheld)}

@@ -86,7 +86,7 @@ def send_logs(sender: Sender, service_name: str | None) -> None:
     if add := getattr(api.get_logger_provider(), "add_log_record_processor", None):
         exporter = _LogExporter(sender)
         processor = import_module(f"{sdk.__name__}.export").SimpleLogRecordProcessor(exporter)
-        # Its own does nothing, because it expects an exporter that sends at once.
+        # The processor's own `force_flush` does nothing, because it expects an exporter that sends at once.
         processor.force_flush = exporter.force_flush
         add(processor)
         start_announcing()

@@ -10,7 +10,7 @@ from turnscope_reader.transcript.lineage import TurnKey
 from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
 
-# Or `status:error` would choose the failures of the last replay too, and each replay would be larger than the last.
+# Without this, `status:error` would choose the last replay's failures too, and each replay would be larger.
 _NOT_REPLAYS = "trace_id NOT IN (SELECT trace_id FROM experiment_cases WHERE replayed_turn_id IS NOT NULL)"
 
 

@@ -12,7 +12,6 @@ from turnscope.client import Client
 from turnscope.recording.capture import SharedPatches, Telemetry, listening
 from turnscope.recording.temporary import TemporaryReader
 from turnscope_reader.exports.lines import load_lines
-from turnscope_schemas.reader import Reader
 
 
 class Recording(Client):
@@ -21,10 +20,13 @@ class Recording(Client):
     def transcript(self) -> str:
         """Every conversation, as `turnscope show` prints it."""
         ids = self.sql("SELECT conversation_id FROM conversations ORDER BY started_at")[0].to_pylist()
-        return "\n\n".join(transcript_of(self._reader, each) for each in ids)
+        transcripts = (load_lines(self._reader, each, None, is_whole=False) for each in ids)
+        return "\n\n".join("\n".join(line.plain for line in lines) for lines in transcripts)
 
 
-class _Keeper(Telemetry):
+class _Listener(Telemetry):
+    """Keeps everything, and lets the application's exporters have it too."""
+
     def on_span(self, span: ReadableSpan) -> bool:
         self.spans.append(span)
         return False
@@ -34,13 +36,9 @@ class _Keeper(Telemetry):
         return False
 
 
-def transcript_of(reader: Reader, conversation_id: str) -> str:
-    return "\n".join(line.plain for line in load_lines(reader, conversation_id, None, is_whole=False))
-
-
 @contextmanager
 def recording() -> Iterator[Recording]:
-    kept = _Keeper()
+    kept = _Listener()
     with listening(kept), PYDANTIC_AI_INSTRUMENTED, closing(TemporaryReader(kept.take)) as reader:
         yield Recording(reader)
 

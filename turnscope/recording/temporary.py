@@ -17,12 +17,12 @@ from turnscope_schemas.reader import Endpoints, Engine
 
 
 class TemporaryReader:
-    """Before each query it stores the OTLP requests that `take_news` gives. The file is made at the first query."""
+    """Before each query it stores the OTLP requests that `take_requests` gives. The file is made at the first query."""
 
     engine: Engine = "duckdb"
 
-    def __init__(self, take_news: Callable[[], list[bytes]]) -> None:
-        self._take_news = take_news
+    def __init__(self, take_requests: Callable[[], list[bytes]]) -> None:
+        self._take_requests = take_requests
         self._lock = threading.Lock()
         self._closing = ExitStack()
         self._store: Store | None = None
@@ -45,6 +45,6 @@ class TemporaryReader:
                 folder = self._closing.enter_context(TemporaryDirectory(prefix="turnscope-"))
                 store = Store(Path(folder, "turns.duckdb"), is_folder_private=True)
                 self._store = self._closing.enter_context(closing(store))
-            if (news := self._take_news()) and (faults := store_bundle(self._store, Bundle(news, Privacy())).faults):
+            if (new := self._take_requests()) and (faults := store_bundle(self._store, Bundle(new, Privacy())).faults):
                 raise InvalidInputError(faults[0].message)
             return StoreReader(self._store)

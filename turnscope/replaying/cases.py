@@ -81,6 +81,8 @@ class Case:
 
 
 class Needs(NamedTuple):
+    """What a runner needs to have loaded for each case."""
+
     every_request: bool
     untrimmed_history: bool
 

@@ -42,7 +42,7 @@ def expected_verdict(expected: str, answer: str | None) -> Verdict:
 async def verdicts_of(
     check: Any, run: Run, spans: Sequence[ReadableSpan], seconds: float, timeout: float
 ) -> list[Verdict]:
-    """Its span marks any agent beneath it as a judge."""
+    """The check runs in an evaluator's span, so that any agent which it starts counts as a judge."""
     name = _name(check)
     attributes = {names.OPERATION: "evaluation", names.EVALUATION_NAME: name}
     with own_tracer().start_as_current_span(f"evaluation {name}", attributes=attributes):

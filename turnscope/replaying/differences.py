@@ -14,13 +14,14 @@ from turnscope_schemas.parts import MediaPart, Part, TextPart, ToolCallPart, Too
 from turnscope_schemas.pydantic_ai import FRAMING_NOTE
 
 Clean = Callable[[str], str]
+"""Takes out of a text what `--ignore` matches."""
 
 _COMPARED_LINES = 200
 _SHOWN_LINES = 16
 _SHOWN_CHARACTERS = 160
 
 
-class Spoken(Protocol):
+class MessageLike(Protocol):
     @property
     def role(self) -> str: ...
 
@@ -34,7 +35,7 @@ class Request(NamedTuple):
     tools: Mapping[str, JsonValue] | None
     output_schema: JsonValue
     instructions: str | None
-    messages: Sequence[Spoken] | None
+    messages: Sequence[MessageLike] | None
 
 
 class _Item(NamedTuple):
@@ -110,7 +111,7 @@ def _lines(texts: Iterable[str | None]) -> str:
     return "\n".join(line for line in lines if line.strip() and not line.startswith(FRAMING_NOTE))
 
 
-def _items(messages: Sequence[Spoken]) -> Iterator[_Item]:
+def _items(messages: Sequence[MessageLike]) -> Iterator[_Item]:
     """Without thinking and ids, which are only ever sent back as they came."""
     tool_names: dict[str | None, str | None] = {}
     for message in messages:

@@ -41,9 +41,9 @@ class Experiment:
         if not self.cases:
             more = f" ({plural(len(left_out) - 1, 'more turn')} cannot be either)" if left_out[1:] else ""
             raise InvalidInputError(f"nothing can be replayed: {left_out[0]}{more}")
-        # Finds out whether the results can be stored, while they have cost nothing.
-        privacy = write_otlp(reader)
-        self.warnings = [f"Left out: {reason}" for reason in left_out] + ([f"Warning: {privacy}"] if privacy else [])
+        # If the results cannot be stored, this empty write fails before any money is spent.
+        warning = write_otlp(reader)
+        self.warnings = [f"Left out: {reason}" for reason in left_out] + ([f"Warning: {warning}"] if warning else [])
         name = settings.name or f"replay-{datetime.now():%Y%m%d-%H%M%S}"
         self.result = Replay(name, str(uuid.uuid4()), left_out=left_out)
         about = {
@@ -59,15 +59,15 @@ class Experiment:
 
     async def run(self, on_run: Callable[[Run], None] = lambda run: None) -> None:
         """If it is cancelled, the runs that had finished are still stored."""
-        settings, is_received = self._trials.settings, self._reader.endpoints() is not None
+        settings, has_receiver = self._trials.settings, self._reader.endpoints() is not None
         waiting = ((case, trial) for trial, case in product(range(1, settings.repeat + 1), self.cases))
         count = min(settings.concurrency, settings.repeat * len(self.cases))
         with listening(self._trials.traces), PYDANTIC_AI_INSTRUMENTED:
             workers = [asyncio.create_task(self._work(waiting, on_run)) for _ in range(count)]
             try:
                 while (await asyncio.wait(workers, timeout=_SECONDS_BETWEEN_WRITES))[1]:
-                    # Opening the file here would change the umask under the agent's own code.
-                    if is_received:
+                    # With no receiver, results wait: opening the file changes the umask while the agent runs.
+                    if has_receiver:
                         with suppress(TurnscopeError):
                             await asyncio.to_thread(self._write)
                 await asyncio.gather(*workers)

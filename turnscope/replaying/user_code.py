@@ -63,7 +63,7 @@ async def called(function: Callable[..., Any], *arguments: Any) -> Any:
         try:
             done.set_result(function(*arguments))
         except BaseException as error:
-            # A future cannot carry these two, and `sys.exit()` in one case must not end the others.
+            # A future cannot carry `StopIteration`, and `sys.exit()` in one case must not end the others.
             is_plain = isinstance(error, Exception) and not isinstance(error, StopIteration)
             done.set_exception(error if is_plain else RuntimeError(described(error)))
 

@@ -45,26 +45,32 @@ class Trial:
 
 
 def load_trials(reader: Reader, experiment_id: str) -> list[Trial]:
-    is_its = sql("experiment_id = {id}", id=value(experiment_id))
+    in_experiment = sql("experiment_id = {id}", id=value(experiment_id))
     turns = {
         (turn["trace_id"], turn["turn_id"]): turn
-        for turn in sql("SELECT {columns} FROM turns WHERE {is_its}", columns=_TURNS, is_its=is_its)
+        for turn in sql(
+            "SELECT {columns} FROM turns WHERE {in_experiment}", columns=_TURNS, in_experiment=in_experiment
+        )
         .run(reader)
         .to_pylist()
     }
-    findings = _findings(reader, sql("turn_id IN (SELECT turn_id FROM turns WHERE {is_its})", is_its=is_its))
+    findings = _findings(
+        reader, sql("turn_id IN (SELECT turn_id FROM turns WHERE {in_experiment})", in_experiment=in_experiment)
+    )
     scores = defaultdict(list)
-    for score in load_scores(reader, sql("{is_its} AND source = 'telemetry'", is_its=is_its)):
+    for score in load_scores(reader, sql("{in_experiment} AND source = 'telemetry'", in_experiment=in_experiment)):
         scores[score.case_name, score.trial].append(score)
     query = """
         SELECT
             case_name, trial, passed, duration_ms, replayed_turn_id, outcome, trace_id, turn_ids,
             {input} AS short_input, {expected_output} AS short_expected_output, {output} AS short_output,
             {error} AS short_error
-        FROM experiment_cases WHERE {is_its} ORDER BY case_name, trial, started_at"""
+        FROM experiment_cases WHERE {in_experiment} ORDER BY case_name, trial, started_at"""
     trials = []
     for row in (
-        sql(query, is_its=is_its, **{name: start_of(name, LONGEST_TEXT) for name in _TEXTS}).run(reader).to_pylist()
+        sql(query, in_experiment=in_experiment, **{name: start_of(name, LONGEST_TEXT) for name in _TEXTS})
+        .run(reader)
+        .to_pylist()
     ):
         own = [turns[key] for turn_id in row["turn_ids"] if (key := (row["trace_id"], turn_id)) in turns]
         trials.append(

@@ -13,7 +13,7 @@ from pydantic_core import from_json, to_json
 
 from turnscope.recording.capture import own_provider
 from turnscope.replaying.cases import Case
-from turnscope.replaying.differences import Clean, Request, Spoken, first_difference
+from turnscope.replaying.differences import Clean, MessageLike, Request, first_difference
 from turnscope.replaying.outcomes import DivergedError, RecordedError
 from turnscope_reader.exports.openai import chat_tool
 from turnscope_reader.exports.pydantic_ai.messages import reply_facts
@@ -75,10 +75,10 @@ class RecordedReplies:
         return f"LLM call {own.index(call) + 1} of {call.agent_name or 'the turn'}"
 
     def _difference(
-        self, call: LlmCall, model: Model, sent: Sequence[Spoken], parameters: ModelRequestParameters
+        self, call: LlmCall, model: Model, sent: Sequence[MessageLike], parameters: ModelRequestParameters
     ) -> str | None:
         context = self._case.contexts.get(span_key(call)) or None
-        if context and self._has_only_news(call, context):
+        if context and self._omits_history(call, context):
             sent = sent[max((place + 1 for place, each in enumerate(sent) if each.role == "assistant"), default=0) :]
         instructions = "\n".join(part.content for part in parameters.instruction_parts or ())
         now = _request(_dumped(parameters), instructions, sent)
@@ -96,7 +96,7 @@ class RecordedReplies:
             recorded, now = _for_any_provider(recorded), _for_any_provider(now)
         return first_difference(recorded, now, self._clean)
 
-    def _has_only_news(self, call: LlmCall, context: Sequence[Spoken]) -> bool:
+    def _omits_history(self, call: LlmCall, context: Sequence[MessageLike]) -> bool:
         """Whether the telemetry, or the request itself, left out the history that the call followed."""
         follows = any(each.run_span_id == call.run_span_id for each in self._calls[: self._calls.index(call)])
         follows |= not call.depth and any(each.role == "assistant" for each in self._case.opening.history)
@@ -125,7 +125,7 @@ def _dumped(parameters: ModelRequestParameters) -> Json:
     }
 
 
-def _request(parameters: Json, instructions: str | None, messages: Sequence[Spoken] | None) -> Request:
+def _request(parameters: Json, instructions: str | None, messages: Sequence[MessageLike] | None) -> Request:
     native = {str(tool.get("kind")): None for tool in parameters.get("native_tools") or ()}
     schemas = _definitions(parameters.get("output_tools") or ())
     if output := parameters.get("output_object"):
