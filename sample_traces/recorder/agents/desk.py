@@ -53,7 +53,7 @@ def serve(ask):
 
 
 def tool_loop(complete, tools, messages):
-    """A hand-written agent. `complete(messages)` gives the model's reply, as a dict in OpenAI's shape."""
+    """An agent with no framework. `complete(messages)` gives the model's reply, as a dict in OpenAI's shape."""
     while True:
         messages.append(reply := complete(messages))
         if not reply.get("tool_calls"):

@@ -53,7 +53,7 @@ def openinference(kind, prompt=None, answer=None, **more):
 def test_every_dialect_has_a_recording():
     spans = [span for name in RECORDINGS for batch in batches(name) for span in batch.spans]
     spans += telemetry("claude-code/fork").spans
-    # The exporter's own tests run it live, and Spring AI and Monocle have only hand-made cases.
+    # The exporter's own tests run it live, and Spring AI and Monocle have only synthetic cases.
     assert {read_step(span).producer for span in spans} == {dialect.name for dialect in DIALECTS} - {
         "turnscope",
         "spring-ai",

@@ -1,4 +1,4 @@
-"""Spans that no dialect claims. The spellings are hand-made, after those of tracers and providers in real use."""
+"""Spans that no dialect claims. The spellings are synthetic, after those of tracers and providers in real use."""
 
 import json
 
