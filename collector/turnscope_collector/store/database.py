@@ -31,6 +31,9 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "allow_community_extensions": False,
     # A checkpoint writes each table's unfinished row group again, so frequent ones cost time and leave holes.
     "checkpoint_threshold": "64MB",
+    # Otherwise the allocator keeps hundreds of megabytes that a checkpoint has finished with.
+    "allocator_flush_threshold": "16MB",
+    "allocator_bulk_deallocation_flush_threshold": "16MB",
 }
 
 

@@ -4,10 +4,8 @@ from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
+from turnscope_collector.store.rows.facts import Member
 from turnscope_collector.store.tables import Tables, among
-
-Member = tuple[int, int]
-"""The digests of a trace and of its session's trace."""
 
 _WITH_TELEMETRY = "SELECT digest FROM facts.session_members WHERE digest = session_digest"
 JOINED_MEMBERS = f"(FROM facts.session_members WHERE session_digest IN ({_WITH_TELEMETRY}))"

@@ -145,7 +145,7 @@ def test_tls_covers_both_ports_and_local_commands_still_get_through(start, tmp_p
         post(receiver.endpoints)
     with pytest.raises(InvalidInputError, match="not trusted"):
         span_count(RemoteReader(receiver.endpoints.http_url, receiver.token))
-    with pytest.raises(UnreachableError, match="Fingerprints did not match"):
+    with pytest.raises(UnreachableError, match="another certificate"):
         span_count(RemoteReader(receiver.endpoints.http_url, receiver.token, "0" * 64))
 
 

@@ -8,19 +8,24 @@ an image is shared by every span and message that holds it, however they wrap it
 reference: `[size in bytes, text key, text key, ...]` between two MARKs, followed by the start of the value.
 """
 
+from __future__ import annotations
+
 import string
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from duckdb import DuckDBPyConnection
 from xxhash import xxh3_64_intdigest
 
 from turnscope_collector import jsontext
 from turnscope_schemas.errors import DatabaseError
+
+# Workers import this, and have no use for DuckDB.
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 MARK = b"\x02"
 LONGEST_BYTES = 4000

@@ -4,15 +4,19 @@ Adding to those takes five statements, however few the spans, and each costs as 
 small request is committed as one row of `meta.inbox`, and many are then moved to the tables together.
 """
 
+from __future__ import annotations
+
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import pyarrow as pa
 
 from turnscope_collector.store.ingest.packed import Packed, Request
-from turnscope_collector.store.tables import Tables
+
+if TYPE_CHECKING:
+    from turnscope_collector.store.tables import Tables
 
 _LONGEST_WAIT_SECONDS = 3
 _MOST_RECORDS = 1000
@@ -27,12 +31,12 @@ class Entry(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, request: Request) -> "Entry":
+    def of(cls, request: Request) -> Entry:
         data = msgspec.msgpack.encode(request.packed)
         return cls(request, len(data).to_bytes(_SIZE_BYTES) + _CODEC.compress(data, asbytes=True), len(data))
 
     @classmethod
-    def read(cls, stored: bytes) -> "Entry":
+    def read(cls, stored: bytes) -> Entry:
         size = int.from_bytes(stored[:_SIZE_BYTES])
         data = _CODEC.decompress(stored[_SIZE_BYTES:], size, asbytes=True)
         return cls(Request(msgspec.msgpack.decode(data, type=Packed), {}, []), stored, size)

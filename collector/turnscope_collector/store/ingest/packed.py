@@ -18,8 +18,8 @@ from turnscope_collector.dialects.registry import read_step
 from turnscope_collector.normalised.step import Step
 from turnscope_collector.store.content.packing import Fragments
 from turnscope_collector.store.rows import LogRow, SpanRow, trace_digest
+from turnscope_collector.store.rows.facts import Member
 from turnscope_collector.store.rules import Rules
-from turnscope_collector.store.sessions import Member
 
 Record = TypeVar("Record", SpanRow, LogRow)
 

@@ -2,6 +2,9 @@
 
 from turnscope_collector.store.rows.types import Digest, Key, Nanoseconds, RepetitiveList, Row, Text
 
+Member = tuple[int, int]
+"""The digests of a trace and of its session's trace."""
+
 
 class TraceRow(Row):
     table = "facts.traces"

@@ -4,6 +4,7 @@ import shutil
 import threading
 from contextlib import closing
 from functools import partial
+from itertools import pairwise
 
 import duckdb
 import pytest
@@ -17,9 +18,10 @@ from turnscope_collector.decode.protobuf import protobuf_pieces
 from turnscope_collector.decode.records import Batch
 from turnscope_collector.store.derivation import step_cache, stored_facts
 from turnscope_collector.store.derivation.staleness import mark_all_stale
-from turnscope_collector.store.ingest import inbox
+from turnscope_collector.store.ingest import inbox, state
 from turnscope_collector.store.ingest.facts import Facts
 from turnscope_schemas.errors import UnavailableError
+from turnscope_schemas.reader import MINOR_REVISION
 
 
 @pytest.fixture(autouse=True)
@@ -134,3 +136,16 @@ def test_the_inbox_is_emptied_though_nobody_asks(db, monkeypatch):
     monkeypatch.setattr(inbox.Inbox, "forget", lambda self: (forget(self), emptied.set()))
     accept(db, one_turn())
     assert emptied.wait(60)
+
+
+def test_more_steps_of_a_large_trace_are_a_minor_change_and_its_end_is_not(db, monkeypatch):
+    monkeypatch.setattr(state, "_SMALL_TRACE_SPANS", 1)
+    trace = Trace()
+    db.send([trace.tool("first", "run"), trace.tool("second", "run")])
+    revisions = [db.store.revision()]
+    for span in (trace.tool("third", "run"), Trace("other").tool("its own", "run"), trace.agent("run")):
+        accept(db, spans_request([span]))
+        revisions.append(db.store.revision())
+    majors = [each.partition(MINOR_REVISION)[0] for each in revisions]
+    assert len(set(revisions)) == 4
+    assert [before == after for before, after in pairwise(majors)] == [True, False, False]
