@@ -46,32 +46,21 @@ class Trial:
 
 def load_trials(reader: Reader, experiment_id: str) -> list[Trial]:
     in_experiment = sql("experiment_id = {id}", id=value(experiment_id))
-    turns = {
-        (turn["trace_id"], turn["turn_id"]): turn
-        for turn in sql(
-            "SELECT {columns} FROM turns WHERE {in_experiment}", columns=_TURNS, in_experiment=in_experiment
-        )
-        .run(reader)
-        .to_pylist()
-    }
-    findings = _findings(
-        reader, sql("turn_id IN (SELECT turn_id FROM turns WHERE {in_experiment})", in_experiment=in_experiment)
-    )
+    found = sql("SELECT {columns} FROM turns WHERE {where}", columns=_TURNS, where=in_experiment).run(reader)
+    turns = {(turn["trace_id"], turn["turn_id"]): turn for turn in found.to_pylist()}
+    findings = _findings(reader, sql("turn_id IN (SELECT turn_id FROM turns WHERE {where})", where=in_experiment))
     scores = defaultdict(list)
-    for score in load_scores(reader, sql("{in_experiment} AND source = 'telemetry'", in_experiment=in_experiment)):
+    for score in load_scores(reader, sql("{where} AND source = 'telemetry'", where=in_experiment)):
         scores[score.case_name, score.trial].append(score)
     query = """
         SELECT
             case_name, trial, passed, duration_ms, replayed_turn_id, outcome, trace_id, turn_ids,
             {input} AS short_input, {expected_output} AS short_expected_output, {output} AS short_output,
             {error} AS short_error
-        FROM experiment_cases WHERE {in_experiment} ORDER BY case_name, trial, started_at"""
+        FROM experiment_cases WHERE {where} ORDER BY case_name, trial, started_at"""
+    texts = {name: start_of(name, LONGEST_TEXT) for name in _TEXTS}
     trials = []
-    for row in (
-        sql(query, in_experiment=in_experiment, **{name: start_of(name, LONGEST_TEXT) for name in _TEXTS})
-        .run(reader)
-        .to_pylist()
-    ):
+    for row in sql(query, where=in_experiment, **texts).run(reader).to_pylist():
         own = [turns[key] for turn_id in row["turn_ids"] if (key := (row["trace_id"], turn_id)) in turns]
         trials.append(
             Trial(

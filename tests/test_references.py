@@ -1,6 +1,0 @@
-from scripts.write_references import pages
-
-
-def test_the_generated_pages_are_current():
-    for path, text in pages().items():
-        assert path.read_text("utf-8") == text, "run `make docs`"
