@@ -25,7 +25,7 @@ class Turn(Struct, gc=False):
 
 
 class Call(Struct, gc=False, eq=False):
-    """An LLM call that did not fail."""
+    """An LLM call that did not fail, and is part of the dialogue. A background call has a prompt of its own."""
 
     turn: Turn
     segment_key: int

@@ -1,5 +1,6 @@
 """Findings grouped by cause, as lines for the command line and for MCP."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
@@ -23,6 +24,6 @@ def cause_lines(causes: Sequence[Cause]) -> Iterator[Text]:
             cause.kind,
             f"{formatting.count(cause.tokens)} tokens" if cause.tokens else None,
             plural(cause.conversations, "conversation"),
-            f"turnscope show {cause.turn_id}",
+            f"turnscope show {shlex.quote(cause.turn_id)}",
         )
         yield Text(f"  {about}", "muted")

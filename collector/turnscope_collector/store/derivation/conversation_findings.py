@@ -40,7 +40,7 @@ _CALLS = """
         epoch_us(started_at), epoch_us(ended_at), model, input_tokens, cache_read_tokens, cache_write_tokens,
         uncached_token_usd, instructions_key, definitions_key, is_content_whole
     FROM derived.steps
-    WHERE segment_key {} AND kind = 'llm' AND error IS NULL
+    WHERE segment_key {} AND kind = 'llm' AND error IS NULL AND purpose IS NULL
     ORDER BY step_index"""
 _DELETE_OUTDATED = """
     DELETE FROM derived.findings f

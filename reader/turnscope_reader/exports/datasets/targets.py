@@ -12,10 +12,9 @@ from turnscope_reader.queries.scores import score_results
 from turnscope_reader.transcript.lineage import rows_where
 from turnscope_reader.transcript.rows import TurnRows
 from turnscope_reader.transcript.values import structure
+from turnscope_schemas.findings import cut_by
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Turn
-
-_CUT_SHORT = ("length", "max_tokens", "content_filter")
 
 
 class Target(NamedTuple):
@@ -55,7 +54,7 @@ class Targets:
             or self.marks.at(location_of(turn))
             or self.marks.at(Location(turn.conversation_id))
             or not all(score.passed for score in scores)
-            or any((call.finish_reason or "").lower() in _CUT_SHORT for call in own_calls(rows)[-1:])
+            or any(cut_by(call.finish_reason) for call in own_calls(rows)[-1:])
         )
 
 

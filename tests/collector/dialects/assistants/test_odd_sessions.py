@@ -104,10 +104,12 @@ def test_a_call_from_an_unknown_source_beside_the_main_one_is_background(db):
     last = [log for log in batch.logs if log.attributes["event.name"] == "api_request"][-1]
     batch.logs.append(extra := copy.deepcopy(last))
     extra.attributes |= {"query_source": "something_new", "request_id": "another", "model": "small"}
+    extra.attributes |= {"input_tokens": 50_000, "cache_read_tokens": 0, "cache_creation_tokens": 0}
     extra.time_ns += 10**9
     db.store.add(batch)
     assert db.tuples("SELECT model FROM llm_calls WHERE purpose = 'background'") == [("small",)]
     assert db.tuples("SELECT DISTINCT model, status FROM turns") == [("claude-opus-5-6", "ok")]
+    assert db.rows("FROM findings") == []
 
 
 def test_a_codex_turn_with_no_prompt_is_told_apart_by_its_answer(db):
