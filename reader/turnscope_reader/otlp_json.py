@@ -8,7 +8,7 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 from pydantic_core import from_json
 
-from turnscope_reader.tabular import safe_json
+from turnscope_schemas.text import safe_json
 
 Json = dict[str, Any]
 

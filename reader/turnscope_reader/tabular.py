@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import csv
 import io
-import json
 import re
 from enum import StrEnum
 from typing import IO, TYPE_CHECKING, Any
 
 from turnscope_schemas.cells import json_rows
 from turnscope_schemas.errors import QueryError
-from turnscope_schemas.text import one_line, printable
+from turnscope_schemas.text import one_line, printable, safe_json
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,8 +19,6 @@ Rows = list[tuple[Any, ...]]
 
 _FORMULA = re.compile(r"\s*[=+\-@]|\t")
 _MARKDOWN_SYNTAX = re.compile(r"[\\|`*\[\]<>&~]|(?<!\w)_|_(?!\w)")
-# JSON allows these unescaped, but a terminal acts on them.
-_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 _NARROWEST_COLUMN = 12
 
 
@@ -42,11 +39,6 @@ def formatted(table: pa.Table, format: Format, width: int | None = None) -> byte
     if format is Format.TABLE:
         return _table(names, rows, width).encode()
     return {Format.CSV: _csv, Format.JSON: _json, Format.MARKDOWN: _markdown}[format](names, rows).encode()
-
-
-def safe_json(value: Any, indent: int | None = None) -> str:
-    text = json.dumps(value, ensure_ascii=False, indent=indent)
-    return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _text(value: Any) -> str:

@@ -1,5 +1,6 @@
 """Telemetry is untrusted: it passes through here on its way to a terminal."""
 
+import json
 import re
 
 _C0_PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"}
@@ -11,6 +12,8 @@ _STAND_INS = {
     **dict.fromkeys((*range(0x80, 0xA0), *range(0xD800, 0xE000), *_LAYOUT_CONTROLS), 0xFFFD),
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# JSON allows these unescaped, but a terminal acts on them.
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
@@ -21,3 +24,8 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
+
+
+def safe_json(value: object, indent: int | None = None) -> str:
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -15,6 +15,7 @@ from turnscope.cli import options
 from turnscope.cli.output import emit, tell
 from turnscope.locations import default_database
 from turnscope_collector.privacy.options import Privacy
+from turnscope_reader.formatting import plural
 from turnscope_schemas.errors import TurnscopeError
 from turnscope_schemas.text import one_line
 
@@ -125,21 +126,17 @@ def _report(job: "Import", complaints: list[str]) -> None:
 
 def _summary(job: "Import") -> str:
     files = sum(source.sound_entries + source.partial_entries > 0 or source.is_session for source in job.sources)
-    summary = f"Imported {_news(job)} from {_counted(files, 'file')}."
+    summary = f"Imported {_what_is_new(job)} from {plural(files, 'file')}."
     if skipped := sum(source.is_other_kind and not source.is_named for source in job.sources):
-        summary += f" Skipped {_counted(skipped, 'file')} of another kind."
+        summary += f" Skipped {plural(skipped, 'file')} of another kind."
     return summary
 
 
-def _news(job: "Import") -> str:
+def _what_is_new(job: "Import") -> str:
     if any(source.is_session for source in job.sources) and not job.new_spans:
-        return _counted(job.new_logs, "new row")
-    logs = f" and {_counted(job.new_logs, 'new log record')}" if job.new_logs else ""
-    return _counted(job.new_spans, "new span") + logs
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+        return plural(job.new_logs, "new row")
+    logs = f" and {plural(job.new_logs, 'new log record')}" if job.new_logs else ""
+    return plural(job.new_spans, "new span") + logs
 
 
 def _bytes_read(job: "Import") -> int:
@@ -155,7 +152,9 @@ def _progress(total_bytes: int) -> Iterator[Callable[["Import"], None]]:
 
         with Progress(console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task("Importing", total=total_bytes or None)
-            yield lambda job: bar.update(task, completed=_bytes_read(job), description=f"Importing: {_news(job)}")
+            yield lambda job: bar.update(
+                task, completed=_bytes_read(job), description=f"Importing: {_what_is_new(job)}"
+            )
         return
     told_at = time.monotonic()
 
@@ -164,6 +163,6 @@ def _progress(total_bytes: int) -> Iterator[Callable[["Import"], None]]:
         if time.monotonic() - told_at >= _SECONDS_BETWEEN_LINES:
             told_at = time.monotonic()
             share = f", {_bytes_read(job) / total_bytes:.0%} read" if total_bytes else ""
-            tell(f"Importing: {_news(job)}{share}")
+            tell(f"Importing: {_what_is_new(job)}{share}")
 
     yield tell_now_and_then

@@ -22,7 +22,7 @@ Row = dict[str, Any]
 _EQUALITIES_AT_ONCE = 50
 _RANGE_TRACES = 100
 _FEW_TRACES = 10
-# One turn in this many.
+# Reading by ranges pays when at least one turn in this many is wanted.
 _DENSE = 4
 
 

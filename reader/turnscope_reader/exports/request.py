@@ -8,7 +8,6 @@ from turnscope_reader.exports.openai import Json, chat_messages, chat_tool
 from turnscope_reader.exports.raw_rows import SpanAttributes
 from turnscope_reader.exports.repair import repaired
 from turnscope_reader.formatting import plural
-from turnscope_reader.tabular import safe_json
 from turnscope_reader.transcript.context import fetch_contexts, tools_of
 from turnscope_reader.transcript.lineage import Window
 from turnscope_reader.transcript.rows import load_rows, span_key
@@ -19,6 +18,7 @@ from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.parts import OtherPart, ReasoningPart
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import LlmCall, Turn
+from turnscope_schemas.text import safe_json
 
 _PLAIN = ("temperature", "top_p", "max_tokens", "seed", "frequency_penalty", "presence_penalty", "reasoning_effort")
 # Each field of a request, by its name in the GenAI conventions.

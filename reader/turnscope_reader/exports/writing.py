@@ -10,12 +10,12 @@ from turnscope_reader.exports.markdown import as_markdown
 from turnscope_reader.exports.openai import as_chat, first_call
 from turnscope_reader.exports.otlp import otlp_lines
 from turnscope_reader.exports.pydantic_ai.history import export_history
-from turnscope_reader.tabular import safe_json
 from turnscope_reader.transcript.context import fetch_contexts
 from turnscope_reader.transcript.lineage import Window, load_lineages
 from turnscope_reader.transcript.load import Transcript, load_transcript, load_transcripts
 from turnscope_reader.transcript.rows import ConversationRows, load_in_batches, load_rows
 from turnscope_schemas.reader import Reader
+from turnscope_schemas.text import safe_json
 
 
 def export_one(

@@ -17,12 +17,12 @@ from turnscope_reader.exports.raw_rows import SpanAttributes
 from turnscope_reader.exports.repair import repaired
 from turnscope_reader.formatting import plural
 from turnscope_reader.marks.reading import location_of
-from turnscope_reader.tabular import safe_json
 from turnscope_reader.transcript.context import fetch_contexts
 from turnscope_reader.transcript.lineage import TurnKey
 from turnscope_reader.transcript.rows import TurnRows, load_with_earlier_turns
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import AgentRun, ContextMessage
+from turnscope_schemas.text import safe_json
 
 Json = dict[str, Any]
 

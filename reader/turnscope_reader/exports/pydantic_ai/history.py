@@ -12,7 +12,6 @@ from turnscope_reader.exports.pydantic_ai.reported_history import is_pydantic_ai
 from turnscope_reader.exports.raw_rows import SpanAttributes
 from turnscope_reader.exports.repair import repaired
 from turnscope_reader.formatting import plural
-from turnscope_reader.tabular import safe_json
 from turnscope_reader.transcript.context import fetch_contexts
 from turnscope_reader.transcript.lineage import Window, turn_key
 from turnscope_reader.transcript.rows import TurnRows, load_rows
@@ -20,6 +19,7 @@ from turnscope_schemas.errors import InvalidInputError
 from turnscope_schemas.parts import TextPart
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import ContextMessage
+from turnscope_schemas.text import safe_json
 
 NEW_ID = "new"
 """As in Pydantic AI, this asks for a fresh conversation id."""
