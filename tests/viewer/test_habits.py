@@ -11,6 +11,7 @@ from turnscope_collector.privacy.options import Privacy
 from turnscope_collector.receiver.running import receiving
 from turnscope_collector.receiver.settings import Settings
 from turnscope_viewer.rendering.transcript import EntryRenderer
+from turnscope_viewer.tabs.conversations import ConversationsTab
 
 
 async def test_new_data_appears_and_leaves_the_cursor_alone_unless_following(db):
@@ -58,14 +59,15 @@ async def test_queries_stay_off_the_ui_thread_and_unchanged_data_is_not_redrawn(
     assert threading.current_thread() not in threads
 
 
-async def test_the_conversation_under_the_cursor_opens_without_waiting_for_a_query(db, monkeypatch):
+async def test_a_conversation_near_the_cursor_opens_without_waiting_for_a_query(db, monkeypatch):
     db.send([*turn("a", 0, [], "first", "an early answer", "a"), *turn("b", 1, [], "second", "ok", "b")])
     async with viewing(db.reader, SMALL) as viewer:
-        await viewer.press("j")
-        await viewer.until(lambda: viewer.app.prefetched and viewer.app.prefetched.conversation.conversation_id == "a")
+        tab = viewer.app.screen.query_one(ConversationsTab)
+        await viewer.until(lambda: tab.ready(tab.grid.rows[1]))
         released, sql = threading.Event(), db.reader.sql
         monkeypatch.setattr(db.reader, "sql", lambda *a, **k: released.wait() and sql(*a, **k))
         try:
+            viewer.app.simulate_key("j")
             viewer.app.simulate_key("enter")
             await viewer.sees("an early answer")
         finally:

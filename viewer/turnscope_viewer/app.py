@@ -18,7 +18,6 @@ from turnscope_reader.formatting import plural
 from turnscope_reader.marks.reading import Marks
 from turnscope_reader.marks.writing import Write
 from turnscope_reader.terminal.canvas import label
-from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.errors import UnavailableError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import printable
@@ -45,7 +44,6 @@ from turnscope_viewer.screens.help import HelpScreen
 from turnscope_viewer.screens.main import TABS, MainScreen
 from turnscope_viewer.screens.row import RowScreen
 from turnscope_viewer.screens.save import SaveScreen
-from turnscope_viewer.tabs.conversations import ConversationsTab
 from turnscope_viewer.theme import DARK, LIGHT
 
 _MOST_NOTES = 5
@@ -75,8 +73,6 @@ class TurnscopeApp(AppState):
     ) -> None:
         path = preferences or user_data_path("turnscope", appauthor=False) / "viewer.json"
         super().__init__(reader, Preferences(path))
-        self.prefetched: Transcript | None = None
-        """The conversation that is likely to be opened next. Any change to the data discards it."""
         self.animation_level = "none"
         self._open_samples = open_samples
         self._write = write
@@ -113,7 +109,7 @@ class TurnscopeApp(AppState):
         elif connection.endpoints and self.had_receiver and not before.endpoints:
             self.notify("The receiver is back.")
         self.had_receiver |= connection.endpoints is not None
-        self.connection, self.prefetched = connection, None
+        self.connection = connection
         if not connection.failure:
             self.marker.reload()
         for screen in self.screen_stack:
@@ -121,14 +117,8 @@ class TurnscopeApp(AppState):
                 screen.data_changed()
 
     def on_open_conversation(self, event: OpenConversation) -> None:
-        ready = self.prefetched
-        is_ready = (
-            ready and not ready.is_partial and ready.conversation.conversation_id == event.location.conversation_id
-        )
-        self.push_screen(ConversationScreen(event.location, event.terms, event.key, ready=ready if is_ready else None))
-
-    def on_conversations_tab_prefetched(self, event: ConversationsTab.Prefetched) -> None:
-        self.prefetched = None if event.transcript.is_partial else event.transcript
+        ready = event.ready if event.ready and event.ready.reader is self.reader else None
+        self.push_screen(ConversationScreen(event.location, event.terms, event.key, ready))
 
     def on_open_row(self, event: OpenRow) -> None:
         self.push_screen(RowScreen(event.number, event.cells))
@@ -219,7 +209,7 @@ class TurnscopeApp(AppState):
             self._watcher.stop()
         connection = await asyncio.to_thread(poll, reader, Connection())
         self.reader, self.had_receiver = reader, connection.endpoints is not None
-        self.turn_to_compare, self.prefetched, self.connection = None, None, connection
+        self.turn_to_compare, self.connection = None, connection
         self._watcher = Watcher(reader, connection, self.post_message)
         self.marker, self.marks = self._marker_for(reader) if self.shows_samples else self.own_marker, Marks()
         self.marker.reload()

@@ -3,14 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from textual.message import Message
 
 from turnscope_reader.ids import Location
 from turnscope_reader.queries.filters import Filter
+from turnscope_reader.transcript.load import Transcript
 from turnscope_schemas.errors import TurnscopeError
 from turnscope_schemas.reader import Reader
+
+
+class Ready(NamedTuple):
+    """A conversation that was read before it was opened."""
+
+    transcript: Transcript
+    reader: Reader
+    revision: str | None
+    """The database's, from before the transcript was read."""
 
 
 @dataclass
@@ -20,6 +30,7 @@ class OpenConversation(Message):
     """Words to highlight. It opens at the first of them."""
     key: str | None = None
     """The entry to open at instead."""
+    ready: Ready | None = None
 
 
 @dataclass

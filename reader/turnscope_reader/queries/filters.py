@@ -54,8 +54,10 @@ class Filter:
     conditions: tuple[Condition, ...] = ()
     keeps_judges: bool = False
     """Otherwise judges pass only with `is:judge`."""
-    searched_share: float = 1
-    """Under 1, the terms are sought only in what was stored last, which finds some of the hits sooner."""
+    searched_from: tuple[int, int] | None = None
+    """If set, the terms are sought only in what was stored last. `listing.newest_part` sets it."""
+    conversation_ids: tuple[str, ...] | None = None
+    """If set, no other conversation passes."""
 
     def __bool__(self) -> bool:
         return bool(self.terms or self.conditions)

@@ -22,9 +22,6 @@ class Inventory(NamedTuple):
     scores: int = 0
     marks: int = 0
 
-    def is_same_as(self, earlier: "Inventory") -> bool:
-        return self is not UNKNOWN and self == earlier
-
 
 UNKNOWN = Inventory(*[-1] * len(Inventory._fields))
 """Anything may be there, and may have changed."""

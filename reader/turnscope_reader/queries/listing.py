@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
@@ -80,6 +81,16 @@ class Listing(Generic[Row]):
         self.table = table
         self._row = row
 
+    def updated(self, conversation_ids: pa.Array, rows: Listing[Row]) -> Listing[Row]:
+        """With these rows in place of those of the conversations. Both lists must be in the usual order."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        kept = self.table.filter(pc.invert(pc.is_in(self.table["conversation_id"], conversation_ids)))
+        both = pa.concat_tables([rows.table, kept])
+        keys = [(name, "ascending") for name in TURNS.key.split(", ") if name in both.column_names]
+        return Listing(both.sort_by([("last_at", "descending"), *keys]), self._row)
+
     def __len__(self) -> int:
         return len(self.table)
 
@@ -118,6 +129,7 @@ _CONVERSATION: dict[str, Sql | str] = {
 }
 _TURN: dict[str, Sql | str] = {**_SHARED, "title": start_of("user_preview", 200)}
 
+_MESSAGES_SEARCHED_FIRST = 20_000
 _NO_FILTER = Filter()
 _NEWEST_FIRST = Order()
 
@@ -134,6 +146,15 @@ def list_turns(
 ) -> Listing[TurnRow]:
     columns = {field: _TURN.get(field, field) for field in TurnRow._fields}
     return Listing(_listed(reader, TURNS, columns, filter, order, limit), TurnRow)
+
+
+def newest_part(reader: Reader, filter: Filter) -> Filter:
+    """In a large database, a search that finds some of the hits much sooner. Otherwise the filter itself."""
+    if not (filter.terms and reader.engine == "duckdb"):
+        return filter
+    [keys] = reader.sql(f"FROM _newest_keys({_MESSAGES_SEARCHED_FIRST})").to_pylist()
+    is_large = keys["bodies"] > 5 * _MESSAGES_SEARCHED_FIRST
+    return replace(filter, searched_from=(keys["first_body"], keys["first_trace"])) if is_large else filter
 
 
 def _listed(

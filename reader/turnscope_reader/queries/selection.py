@@ -43,11 +43,10 @@ TURNS = Level("turns", "conversation_id, turn_id", "duration_ms")
 
 # A snippet comes from the lowest tier that has a hit.
 _SEARCHABLE = """
-    FROM _matching_texts({any_term}, {share})
+    FROM _matching_texts({any_term}, {keys})
     UNION ALL
     SELECT conversation_id, turn_id, 2, 0, concat_ws(' ', comment, array_to_string(tags, ' '), expected_output)
     FROM scores WHERE source = 'mark'"""
-_NAMES = "UNION ALL SELECT conversation_id, NULL, 2, 0, name FROM conversations WHERE name IS NOT NULL"
 # Providers answer with a dated name, such as gpt-5-2025-08-07.
 _RELEASE = r"([-@]\d{4}[-\d]*)?"
 _FOLDERS = r"(.*[/\\])?"
@@ -56,17 +55,22 @@ _FOLDERS = r"(.*[/\\])?"
 def selected(level: Level, filter: Filter) -> Sql:
     """What follows FROM: the rows that pass, each with a `snippet` and the `hit_turn_id` where it was found."""
     where = joined(" AND ", [_is_listed(filter), *(_condition(level, condition) for condition in filter.conditions)])
+    if filter.conversation_ids is not None:
+        among = Sql("conversation_id IN (SELECT unnest(?::VARCHAR[]))", (list(filter.conversation_ids),))
+        where = joined(" AND ", [where, among])
     if not filter.terms:
         template = "{view} CROSS JOIN (SELECT {nothing} AS snippet, {nothing} AS hit_turn_id) hits WHERE {where}"
         pieces: dict[str, Sql | str] = {"view": level.view, "nothing": "CAST(NULL AS VARCHAR)", "where": where}
         return either(sql(template, **pieces), sql(clickhouse.NO_HITS, **pieces))
-    template = "{view} JOIN ({hits}) hits USING ({key}) WHERE {where}"
-    pieces = {
-        "view": level.view,
-        "hits": _hits(level, filter.terms, filter.searched_share),
-        "key": level.key,
-        "where": where,
-    }
+    # DuckDB takes the list for a short one, and so sums up only the conversations that have a hit.
+    template = """(
+        WITH hits AS MATERIALIZED ({hits})
+        FROM (
+            FROM {view} WHERE conversation_id IN (SELECT unnest(list(DISTINCT conversation_id)) FROM hits) AND {where}
+        ) JOIN hits USING ({key})
+    ) chosen"""
+    hits = _hits(level, filter.terms, filter.searched_from or (0, 0))
+    pieces = {"view": level.view, "hits": hits, "key": level.key, "where": where}
     return either(sql(template, **pieces), sql(clickhouse.WITH_HITS, **pieces))
 
 
@@ -82,7 +86,7 @@ def of_kind(kind: str, is_negated: bool = False) -> Sql:
     return sql("NOT ({test})", test=test) if is_negated else test
 
 
-def _hits(level: Level, terms: tuple[str, ...], share: float) -> Sql:
+def _hits(level: Level, terms: tuple[str, ...], first_keys: tuple[int, int]) -> Sql:
     any_term = regex("(?i)" + "|".join(map(re.escape, terms)))
     patterns = [regex(f"(?i){re.escape(term)}") for term in terms]
     template = """
@@ -103,8 +107,10 @@ def _hits(level: Level, terms: tuple[str, ...], share: float) -> Sql:
         "first": value(terms[0]),
         "from_near_first": regex(f"(?is).{{0,40}}{re.escape(terms[0])}.*"),
         "first_pattern": patterns[0] if patterns[1:] else "''",
-        "searchable": either(sql(_SEARCHABLE, any_term=any_term, share=f"{share:f}"), clickhouse.SEARCHABLE),
-        "names": either(_NAMES, clickhouse.NAMES) if level is CONVERSATIONS else "",
+        "searchable": either(
+            sql(_SEARCHABLE, any_term=any_term, keys="{:d}, {:d}".format(*first_keys)), clickhouse.SEARCHABLE
+        ),
+        "names": either("", clickhouse.NAMES) if level is CONVERSATIONS else "",
         "any_term": any_term,
         "every_term": joined(" AND ", each_found) if patterns[1:] else "1 = 1",
     }

@@ -19,7 +19,7 @@ from turnscope_reader.transcript.load import Transcript, title_of
 from turnscope_reader.transcript.seeking import FORK_OR_TRIM, TROUBLE, Target, hits
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.live.transcript_loader import TranscriptLoader
-from turnscope_viewer.messages import OpenConversation
+from turnscope_viewer.messages import OpenConversation, Ready
 from turnscope_viewer.screens.base import InnerScreen
 from turnscope_viewer.widgets.detail_pane import DetailPane
 from turnscope_viewer.widgets.find_bar import FindBar
@@ -43,7 +43,7 @@ class TranscriptScreen(InnerScreen):
     ]
 
     def __init__(
-        self, location: Location, terms: tuple[str, ...] = (), key: str | None = None, ready: Transcript | None = None
+        self, location: Location, terms: tuple[str, ...] = (), key: str | None = None, ready: Ready | None = None
     ) -> None:
         """It opens at the entry with that key, else at the first hit from the location's turn on, else at the turn."""
         super().__init__()
@@ -65,11 +65,11 @@ class TranscriptScreen(InnerScreen):
 
     def on_mount(self) -> None:
         self.watch(self.app, "is_following", self._follow, init=False)
-        if self._ready and not (self._view.pattern and self._ready.has_previews):
-            self._loader.adopt(self._ready)
+        if self._ready and not (self._view.pattern and self._ready.transcript.has_previews):
+            self._loader.adopt(self._ready.transcript)
             self.call_after_refresh(self._go_to_start)
-            # The data may have changed while it was being prefetched.
-            self._loader.reload()
+            if self._ready.revision != self.app.connection.revision:
+                self.call_after_refresh(self._loader.reload)
         else:
             middle = Window.at(self._location) or Window(-1 if self._opens_at_end else 1)
             self._loader.open(middle, lambda _: self.call_after_refresh(self._go_to_start))

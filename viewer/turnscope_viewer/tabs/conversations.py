@@ -1,10 +1,7 @@
 """The list of conversations."""
 
-from dataclasses import dataclass
-
 from rich.text import Text
 from textual import on
-from textual.message import Message
 
 from turnscope_reader.formatting import UNKNOWN, short_id
 from turnscope_reader.ids import Location
@@ -13,28 +10,22 @@ from turnscope_reader.queries.listing import ConversationRow, Listing, Order, li
 from turnscope_reader.queries.lookups import Counts
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import label
-from turnscope_reader.transcript.lineage import Window
-from turnscope_reader.transcript.load import Transcript
-from turnscope_reader.transcript.sliding_window import load_around
 from turnscope_schemas.reader import Reader
-from turnscope_viewer.live.fetch import Fetch
+from turnscope_viewer.live.read_ahead import ReadAhead
+from turnscope_viewer.messages import Ready
 from turnscope_viewer.tabs.list_tab import ListTab
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.grid import Column, Grid
 
 _IDLE_SECONDS = 0.12
-# Building a longer transcript would make the next keystroke wait.
-_MOST_STEPS_PREFETCHED = 300
+# Under steady traffic the rows change too often for reading ahead to be of use.
+_QUIET_SECONDS = 3
 
 
 class ConversationsTab(ListTab[ConversationRow]):
     TITLE = "Conversations"
     NOUN = "conversation"
     ID_FIELD = "conversation_id"
-
-    @dataclass
-    class Prefetched(Message):
-        transcript: Transcript
 
     def __init__(self) -> None:
         super().__init__(
@@ -44,10 +35,12 @@ class ConversationsTab(ListTab[ConversationRow]):
                 Column("Turns", _turn_count, 6, is_number=True, hide_below=90, field="turn_count"),
             ]
         )
-        self._fetch_transcript = Fetch(self, self._hand_over, fail=lambda _: None)
+        self._read_ahead = ReadAhead(self, self.grid)
+        self._is_reload = False
 
     def on_mount(self) -> None:
-        self._idle = self.set_interval(_IDLE_SECONDS, self._prefetch, pause=True)
+        self._idle = self.set_interval(_IDLE_SECONDS, self._load_ahead, pause=True)
+        self._quiet = self.set_interval(_QUIET_SECONDS, self._load_ahead, pause=True)
 
     def load(self, reader: Reader, filter: Filter, order: Order) -> Listing[ConversationRow]:
         return list_conversations(reader, filter, order)
@@ -58,19 +51,28 @@ class ConversationsTab(ListTab[ConversationRow]):
     def total(self, counts: Counts) -> int:
         return counts.conversations
 
+    def ready(self, row: ConversationRow) -> Ready | None:
+        return self._read_ahead.get(row)
+
+    def apply(self, filter: Filter) -> None:
+        self._is_reload = False
+        super().apply(filter)
+
     @on(Grid.Moved)
-    @on(Tab.Loaded)
-    def _restart_idle_timer(self) -> None:
+    def _moved(self) -> None:
         self._idle.reset()
 
-    def _prefetch(self) -> None:
-        """Load the conversation on which the cursor rests, so that it opens at once."""
-        self._idle.pause()
-        if (row := self.grid.current) and row.step_count <= _MOST_STEPS_PREFETCHED and self.screen.is_active:
-            self._fetch_transcript.start(lambda reader: load_around(reader, row.conversation_id, Window(1)))
+    @on(Tab.Loaded)
+    def _loaded(self) -> None:
+        if not self.is_partial:
+            (self._quiet if self._is_reload else self._idle).reset()
+            self._is_reload = True
 
-    def _hand_over(self, transcript: Transcript) -> None:
-        self.post_message(self.Prefetched(transcript))
+    def _load_ahead(self) -> None:
+        self._idle.pause()
+        self._quiet.pause()
+        if self.screen.is_active:
+            self._read_ahead.load(self.app.reader, self.app.connection.revision)
 
 
 def _turn_count(row: ConversationRow) -> str:

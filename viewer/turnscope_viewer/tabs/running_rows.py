@@ -1,6 +1,6 @@
 """Makes a list's times tick for the rows on screen whose turns are still running."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
 
@@ -9,8 +9,7 @@ from textual.widget import Widget
 
 from turnscope_reader import formatting
 from turnscope_reader.queries.listing import ConversationRow, TurnRow
-from turnscope_reader.queries.running import RunningStep, running_steps
-from turnscope_viewer.live.fetch import Fetch
+from turnscope_reader.queries.running import RunningStep
 from turnscope_viewer.widgets.grid import Cell, Column
 
 Row = TypeVar("Row", bound=ConversationRow | TurnRow)
@@ -21,17 +20,11 @@ class RunningRows(Generic[Row]):
         self._owner, self._changed = owner, changed
         self._steps: list[RunningStep] = []
         self._is_ticking = False
-        self._fetch = Fetch(owner, self._show)
 
-    def load(self, rows: Collection[Row]) -> None:
-        if ids := {row.conversation_id for row in rows if row.status == "incomplete"}:
-            self._fetch.start(lambda reader: running_steps(reader, ids))
-        else:
-            self._fetch.cancel()
-            self._steps = []
-
-    def reload(self) -> None:
-        self._fetch.again()
+    def show(self, steps: list[RunningStep]) -> None:
+        self._steps = steps
+        if steps and not self._is_ticking:
+            self._tick()
 
     def added_to(self, columns: Sequence[Column[Row]]) -> Sequence[Column[Row]]:
         cells = {"last_at": self._when, "duration_ms": self._time}
@@ -52,11 +45,6 @@ class RunningRows(Generic[Row]):
 
     def _time(self, step: RunningStep, row: Row) -> Cell:
         return Text(step.elapsed, "warning") if isinstance(row, TurnRow) and not step.is_silent else None
-
-    def _show(self, steps: list[RunningStep]) -> None:
-        self._steps = steps
-        if not self._is_ticking:
-            self._tick()
 
     def _tick(self) -> None:
         self._changed()

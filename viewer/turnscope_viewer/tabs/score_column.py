@@ -1,6 +1,6 @@
-"""The scores of a list's rows. They are read only for the rows on screen, and have a column once there are any."""
+"""The scores of a list's rows. They have a column once there are any."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
 
@@ -10,7 +10,7 @@ from textual.widget import Widget
 from turnscope_reader.queries.filters import SCORE, Filter
 from turnscope_reader.queries.listing import ConversationRow, TurnRow
 from turnscope_reader.queries.score_filters import chosen_name
-from turnscope_reader.queries.scores import Result, failed_checks, of_turn, score_results
+from turnscope_reader.queries.scores import Result, failed_checks, of_turn
 from turnscope_reader.terminal import glyphs, scores
 from turnscope_viewer.live.fetch import Fetch
 from turnscope_viewer.widgets.grid import Column
@@ -22,19 +22,15 @@ _ROOM_FOR_BOTH = 100
 
 
 class ScoreColumn(Generic[Row]):
-    def __init__(self, owner: Widget, changed: Callable[[], object]) -> None:
-        self._owner, self._changed = owner, changed
+    def __init__(self, owner: Widget) -> None:
+        self._owner = owner
         self._results: dict[str, list[Result]] = {}
-        self._filter = Filter()
+        self.filter = Filter()
         self._is_shown = False
-        self._fetch = Fetch(owner, self._show)
 
-    def load(self, conversation_ids: Collection[str], filter: Filter) -> None:
-        self._filter = filter
-        self._fetch.start(lambda reader: score_results(reader, conversation_ids))
-
-    def reload(self) -> None:
-        self._fetch.again()
+    def show(self, results: dict[str, list[Result]]) -> None:
+        self._results = results
+        self._is_shown |= bool(results)
 
     def with_failed_checks(self, id_column: str, use: Callable[[set[str]], object]) -> None:
         """A list that shows no scores asks for nothing, and so answers at once."""
@@ -53,13 +49,8 @@ class ScoreColumn(Generic[Row]):
         return glyphs.status(row.status, row.error_count, scores.has_failed(self._of(row)))
 
     def _cell(self, row: Row) -> Text:
-        return scores.brief(self._of(row), chosen_name(self._filter))
+        return scores.brief(self._of(row), chosen_name(self.filter))
 
     def _of(self, row: Row) -> list[Result]:
         results = self._results.get(row.conversation_id, [])
         return of_turn(results, row.turn_id) if isinstance(row, TurnRow) else results
-
-    def _show(self, results: dict[str, list[Result]]) -> None:
-        if results != self._results:
-            self._results, self._is_shown = results, True
-            self._changed()

@@ -13,6 +13,7 @@ from turnscope_reader.queries.lookups import Counts
 from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.reader import Reader
 from turnscope_viewer.messages import CompareTurn, ExportCases
+from turnscope_viewer.tabs.list_columns import place_of
 from turnscope_viewer.tabs.list_tab import ListTab
 from turnscope_viewer.widgets.grid import Column
 
@@ -39,7 +40,7 @@ class TurnsTab(ListTab[TurnRow]):
         return list_turns(reader, filter, order)
 
     def location(self, row: TurnRow) -> Location:
-        return Location(row.conversation_id, row.turn_id, row.trace_id)
+        return place_of(row)
 
     def total(self, counts: Counts) -> int:
         return counts.turns

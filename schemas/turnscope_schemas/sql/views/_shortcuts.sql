@@ -43,24 +43,25 @@ FROM derived.turn_steps WHERE kind IN ('llm', 'tool');
 
 -- The texts that match a pattern, and where they stand: the twin of the reader's `clickhouse.SEARCHABLE`, but for marks.
 -- Through the views, a message would be read again for each turn or call that holds it.
--- With a `share` under 1, only that share of the messages and traces is read, the last to have been stored.
-CREATE OR REPLACE MACRO _matching_texts(pattern, share) AS TABLE
+-- It reads the messages and traces from the given keys on. A conversation's name has no turn.
+CREATE OR REPLACE MACRO _matching_texts(pattern, first_body, first_trace) AS TABLE
 WITH
-    first_body AS (SELECT (max(body_key) - (max(body_key) - min(body_key)) * share)::BIGINT FROM derived.bodies),
-    first_trace AS (SELECT (max(trace_key) - (max(trace_key) - min(trace_key)) * share)::BIGINT FROM facts.traces),
     bodies AS MATERIALIZED (
-        SELECT body_key, role, words FROM (
-            SELECT *, concat_ws(' ', meta.whole(text), meta.whole(reasoning), meta.whole(tool_requests)) AS words
-            FROM derived.bodies WHERE body_key >= (FROM first_body) AND role <> 'tool_definitions'
+        SELECT body_key, role, concat_ws(' ', text, reasoning, requests) AS words
+        FROM (
+            SELECT
+                body_key, role, meta.whole(text) AS text, meta.whole(reasoning) AS reasoning,
+                meta.whole(tool_requests) AS requests
+            FROM derived.bodies WHERE body_key >= first_body AND role <> 'tool_definitions'
         )
-        WHERE regexp_matches(words, pattern)
+        WHERE regexp_matches(text, pattern) OR regexp_matches(reasoning, pattern) OR regexp_matches(requests, pattern)
     ),
-    segments AS NOT MATERIALIZED (FROM derived.segments WHERE NOT superseded AND trace_key >= (FROM first_trace)),
-    steps AS NOT MATERIALIZED (FROM derived.steps WHERE trace_key >= (FROM first_trace))
+    segments AS NOT MATERIALIZED (FROM derived.live_segments WHERE trace_key >= first_trace),
+    steps AS NOT MATERIALIZED (FROM derived.steps WHERE trace_key >= first_trace)
 SELECT conversation_id, turn_id, tier, messages_before + position AS position, words
 FROM (
     SELECT segment_key, if(role = 'system', 3, 1) AS tier, position, words
-    FROM derived.messages JOIN bodies USING (body_key)
+    FROM derived.messages JOIN bodies USING (body_key) WHERE trace_key >= first_trace
     UNION ALL
     SELECT segment_key, 3, message_position, words
     FROM steps JOIN (FROM bodies WHERE role = 'system') ON body_key = instructions_key
@@ -78,4 +79,21 @@ SELECT conversation_id, turn_id, 2, 0, concat_ws(
 ) AS words
 FROM segments WHERE coalesce(user_id, environment, app_version) IS NOT NULL
 GROUP BY conversation_id, turn_id, turn_digest
+HAVING regexp_matches(words, pattern)
+UNION ALL
+SELECT conversation_id, NULL, 2, 0, arg_max(conversation_name, turn_order) AS words
+FROM segments WHERE conversation_name IS NOT NULL
+GROUP BY conversation_id
 HAVING regexp_matches(words, pattern);
+
+-- Where about the last so many messages to be stored begin, and the same share of the traces.
+CREATE OR REPLACE MACRO _newest_keys(messages) AS TABLE
+SELECT last_body - messages AS first_body, (last_trace - traces * messages / bodies)::BIGINT AS first_trace, bodies
+FROM
+    (SELECT max(body_key) AS last_body, count(*) AS bodies FROM derived.bodies),
+    (SELECT max(trace_key) AS last_trace, count(*) AS traces FROM facts.traces);
+
+-- Differs once a conversation's rows in `conversations` or `turns` do.
+CREATE OR REPLACE MACRO _conversation_checksums() AS TABLE
+SELECT conversation_id, bit_xor(hash(segment_key, conversation_id, forked_from, leads, steps_before)) AS checksum
+FROM derived.segments WHERE NOT superseded GROUP BY conversation_id;
