@@ -8,6 +8,7 @@ from benchmarks import (
     ingest,
     large_content,
     pages,
+    reading,
     replay,
     report,
     rivals,
@@ -20,6 +21,7 @@ USUAL = [
     "ingest",
     "small",
     "scale",
+    "reading",
     "exporter",
     "large",
     "growth",
@@ -50,6 +52,8 @@ if "rivals" in parts:
     rivals.measure()
 if "scale" in parts:
     scale.measure(arguments.spans, arguments.runs)
+if "reading" in parts:
+    reading.measure()
 if "exporter" in parts:
     times = exporter.cost_ratio()
     report.figure("Exporter's cost per span, against the bare SDK", f"{times:.2f} ×", "1.5 ×", times <= 1.5)

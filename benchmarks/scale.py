@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks import ingest, report
-from benchmarks.processes import cpu_seconds, own_peak_megabytes, sampling_megabytes
+from benchmarks import ingest, reading, report
+from benchmarks.processes import own_peak_megabytes, sampling_megabytes
 from benchmarks.server import Server, serving, turnscope
 from benchmarks.traffic import reference, send_all
 from benchmarks.viewing import terminal
@@ -16,7 +16,6 @@ from turnscope_collector.access.ownership import Ownership
 
 _SAMPLE_SPANS = 30_000
 _YEAR_NS = 365 * 24 * 3600 * 10**9
-_IDLE_SECONDS = 10
 
 
 def measure(spans: int, runs: int) -> None:
@@ -59,39 +58,8 @@ def measure_reading(database: Path) -> None:
     with serving(database) as server:
         count = ("sql", "SELECT count(*) FROM turns", "--db", str(database))
         report.duration("`turnscope sql` on a running receiver", median(turnscope(*count)[0] for _ in range(5)), 0.5)
-        _measure_viewer(server)
-
-
-def _measure_viewer(server: Server) -> None:
-    newest = server.reader.sql("SELECT first_user_text FROM conversations ORDER BY ended_at DESC LIMIT 1")
-    title = newest[0][0].as_py()[:20]
-    conversations = server.totals()["conversations"]
-    first_lists = []
-    for _ in range(3):
-        with terminal("view", "--db", str(server.database)) as screen:
-            first_lists.append(screen.seconds_until(title))
-    report.duration("Viewer: from the command to the first list", median(first_lists), 1.5)
-    with terminal("view", "--db", str(server.database)) as screen:
-        screen.seconds_until(title)
-        screen.rest(2)
-        before = cpu_seconds(screen.pid) + cpu_seconds(server.owner.pid)
-        screen.rest(_IDLE_SECONDS)
-        idle = (cpu_seconds(screen.pid) + cpu_seconds(server.owner.pid) - before) / _IDLE_SECONDS
-        openings, hasty_openings, searches = [], [], []
-        for _ in range(7):
-            screen.rest(0.6, "j")
-            openings.append(screen.seconds_until("instructions", "\r"))
-            screen.rest(0.6, "\x1b")
-            hasty_openings.append(screen.seconds_until("instructions", "j\r"))
-            screen.rest(0.6, "\x1b")
-        for word in Workload().words[5000:5003]:
-            screen.rest(1.5, "/")
-            searches.append(screen.seconds_until(f" of {conversations:,} conversations", f"{word}\r"))
-            screen.rest(1.5, "\x1b")
-    report.duration("Viewer: open the conversation on which the cursor rests", median(openings), 0.1)
-    report.duration("Viewer: move and open at once", median(hasty_openings), 0.1)
-    report.duration("Viewer: search all text", median(searches), 1)
-    report.figure("Idle receiver and viewer", f"{idle:.1%} of a core", "1%", idle < 0.01)
+        reading.measure_filter(server)
+        reading.measure_viewer(server)
 
 
 def measure_writing(database: Path, now_ns: int, runs: int) -> None:

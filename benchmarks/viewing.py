@@ -8,7 +8,7 @@ import struct
 import subprocess
 import termios
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from benchmarks.server import TURNSCOPE
@@ -23,13 +23,18 @@ class Terminal:
 
     def seconds_until(self, text: str, keys: str = "") -> float:
         """Press the keys, and wait for the text to be drawn."""
-        started, drawn = time.perf_counter(), b""
+        return self.seconds_until_each([text], keys)[0]
+
+    def seconds_until_each(self, texts: Sequence[str], keys: str = "") -> list[float]:
+        """It waits for the last. One before it that was never drawn counts as drawn with that."""
+        started, drawn, times = time.perf_counter(), b"", dict[str, float]()
         os.write(self._descriptor, keys.encode())
-        while text.encode() not in drawn:
+        while texts[-1] not in times:
             if not (more := self._read(_PATIENCE_SECONDS)):
-                raise TimeoutError(f"the viewer never showed {text!r}")
-            drawn = drawn[-len(text) * 4 :] + more
-        return time.perf_counter() - started
+                raise TimeoutError(f"the viewer never showed {texts[-1]!r}")
+            drawn = drawn[-max(map(len, texts)) * 4 :] + more
+            times = {text: time.perf_counter() - started for text in texts if text.encode() in drawn} | times
+        return [times.get(text, times[texts[-1]]) for text in texts]
 
     def rest(self, seconds: float, keys: str = "") -> None:
         os.write(self._descriptor, keys.encode())

@@ -16,7 +16,7 @@ def ids_in(reader):
 
 def test_conversations_read_ahead_together_are_as_if_opened_alone(samples, monkeypatch):
     ahead = {each.conversation.conversation_id: each for each in load_short(samples, ids_in(samples))}
-    having = ["conversations WHERE forked_from IS NOT NULL", "findings", "scores WHERE conversation_id IS NOT NULL"]
+    having = ["conversations WHERE forked_from IS NOT NULL", "tool_calls"]
     chosen = [samples.sql(f"SELECT min(conversation_id) FROM {each}")[0][0].as_py() for each in having]
     alone = [load_around(samples, each, Window(1)) for each in chosen]
     assert [ahead[each] for each in chosen] == alone

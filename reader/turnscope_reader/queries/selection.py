@@ -9,7 +9,7 @@ from turnscope_reader.queries.attributes import attribute, or_in_a_list
 from turnscope_reader.queries.filters import ATTRIBUTE, Comparison, Condition, Filter
 from turnscope_reader.queries.marked import marked, tagged
 from turnscope_reader.queries.score_filters import is_about_scores, meeting
-from turnscope_reader.queries.sql import Sql, either, joined, regex, sql, value, wildcards
+from turnscope_reader.queries.sql import Sql, among_ids, either, joined, regex, sql, value, wildcards
 from turnscope_reader.queries.trimming import trimmed_calls
 
 TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
@@ -56,8 +56,7 @@ def selected(level: Level, filter: Filter) -> Sql:
     """What follows FROM: the rows that pass, each with a `snippet` and the `hit_turn_id` where it was found."""
     where = joined(" AND ", [_is_listed(filter), *(_condition(level, condition) for condition in filter.conditions)])
     if filter.conversation_ids is not None:
-        among = Sql("conversation_id IN (SELECT unnest(?::VARCHAR[]))", (list(filter.conversation_ids),))
-        where = joined(" AND ", [where, among])
+        where = joined(" AND ", [where, among_ids("conversation_id", filter.conversation_ids)])
     if not filter.terms:
         template = "{view} CROSS JOIN (SELECT {nothing} AS snippet, {nothing} AS hit_turn_id) hits WHERE {where}"
         pieces: dict[str, Sql | str] = {"view": level.view, "nothing": "CAST(NULL AS VARCHAR)", "where": where}

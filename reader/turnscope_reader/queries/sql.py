@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from string import Formatter
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -59,6 +59,12 @@ def value(param: object) -> Sql:
 
 def values(params: Iterable[object]) -> Sql:
     return joined(", ", map(value, params))
+
+
+def among_ids(column: str, ids: Collection[str]) -> Sql:
+    """DuckDB tests a long list of values only after a view has summed up its rows, but a subquery before."""
+    listed = sql("{column} IN ({ids})", column=column, ids=values(ids or [""]))
+    return either(Sql(f"{column} IN (SELECT unnest(?::VARCHAR[]))", (list(ids),)), listed) if len(ids) > 1 else listed
 
 
 def regex(pattern: str) -> Sql:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from turnscope_reader.batches import in_batches
 from turnscope_reader.ids import Location
-from turnscope_reader.queries.sql import sql, values
+from turnscope_reader.queries.sql import among_ids, sql
 from turnscope_schemas.errors import NotFoundError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import Conversation, Turn
@@ -110,8 +110,8 @@ def key_among(keys: Collection[TurnKey], row: Mapping[str, Any]) -> TurnKey | No
 def rows_where(
     reader: Reader, view: str, column: str, ids: Collection[str], columns: str = "*", order: str = "1"
 ) -> pa.Table:
-    query = f"SELECT {columns} FROM {view} WHERE {column} IN ({{ids}}) ORDER BY {order}"
-    return sql(query, ids=values(ids)).run(reader)
+    query = f"SELECT {columns} FROM {view} WHERE {{among}} ORDER BY {order}"
+    return sql(query, among=among_ids(column, ids)).run(reader)
 
 
 def load_lineages(reader: Reader, conversation_ids: Iterable[str], *, are_whole: bool = True) -> Iterator[Lineage]:

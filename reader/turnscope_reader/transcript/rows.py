@@ -11,7 +11,7 @@ from pydantic_core import from_json, to_json
 
 from turnscope_reader.batches import in_batches
 from turnscope_reader.queries.inventory import UNKNOWN, Inventory
-from turnscope_reader.queries.sql import Sql, sql, values
+from turnscope_reader.queries.sql import Sql, among_ids, joined
 from turnscope_reader.transcript.lineage import Lineage, TurnKey, Window, key_among, load_lineages
 from turnscope_reader.transcript.previews import Row, select_rows
 from turnscope_reader.transcript.values import structure
@@ -74,10 +74,10 @@ def span_key(row: Turn | Message | Step) -> SpanKey:
 
 def in_turns(keys: Collection[TurnKey]) -> Sql:
     """A condition for any view of turns or steps. It may let other rows through, which `key_among` tells apart."""
-    condition = sql("conversation_id IN ({ids})", ids=values({key.conversation_id for key in keys}))
+    condition = among_ids("conversation_id", {key.conversation_id for key in keys})
     if len(keys) > _MOST_NAMED_TURNS:
         return condition
-    return sql("{condition} AND turn_id IN ({ids})", condition=condition, ids=values({key.turn_id for key in keys}))
+    return joined(" AND ", [condition, among_ids("turn_id", {key.turn_id for key in keys})])
 
 
 def load_rows(reader: Reader, conversation_id: str, window: Window | None = None) -> ConversationRows:

@@ -1,11 +1,14 @@
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 import turnscope
 from tests.support.otlp import spans_request, turn
+from turnscope_collector.access.by_path import PathReader
+from turnscope_collector.access.ownership import Ownership
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.store.database import Database
 from turnscope_collector.store.store import Store
@@ -36,3 +39,15 @@ def test_what_a_reader_spills_is_in_a_private_folder(tmp_path):
         assert any(folder.iterdir())
         assert stat.S_IMODE(folder.stat().st_mode) == 0o700
     assert not folder.exists()
+
+
+def test_a_burst_of_queries_shares_one_opening_and_then_lets_go(tmp_path):
+    path = tmp_path / "a.duckdb"
+    Store(path).close()
+    reader, other = PathReader(path), Ownership(path)
+    with reader.kept_open():
+        with ThreadPoolExecutor(3) as pool:
+            assert [len(each) for each in pool.map(reader.sql, ["FROM turns"] * 6)] == [0] * 6
+        assert not other.try_acquire()
+    assert other.try_acquire()
+    other.release()

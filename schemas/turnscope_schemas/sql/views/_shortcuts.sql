@@ -74,17 +74,18 @@ FROM (
 )
 JOIN segments USING (segment_key)
 UNION ALL
-SELECT conversation_id, turn_id, 2, 0, concat_ws(
-    ' ', arg_min(user_id, steps_before), arg_min(environment, steps_before), arg_min(app_version, steps_before)
-) AS words
-FROM segments WHERE coalesce(user_id, environment, app_version) IS NOT NULL
-GROUP BY conversation_id, turn_id, turn_digest
-HAVING regexp_matches(words, pattern)
-UNION ALL
-SELECT conversation_id, NULL, 2, 0, arg_max(conversation_name, turn_order) AS words
-FROM segments WHERE conversation_name IS NOT NULL
-GROUP BY conversation_id
-HAVING regexp_matches(words, pattern);
+FROM (
+    SELECT conversation_id, turn_id, 2, 0, concat_ws(
+        ' ', arg_min(user_id, steps_before), arg_min(environment, steps_before), arg_min(app_version, steps_before)
+    ) AS words
+    FROM segments WHERE coalesce(user_id, environment, app_version) IS NOT NULL
+    GROUP BY conversation_id, turn_id, turn_digest
+    UNION ALL
+    SELECT conversation_id, NULL, 2, 0, arg_max(conversation_name, turn_order)
+    FROM segments WHERE conversation_name IS NOT NULL
+    GROUP BY conversation_id
+)
+WHERE regexp_matches(words, pattern);
 
 -- Where about the last so many messages to be stored begin, and the same share of the traces.
 CREATE OR REPLACE MACRO _newest_keys(messages) AS TABLE
