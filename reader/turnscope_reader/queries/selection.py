@@ -42,11 +42,12 @@ CONVERSATIONS = Level("conversations", "conversation_id", "active_ms")
 TURNS = Level("turns", "conversation_id, turn_id", "duration_ms")
 
 # A snippet comes from the lowest tier that has a hit.
-_SEARCHABLE = """
-    FROM _matching_texts({any_term}, {keys})
+_MATCHING = "FROM _matching_texts({any_term}, {keys}) {marks}"
+_MATCHING_MARKS = """
     UNION ALL
-    SELECT conversation_id, turn_id, 2, 0, concat_ws(' ', comment, array_to_string(tags, ' '), expected_output)
-    FROM scores WHERE source = 'mark'"""
+    SELECT
+        conversation_id, turn_id, 2, 0, concat_ws(' ', comment, array_to_string(tags, ' '), expected_output) AS words
+    FROM scores WHERE source = 'mark' AND regexp_matches(words, {any_term})"""
 # Providers answer with a dated name, such as gpt-5-2025-08-07.
 _RELEASE = r"([-@]\d{4}[-\d]*)?"
 _FOLDERS = r"(.*[/\\])?"
@@ -68,7 +69,7 @@ def selected(level: Level, filter: Filter) -> Sql:
             FROM {view} WHERE conversation_id IN (SELECT unnest(list(DISTINCT conversation_id)) FROM hits) AND {where}
         ) JOIN hits USING ({key})
     ) chosen"""
-    hits = _hits(level, filter.terms, filter.searched_from or (0, 0))
+    hits = _hits(level, filter.terms, filter.searched_from)
     pieces = {"view": level.view, "hits": hits, "key": level.key, "where": where}
     return either(sql(template, **pieces), sql(clickhouse.WITH_HITS, **pieces))
 
@@ -85,7 +86,7 @@ def of_kind(kind: str, is_negated: bool = False) -> Sql:
     return sql("NOT ({test})", test=test) if is_negated else test
 
 
-def _hits(level: Level, terms: tuple[str, ...], first_keys: tuple[int, int]) -> Sql:
+def _hits(level: Level, terms: tuple[str, ...], first_keys: tuple[int, int] | None) -> Sql:
     any_term = regex("(?i)" + "|".join(map(re.escape, terms)))
     patterns = [regex(f"(?i){re.escape(term)}") for term in terms]
     template = """
@@ -96,19 +97,18 @@ def _hits(level: Level, terms: tuple[str, ...], first_keys: tuple[int, int]) -> 
         FROM (
             SELECT *, (NOT regexp_matches(words, {first_pattern}), tier, turn_id, position, length(words)) AS place
             FROM ({searchable} {names}) searchable
-            WHERE regexp_matches(words, {any_term})
         ) found
         GROUP BY {key}
         HAVING {every_term}"""
+    marks = "" if first_keys else sql(_MATCHING_MARKS, any_term=any_term)
+    matching = sql(_MATCHING, any_term=any_term, keys="{:d}, {:d}".format(*first_keys or (0, 0)), marks=marks)
     each_found = [sql("max(regexp_matches(words, {term}))", term=term) for term in patterns]
     pieces: dict[str, Sql | str] = {
         "key": level.key,
         "first": value(terms[0]),
         "from_near_first": regex(f"(?is).{{0,40}}{re.escape(terms[0])}.*"),
         "first_pattern": patterns[0] if patterns[1:] else "''",
-        "searchable": either(
-            sql(_SEARCHABLE, any_term=any_term, keys="{:d}, {:d}".format(*first_keys)), clickhouse.SEARCHABLE
-        ),
+        "searchable": either(matching, clickhouse.SEARCHABLE),
         "names": either("", clickhouse.NAMES) if level is CONVERSATIONS else "",
         "any_term": any_term,
         "every_term": joined(" AND ", each_found) if patterns[1:] else "1 = 1",

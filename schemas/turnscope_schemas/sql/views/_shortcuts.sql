@@ -69,8 +69,14 @@ FROM (
     SELECT segment_key, if(kind IN ('llm', 'tool'), 1, 2), message_position, concat_ws(
         ' ', if(kind = 'agent', agent_name, tool_name), meta.whole(arguments), meta.whole(query), meta.whole(documents),
         meta.whole(error)
-    ) AS words
-    FROM steps WHERE regexp_matches(words, pattern)
+    )
+    FROM steps
+    WHERE CASE kind
+        WHEN 'tool' THEN regexp_matches(tool_name, pattern) OR regexp_matches(meta.whole(arguments), pattern)
+        WHEN 'agent' THEN regexp_matches(agent_name, pattern)
+        WHEN 'llm' THEN false
+        ELSE regexp_matches(concat_ws(' ', meta.whole(query), meta.whole(documents)), pattern)
+    END OR regexp_matches(meta.whole(error), pattern)
 )
 JOIN segments USING (segment_key)
 UNION ALL
@@ -92,7 +98,7 @@ CREATE OR REPLACE MACRO _newest_keys(messages) AS TABLE
 SELECT last_body - messages AS first_body, (last_trace - traces * messages / bodies)::BIGINT AS first_trace, bodies
 FROM
     (SELECT max(body_key) AS last_body, count(*) AS bodies FROM derived.bodies),
-    (SELECT max(trace_key) AS last_trace, count(*) AS traces FROM facts.traces);
+    (SELECT max(trace_key) AS last_trace, max(trace_key) - min(trace_key) AS traces FROM derived.segments);
 
 -- Differs once a conversation's rows in `conversations` or `turns` do.
 CREATE OR REPLACE MACRO _conversation_checksums() AS TABLE

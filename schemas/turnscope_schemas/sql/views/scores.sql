@@ -54,7 +54,9 @@ FROM (
     -- Apart, so that a query for marks skips the search above. A mark names its turn by id, or else by its span.
     SELECT marks.*, conversation_id, turn_id, coalesce(trace_id, target_trace_id)
     FROM (FROM derived.scores WHERE NOT is_settled AND source = 'mark') marks
-    LEFT JOIN (SELECT turn_id AS stated_turn_id, min(turn_digest) AS named_turn FROM leaders GROUP BY ALL)
-        USING (stated_turn_id)
+    LEFT JOIN (
+        SELECT turn_id AS stated_turn_id, min(turn_digest) AS named_turn FROM leaders
+        WHERE turn_id IN (SELECT stated_turn_id FROM derived.scores WHERE source = 'mark') GROUP BY ALL
+    ) USING (stated_turn_id)
     LEFT JOIN leaders ON leaders.turn_digest = coalesce(named_turn, marks.turn_digest)
 )
