@@ -1,15 +1,16 @@
 """Corrects what a span seemed to be, or where it seemed to lie, from the rest of its trace."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from itertools import accumulate
 
 from msgspec.structs import replace
 
+from turnscope_collector.assembly.copies.merging import merged
 from turnscope_collector.assembly.forest import in_time
 from turnscope_collector.normalised.message import TOOL_CALL
-from turnscope_collector.normalised.step import Kind, Step, bare_tool_name
+from turnscope_collector.normalised.step import NO_USAGE, Kind, Step, bare_tool_name
 
 Steps = Mapping[str, Step]
 
@@ -19,7 +20,15 @@ _MOST_INSTRUMENTORS = 8
 
 
 def corrected(steps: Steps) -> Steps:
-    for rule in (_requested_tools, _notes_about_tools, _calls_round_agents, _echoes, _late_calls, _summed_calls):
+    for rule in (
+        _requested_tools,
+        _notes_about_tools,
+        _calls_round_agents,
+        _streamed_replies,
+        _echoes,
+        _late_calls,
+        _summed_calls,
+    ):
         if changed := rule(steps):
             steps = {**steps, **{step.span_id: step for step in changed}}
     return steps
@@ -77,6 +86,22 @@ def _notes_about_tools(steps: Steps) -> list[Step]:
         for step in vague
         if (step.is_generic and step.tool_name in certain) or (not step.tool_name and step.span_id in holders)
     ]
+
+
+def _streamed_replies(steps: Steps) -> list[Step]:
+    """A span may end when its stream begins. The reply then comes with the same request, in a span of no length."""
+    calls = [step for step in steps.values() if step.kind is Kind.LLM and step.inputs and not step.error]
+    if all(call.outputs for call in calls):
+        return []
+    waiting: dict[tuple[str, int], deque[Step]] = defaultdict(deque)
+    changed = []
+    for call in sorted(calls, key=in_time):
+        requests = waiting[call.instrumentor, sum(message.digest for message in call.inputs or ())]
+        if not call.outputs and call.usage == NO_USAGE:
+            requests.append(call)
+        elif requests and call.start_ns == call.end_ns:
+            changed += [replace(merged(requests.popleft(), call), end_ns=call.end_ns), replace(call, kind=Kind.OTHER)]
+    return changed
 
 
 def _echoes(steps: Steps) -> list[Step]:

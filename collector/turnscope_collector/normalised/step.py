@@ -12,12 +12,12 @@ from turnscope_collector.normalised.message import Message
 
 BACKGROUND = "background"
 _TOOL_AFFIX = re.compile(
-    r"^((execute|call|run|running)[ _.])?(tools?|function)([ _.]call)?[ .:/]+|\.tool$", re.IGNORECASE
+    r"^((execute|call|run|running)[ _.])?(tools?|function)([ _.]call)?[ .:/]+|^calling \S+\.|\.tool$", re.IGNORECASE
 )
 
 
 def bare_tool_name(span_name: str) -> str:
-    """`tool.search`, `Function: search` and `search.tool` all name the tool `search`."""
+    """`tool.search`, `Function: search`, `Calling app.search` and `search.tool` all name the tool `search`."""
     return _TOOL_AFFIX.sub("", span_name)
 
 

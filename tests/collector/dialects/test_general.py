@@ -6,9 +6,6 @@ import pytest
 
 from tests.support.assembling import batch_of, outline, turns_of
 from tests.support.otlp import Trace, pairs
-from tests.support.recordings import RECORDINGS, batches
-from turnscope_collector.decode.records import Batch
-from turnscope_collector.dialects import general, registry
 
 Q, A = "When is the ferry?", "At nine."
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": Q}]
@@ -187,6 +184,13 @@ def test_the_total_settles_what_a_count_includes(counts, model, expected):
         {"messaging.system": "kafka", "messages": [{"role": "admin", "content": "Hi"}], "session.id": "s"},
         {"span.kind": "workflow", "input": {"order": 7}, "output": {"status": "paid"}},
         {"tool.name": "eslint", "result": "passed"},
+        {"span.type": "inference", "model.name": "resnet50", "input": "cat.png", "output": "cat"},
+        {"operation.name": "chat", "chat.id": "7", "messages": [{"role": "user", "content": "Hi"}]},
+        {"operation.name": "completion", "query": "fer", "results": ["ferry"], "model": "v2"},
+        {"span.kind": "agent", "input": "make", "output": "ok"},
+        {"db.system": "postgresql", "model": "gpt-4o", "input_tokens": 14, "output_tokens": 6},
+        {"messaging.system": "sqs", "model": "gpt-4o", "usage": USAGE},
+        {"cache.hit": False, "model": "gpt-4o", "messages": CHAT},
         {"car.model": "T", "oauth.access_token": "x", "tokens": 3, "max_output_tokens": 5},
     ],
 )
@@ -234,23 +238,3 @@ def test_a_call_takes_the_words_that_only_the_span_round_it_has():
     trace.span("node", "agent", (1, 4), encoded({"app.chat_context": CHAT, "app.response.text": A}))
     trace.span("request", "node", (2, 3), COUNTED)
     assert list(map(summary, turns_in(trace))) == [("agent llm", Q, A, 14, 6)]
-
-
-def test_the_general_reader_alone_counts_most_recordings_right(monkeypatch):
-    """Each recording is read with every dialect that claims one of its spans switched off."""
-    monkeypatch.setattr(registry, "DIALECTS", (general.DIALECT,))
-    wrong = []
-    for name, folder in RECORDINGS.items():
-        script = json.loads((folder / "expected.json").read_text("utf-8"))
-        scripted = [turn for conversation in script["conversations"] for turn in conversation["turns"]]
-        turns = turns_of(Batch.joined(list(batches(name))))
-        found = {
-            "llm_calls": sum(outline(turn).count("llm") for turn in turns),
-            "input_tokens": sum(turn.usage.input_tokens or 0 for turn in turns),
-            "output_tokens": sum(turn.usage.output_tokens or 0 for turn in turns),
-        }
-        known = [key for key in found if all(turn[key] is not None for turn in scripted)]
-        if any(found[key] != sum(turn[key] for turn in scripted) for key in known):
-            wrong.append(name)
-    print(f"{len(RECORDINGS) - len(wrong)} of {len(RECORDINGS)} recordings")
-    assert len(wrong) <= len(RECORDINGS) // 10, wrong

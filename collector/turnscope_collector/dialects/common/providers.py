@@ -76,7 +76,7 @@ def is_block(raw: Raw) -> bool:
     """Whether this is a part of a message's content, in any API here."""
     if kind := _type(raw):
         return kind in _BY_TYPE
-    return raw.keys() == {"text"} or not raw.keys().isdisjoint(_BY_ONLY_KEY)
+    return raw.keys() == {"text"} or any(type(raw.get(key)) is dict for key in _BY_ONLY_KEY)
 
 
 def is_tool_call(raw: Raw) -> bool:
