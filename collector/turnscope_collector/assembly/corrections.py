@@ -20,15 +20,15 @@ _MOST_INSTRUMENTORS = 8
 
 
 def corrected(steps: Steps) -> Steps:
-    for rule in (
-        _requested_tools,
-        _notes_about_tools,
-        _calls_round_agents,
-        _streamed_replies,
-        _echoes,
-        _late_calls,
-        _summed_calls,
-    ):
+    calls = _calls(steps)
+    rules = [_requested_tools, _notes_about_tools]
+    # Most traces need none of the other rules, and must stay cheap.
+    parents = {step.parent_span_id for step in steps.values()}
+    if any(call.span_id in parents for call in calls):
+        rules += [_calls_round_agents, _late_calls]
+    if any(call.is_guessed or not call.outputs or call.instrumentor != calls[0].instrumentor for call in calls):
+        rules += [_streamed_replies, _echoes, _summed_calls]
+    for rule in rules:
         if changed := rule(steps):
             steps = {**steps, **{step.span_id: step for step in changed}}
     return steps
@@ -90,12 +90,9 @@ def _notes_about_tools(steps: Steps) -> list[Step]:
 
 def _streamed_replies(steps: Steps) -> list[Step]:
     """A span may end when its stream begins. The reply then comes with the same request, in a span of no length."""
-    calls = [step for step in steps.values() if step.kind is Kind.LLM and step.inputs and not step.error]
-    if all(call.outputs for call in calls):
-        return []
     waiting: dict[tuple[str, int], deque[Step]] = defaultdict(deque)
     changed = []
-    for call in sorted(calls, key=in_time):
+    for call in [call for call in _calls(steps) if call.inputs and not call.error]:
         requests = waiting[call.instrumentor, sum(message.digest for message in call.inputs or ())]
         if not call.outputs and call.usage == NO_USAGE:
             requests.append(call)
@@ -131,7 +128,7 @@ def _echoes(steps: Steps) -> list[Step]:
 def _late_calls(steps: Steps) -> list[Step]:
     """A stream's span may stay the current one after it ends. The next call then seems to be a layer of it."""
     moved: dict[str, Step] = {}
-    for call in sorted([step for step in steps.values() if step.kind is Kind.LLM], key=in_time):
+    for call in _calls(steps):
         above = _step_above(call, steps)
         if above and above.kind is Kind.LLM and above.start_ns < above.end_ns <= call.start_ns < call.end_ns:
             # Another process may have another clock.
@@ -164,8 +161,12 @@ def _summed_calls(steps: Steps) -> list[Step]:
     return list(moved.values())
 
 
+def _calls(steps: Steps) -> list[Step]:
+    return sorted([step for step in steps.values() if step.kind is Kind.LLM], key=in_time)
+
+
 def _counted_calls(steps: Steps) -> list[Step]:
-    return sorted([step for step in steps.values() if step.kind is Kind.LLM and step.usage.input_tokens], key=in_time)
+    return [call for call in _calls(steps) if call.usage.input_tokens]
 
 
 def _step_above(step: Step, steps: Steps) -> Step | None:

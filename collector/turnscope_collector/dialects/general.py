@@ -84,10 +84,15 @@ def read_function(span: Span, kind: Kind, given: Any = None, produced: Any = Non
 
 def session_id(attributes: Attributes) -> str | None:
     for key in spellings.fields(attributes).get("session_id", ()):
-        # A thread id that is a number is the operating system's.
-        if (value := attributes[key]) and (type(value) is str or (type(value) is int and "thread" not in key.lower())):
+        if type(value := attributes[key]) in (str, int) and value and not _is_of_the_system(key, value):
             return values.text(values.decoded(value))
     return values.session_id(values.json_mapping(attributes["metadata"])) if "metadata" in attributes else None
+
+
+def _is_of_the_system(key: str, value: str | int) -> bool:
+    """The operating system has threads too, and numbers them."""
+    said = spellings.words(key)
+    return said.endswith("thread id") and (type(value) is int or (said == "thread id" and str(value).isdigit()))
 
 
 def _needs_no_guess(attributes: Attributes, kind: Kind) -> bool:

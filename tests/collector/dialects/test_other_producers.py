@@ -98,6 +98,7 @@ CALLS = {
     "a span for usage": agent(chat(), span("record", {"span.type": "usage", **MODELLED, **used(7, 7)})),
     "an embedding with no output": agent(span("work", {"model": "text-embedding-3-small", **used(5, 0)}), chat()),
     "a reranker": agent(span("work", {"gen_ai.request.model": "rerank-3", **used(5, 0)}), chat()),
+    "a lookup with the run's model": agent(span("recall", {**MODELLED, "query": Q, "results": "Likes boats."}), chat()),
     "an id and a status": span("job", {"request": "req-8f3a2b1c", "result": "success"}, chat()),
 }
 

@@ -60,6 +60,7 @@ def test_a_structured_reply_stays_as_it_is(reply):
     assert json.loads(turn.assistant_text) == reply
 
 
+SIDES = {"input": ASKED, "output": [REPLY]}
 ASKING = ("gen_ai.user.message", {"content": Q})
 
 
@@ -70,6 +71,7 @@ ASKING = ("gen_ai.user.message", {"content": Q})
         {"events": [("llm.message", each) for each in (*ASKED, REPLY)]},
         {"events": [ASKING, ("gen_ai.assistant.message", {"content": A})]},
         {"events": [ASKING, *[("gen_ai.content.completion.chunk", {"gen_ai.completion.chunk": each}) for each in A]]},
+        {"events": [(f"gen_ai.{side}.messages", {"gen_ai.event.content": said}) for side, said in SIDES.items()]},
         {"logs": [("tracer", {"input": {"messages": ASKED}, "output": {"messages": [REPLY]}})]},
         {
             "more": {

@@ -19,6 +19,7 @@ CONTENT_KEYS = (_JSON_BODY, "content", "message", "tool_calls")
 
 # These hold attributes that might as well be on the span. The last two are from before version 1.28.
 _ATTRIBUTE_EVENTS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
+_LISTS = (names.INPUT_MESSAGES, names.OUTPUT_MESSAGES)
 _CHUNK, _CHUNK_TEXT = "gen_ai.content.completion.chunk", "gen_ai.completion.chunk"
 _ROLE_IN_NAME = re.compile(r"(system|user|assistant|tool)[._ ]message$")
 _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "developer", "user", "assistant", "tool")}
@@ -31,6 +32,7 @@ def with_content(span: Span, logs: Sequence[Log]) -> Span:
     records = [(event.name, event.attributes, None) for event in span.events]
     records += [(_name(log), log.attributes, log.body) for log in logs]
     added: Attributes = {}
+    pieces: Attributes = {}
     bodies, streamed = [], []
     operation = span.attributes.get(names.OPERATION)
     for name, attributes, body in records:
@@ -39,6 +41,8 @@ def with_content(span: Span, logs: Sequence[Log]) -> Span:
             # A record that is written when a stream ends may name the span that was current then, such as an agent's.
             if operation is None or details.get(names.OPERATION, operation) == operation:
                 added |= details
+        elif (key := next((key for key in _LISTS if key == name or key in attributes), None)) and name != CHOICE:
+            pieces.setdefault(key, []).extend(listed(structure(attributes.get(key) or attributes.get(_JSON_BODY))))
         elif name in _ROLES or name == CHOICE:
             bodies.append((name, json_mapping(body or attributes.get(_JSON_BODY)) or _loose_body(attributes, body)))
         elif role := _role_of(name, attributes):
@@ -47,7 +51,7 @@ def with_content(span: Span, logs: Sequence[Log]) -> Span:
             streamed.append(text(attributes.get(_CHUNK_TEXT)) or "")
     if streamed and not any(name == CHOICE for name, _ in bodies):
         added.setdefault("gen_ai.completion", "".join(streamed))
-    added = message_attributes(bodies) | added
+    added = message_attributes(bodies) | pieces | added
     others = [_as_event(log) for log in logs if _name(log) and not _name(log).startswith("gen_ai.")]
     if others and not unpacked:
         span = replace(span, events=span.events + others)

@@ -108,11 +108,13 @@ class Guesses:
             return False
         if is_declared:
             return bool(model or given or produced)
-        has_ended = bool(produced) or self._span.status_code == STATUS_ERROR
-        is_request = bool(request.messages) and any(
-            map(spellings.is_of_llms, [self._span.name, *self.keys.get("model", ())])
-        )
-        return bool(model) and (is_request or bool(response.messages) or (has_ended and given is not None))
+        if not model or response.messages:
+            return bool(model)
+        if request.messages and any(map(spellings.is_of_llms, [self._span.name, *self.keys.get("model", ())])):
+            return True
+        # The model's name may have been copied to every span, so a plain input and output are not enough.
+        has_prompt = any(map(spellings.is_of_llms, self.keys.get("input", ())))
+        return has_prompt and (bool(produced) or self._span.status_code == STATUS_ERROR)
 
     def _is_of_llms(self, model: str | None) -> bool:
         names = (model or "", self._span.name, self._span.origin.scope_name, self.name("kind") or "", *self.attributes)

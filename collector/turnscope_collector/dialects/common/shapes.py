@@ -97,6 +97,7 @@ def response(value: Any, depth: int = 0) -> Found:
         return Found([said], fields | generated)
     if depth < _MAX_ENVELOPES:
         inside = value[:1] if type(value) is list else [fields[key] for key in _RESPONSE_KEYS if key in fields]
+        inside += [each for key, each in fields.items() if key.endswith(("_message", "Message"))]
         for each in inside:
             if (inner := response(each, depth + 1)).messages:
                 return Found(inner.messages, inner.envelope | fields)

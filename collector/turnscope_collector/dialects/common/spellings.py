@@ -30,7 +30,7 @@ _ENDINGS = {
     ),
     "output_tokens": (
         rf"(output|completion|candidates|generated|generation|response) {_COUNT}( total)?",
-        rf"{_COUNTS} (output|completion|out)|usage eval count",
+        rf"{_COUNTS} (output|completion|out)|eval count",
     ),
     "total_tokens": (rf"total {_COUNT}|{_COUNTS} total",),
     "kind": (
@@ -41,7 +41,7 @@ _ENDINGS = {
     "provider": (r"(ai|llm|model|ls) (provider|vendor)( name)?|^provider( name)?", r"(ai|llm) system"),
     "response_id": (r"(?<!previous )(response|completion) id",),
     "finish_reason": (r"(finish|stop|done) reasons?",),
-    "session_id": (r"conversation id", r"(?<!mcp )(?<!trace )session id", r"(?<=. )(thread|chat) id|^chat id"),
+    "session_id": (r"conversation id", r"(?<!mcp )(?<!trace )session id", r"(thread|chat) id"),
     "agent_name": (r"agent name",),
     "tool_name": (r"tool( call| definition)? name",),
     "tool_call_id": (r"tool (call|use) id",),
@@ -147,4 +147,6 @@ def spelling(key: str) -> Spelling | None:
 def _can_hold(field: str, said: str, is_list: bool) -> bool:
     if is_list or field not in _FIGURES:
         return not is_list or field in CONTENT_FIELDS
-    return not _NO_COUNT.search(said) and any(word in said for word in ("token", "usage", "cost", "metrics"))
+    return not _NO_COUNT.search(said) and any(
+        word in said for word in ("token", "usage", "cost", "metrics", "eval count")
+    )
