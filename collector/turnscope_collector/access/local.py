@@ -1,11 +1,14 @@
 """Reads a database that this process has open."""
 
+from __future__ import annotations
+
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 import pyarrow as pa
@@ -13,13 +16,15 @@ import pyarrow as pa
 from turnscope_collector.access.child_query import query_in_child
 from turnscope_collector.access.sandbox import run_query, running
 from turnscope_collector.store.database import Connection, Database
-from turnscope_collector.store.store import Store
 from turnscope_collector.store.upgrade.in_place import is_ready
 from turnscope_collector.store.upgrade.migration import finished_copy, upgraded_for_reading
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.errors import DatabaseError
 from turnscope_schemas.reader import Endpoints, Engine
 from turnscope_schemas.views import SHORTCUTS
+
+if TYPE_CHECKING:
+    from turnscope_collector.store.store import Store
 
 _ROWS_AT_ONCE = 2048
 _DERIVED_VIEW = re.compile(rf"\b({'|'.join((VIEWS.keys() | SHORTCUTS) - {'spans', 'logs'})})\b", re.IGNORECASE)
@@ -93,6 +98,9 @@ def stream_once(path: Path, query: str, consume: Callable[[pa.RecordBatchReader]
 
 
 def _query_as_writer(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
+    # A file that is only read needs none of the code that ingests.
+    from turnscope_collector.store.store import Store
+
     store = Store(upgraded_for_reading(path, cancel))
     try:
         return StoreReader(store).sql(query, params, cancel=cancel)

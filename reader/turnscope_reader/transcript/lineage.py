@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _CONVERSATIONS_AT_ONCE = 1_000
 _PREVIEWS = {"first_user_text": "first_user_preview", "last_assistant_text": "last_assistant_preview"}
+_KEY_COLUMNS = "conversation_id, turn_id, if(turn_id = span_id, trace_id, '')"
 # A longer run of digits is the end of an id.
 _TURN_NUMBER = re.compile(r"-?[0-9]{1,6}")
 
@@ -98,7 +99,7 @@ class Lineage(NamedTuple):
 
 
 def turn_key(turn: Turn) -> TurnKey:
-    return _key(turn.conversation_id, turn.turn_id, turn.trace_id, turn.span_id)
+    return TurnKey(turn.conversation_id, turn.turn_id, turn.trace_id if turn.turn_id == turn.span_id else "")
 
 
 def key_among(keys: Collection[TurnKey], row: Mapping[str, Any]) -> TurnKey | None:
@@ -121,10 +122,8 @@ def load_lineages(reader: Reader, conversation_ids: Iterable[str], *, are_whole:
         if missing := [each for each in batch if each not in family]:
             raise NotFoundError(f"there is no conversation {missing[0]}")
         own: dict[str, list[TurnKey]] = defaultdict(list)
-        ids = rows_where(
-            reader, "turns", "conversation_id", family, "conversation_id, turn_id, trace_id, span_id", "turn_index"
-        )
-        for key in map(_key, *(column.to_pylist() for column in ids.columns)):
+        ids = rows_where(reader, "turns", "conversation_id", family, _KEY_COLUMNS, "turn_index")
+        for key in map(TurnKey._make, zip(*(column.to_pylist() for column in ids.columns), strict=True)):
             own[key.conversation_id].append(key)
         for conversation in map(family.__getitem__, batch):
             turns = _with_inherited(reader, family, own, conversation)
@@ -155,10 +154,6 @@ def fork_point(reader: Reader, fork: Conversation, turns: Iterable[TurnKey]) -> 
         earlier = {row["trace_id"] for row in rows if row["started_at"] <= fork.started_at}
         named = [key for key in named if key.trace_id in earlier]
     return named[-1] if named else None
-
-
-def _key(conversation_id: str, turn_id: str, trace_id: str, span_id: str) -> TurnKey:
-    return TurnKey(conversation_id, turn_id, trace_id if turn_id == span_id else "")
 
 
 def _with_ancestors(reader: Reader, conversation_ids: Collection[str], are_whole: bool) -> dict[str, Conversation]:
