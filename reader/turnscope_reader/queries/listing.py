@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 from turnscope_reader.queries.filters import SCORE, Filter
 from turnscope_reader.queries.score_filters import sort_values
 from turnscope_reader.queries.selection import CONVERSATIONS, TOKENS, TURNS, Level, selected
-from turnscope_reader.queries.sql import Sql, among_ids, either, joined, sql, start_of, values
+from turnscope_reader.queries.sql import Sql, either, joined, sql, start_of, values
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import TurnStatus
 
@@ -201,7 +201,7 @@ def step_summaries(reader: Reader, conversation_ids: Collection[str]) -> dict[st
     found = sql(
         "SELECT conversation_id, turn_id, is_tool, status = 'error' FROM {calls} ORDER BY started_at, step_index",
         calls=either(
-            sql("_calls() WHERE {among}", among=among_ids("conversation_id", conversation_ids)),
+            sql("_calls() WHERE conversation_id IN ({ids})", ids=ids),
             sql(in_both_views, columns=columns, ids=ids),
         ),
     ).run(reader)

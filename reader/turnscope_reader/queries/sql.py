@@ -61,10 +61,14 @@ def values(params: Iterable[object]) -> Sql:
     return joined(", ", map(value, params))
 
 
-def among_ids(column: str, ids: Collection[str]) -> Sql:
-    """DuckDB tests a long list of values only after a view has summed up its rows, but a subquery before."""
+def among_ids(column: str, ids: Collection[str], *, is_summed: bool = True) -> Sql:
+    """`is_summed` is for `turns` and `conversations`, where DuckDB applies a subquery before it sums, but not a list.
+
+    In the views that join, it is the other way round: with a subquery, every message in the database would be read.
+    """
     listed = sql("{column} IN ({ids})", column=column, ids=values(ids or [""]))
-    return either(Sql(f"{column} IN (SELECT unnest(?::VARCHAR[]))", (list(ids),)), listed) if len(ids) > 1 else listed
+    subquery = Sql(f"{column} IN (SELECT unnest(?::VARCHAR[]))", (list(ids),))
+    return either(subquery, listed) if is_summed and len(ids) > 1 else listed
 
 
 def regex(pattern: str) -> Sql:

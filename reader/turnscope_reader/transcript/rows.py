@@ -72,12 +72,12 @@ def span_key(row: Turn | Message | Step) -> SpanKey:
     return row.trace_id, row.span_id
 
 
-def in_turns(keys: Collection[TurnKey]) -> Sql:
+def in_turns(keys: Collection[TurnKey], *, is_summed: bool = False) -> Sql:
     """A condition for any view of turns or steps. It may let other rows through, which `key_among` tells apart."""
-    condition = among_ids("conversation_id", {key.conversation_id for key in keys})
+    condition = among_ids("conversation_id", {key.conversation_id for key in keys}, is_summed=is_summed)
     if len(keys) > _MOST_NAMED_TURNS:
         return condition
-    return joined(" AND ", [condition, among_ids("turn_id", {key.turn_id for key in keys})])
+    return joined(" AND ", [condition, among_ids("turn_id", {key.turn_id for key in keys}, is_summed=is_summed)])
 
 
 def load_rows(reader: Reader, conversation_id: str, window: Window | None = None) -> ConversationRows:
@@ -183,12 +183,13 @@ def _select(
     inventory: Inventory,
 ) -> dict[str, list[Row]]:
     """Each view's rows. Most of a query's time goes into planning, on one core, so they run side by side."""
-    scope, span_ids = in_turns(keys), None if whole_spans is None else {span_id for _, span_id in whole_spans}
+    span_ids = None if whole_spans is None else {span_id for _, span_id in whole_spans}
 
     def select(view: str) -> list[Row]:
         is_retrieval = view == "retrievals"
         if is_retrieval and not inventory.retrievals:
             return []
+        scope = in_turns(keys, is_summed=view == "turns")
         chosen = sorted({*columns[view], *_VERSION_COLUMNS[view]})
         return list(
             select_rows(reader, view, chosen, scope, span_ids if is_retrieval or inventory.large_values else None)
