@@ -37,11 +37,8 @@ def count(value: Any) -> int | None:
     return int(number) if number is not None and number.is_integer() else None
 
 
-def first_count(attributes: dict[str, Any], keys: tuple[str, ...]) -> int | None:
-    for key in keys:
-        if key in attributes and (found := count(attributes[key])) is not None:
-            return found
-    return None
+def first(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
 def decoded(value: Any) -> Any:

@@ -7,7 +7,7 @@ from turnscope_collector import jsontext
 from turnscope_collector.dialects import values
 from turnscope_collector.dialects.common import langchain, limits, messages, providers, shapes, usage
 from turnscope_collector.dialects.reprs import CLASS
-from turnscope_collector.dialects.values import listed, mapping, text
+from turnscope_collector.dialects.values import first, listed, mapping, text
 from turnscope_collector.normalised.message import ASSISTANT, USER
 from turnscope_collector.normalised.step import Kind, Step
 
@@ -35,7 +35,7 @@ def fill(step: Step, given: Any, produced: Any, reader: messages.MessageReader =
 def documents(value: Any) -> list[dict[str, Any]]:
     """Each with what it has of `id`, `score`, `content` and `metadata`."""
     value = values.structure(value)
-    inside = _first(mapping(value), ("documents", "nodes", "results", "output"))
+    inside = first(mapping(value), ("documents", "nodes", "results", "output"))
     return [found for raw in listed(inside or value) if (found := _document(values.structure(raw)))]
 
 
@@ -48,7 +48,7 @@ def _request(step: Step, given: Any, reader: messages.MessageReader) -> None:
         # What is neither messages nor a request's settings is the prompt itself, which may well be JSON.
         step.inputs = reader.value(found or ([words] if words else [] if shapes.model(fields) else given)) or None
     settings = mapping(fields.get("config")) | fields
-    instructions = _first(settings, ("system", "instructions", "system_instruction", "systemInstruction", "preamble"))
+    instructions = first(settings, ("system", "instructions", "system_instruction", "systemInstruction", "preamble"))
     step.instructions = step.instructions or messages.instructions(mapping(instructions).get("parts", instructions))
     tools = settings.get("tools") or mapping(settings.get("toolConfig")).get("tools")
     step.tool_definitions = step.tool_definitions or messages.tool_definitions(tools)
@@ -129,19 +129,15 @@ def _document(raw: Any) -> dict[str, Any]:
     if type(raw) is not dict:
         return {"content": jsontext.as_text(raw)} if raw else {}
     fields = {key.removeprefix("document."): value for key, value in raw.items() if key != CLASS}
-    fields |= mapping(_first(fields, ("kwargs", "node", "document")))
-    score = _first(fields, ("score", "relevance_score", "similarity"))
+    fields |= mapping(first(fields, ("kwargs", "node", "document")))
+    score = first(fields, ("score", "relevance_score", "similarity"))
     found = {
-        "id": text(_first(fields, ("id", "id_", "doc_id"))),
+        "id": text(first(fields, ("id", "id_", "doc_id"))),
         "score": score if type(score) in (int, float) else None,
         "content": _name(fields, _DOCUMENT_TEXT),
-        "metadata": values.json_mapping(_first(fields, ("metadata", "meta"))) or None,
+        "metadata": values.json_mapping(first(fields, ("metadata", "meta"))) or None,
     }
     return {key: value for key, value in found.items() if value is not None} or {"content": jsontext.dumps(raw)}
-
-
-def _first(fields: dict[str, Any], keys: Iterable[str]) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
 def _name(fields: dict[str, Any], keys: Iterable[str]) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from turnscope_collector import jsontext
-from turnscope_collector.dialects.values import listed, mapping, text
+from turnscope_collector.dialects.values import first, listed, mapping, text
 from turnscope_collector.normalised.message import ASSISTANT, REASONING, TEXT, TOOL, TOOL_CALL, TOOL_RESULT
 
 Raw = dict[str, Any]
@@ -28,7 +28,7 @@ def conventional_message(raw: Raw) -> Raw:
         return {"role": TOOL if kind.endswith("_output") else ASSISTANT, "parts": [_responses_part(kind, raw)]}
     if not raw.keys() & {"role", "content", "tool_calls"}:
         return {"parts": [jsontext.dumps(raw)]}
-    call_id = _first(raw, ("tool_call_id", "toolCallId", "id"))
+    call_id = first(raw, ("tool_call_id", "toolCallId", "id"))
     if raw.get("role") in (TOOL, "function") and (call_id or not _holds_results(content)):
         return {"role": TOOL, "parts": [tool_result(call_id, raw.get("name"), plain_result(content))]}
     parts = [] if content == "" else [*listed(content)]
@@ -36,7 +36,7 @@ def conventional_message(raw: Raw) -> Raw:
         parts.insert(0, {"type": REASONING, "content": thought})
     if words := raw.get("refusal") or mapping(raw.get("audio")).get("transcript"):
         parts.append(words)
-    parts += map(_chat_tool_call, listed(jsontext.structured(_first(raw, TOOL_CALL_KEYS))))
+    parts += map(_chat_tool_call, listed(jsontext.structured(first(raw, TOOL_CALL_KEYS))))
     # A message with nothing in it at all is one whose words were withheld.
     return {**raw, "parts": parts or ([] if content == "" else [{"type": TEXT}])}
 
@@ -114,12 +114,8 @@ def media(source: Any, mime_type: Any = None, modality: str | None = None) -> Ra
     return {"type": "blob", **described, "content": source or None}
 
 
-def _first(raw: Raw, keys: tuple[str, ...]) -> Any:
-    return next((raw[key] for key in keys if raw.get(key) is not None), None)
-
-
 def _type(part: Raw) -> str:
-    return (text(_first(part, ("type", "$type", "part_kind"))) or "").lower()
+    return (text(first(part, ("type", "$type", "part_kind"))) or "").lower()
 
 
 def _is_text_block(block: Any) -> bool:
@@ -141,17 +137,17 @@ def _chat_tool_call(raw: Any) -> Raw:
     call = mapping(mapping(raw).get("tool_call", raw))
     function = mapping(call.get("function")) or call
     return tool_call(
-        _first(call, _CALL_ID_KEYS),
-        _first(function, ("name", "toolName", "tool_name", "tool.name")),
-        _first(function, ("arguments", "args", "input", "tool.args")),
+        first(call, _CALL_ID_KEYS),
+        first(function, ("name", "toolName", "tool_name", "tool.name")),
+        first(function, ("arguments", "args", "input", "tool.args")),
     )
 
 
 def _framework_result(raw: Raw) -> Raw:
-    result = _first(raw, ("output", "result", "content"))
+    result = first(raw, ("output", "result", "content"))
     if mapping(result).keys() >= {"type", "value"}:
         result = result["value"]
-    return tool_result(_first(raw, _CALL_ID_KEYS), _first(raw, ("toolName", "tool_name")), plain_result(result))
+    return tool_result(first(raw, _CALL_ID_KEYS), first(raw, ("toolName", "tool_name")), plain_result(result))
 
 
 def _responses_part(kind: str, raw: Raw) -> Raw:
@@ -187,7 +183,7 @@ def _gemini_result(result: Raw) -> Raw:
 
 _BY_TYPE: dict[str, Callable[[Raw], Raw]] = {
     **dict.fromkeys(
-        (TEXT, "input_text", "output_text"), lambda raw: {"type": TEXT, "content": _first(raw, ("text", "content"))}
+        (TEXT, "input_text", "output_text"), lambda raw: {"type": TEXT, "content": first(raw, ("text", "content"))}
     ),
     **dict.fromkeys(("tool-call", "functioncall"), _chat_tool_call),
     **dict.fromkeys(("tool-result", "tool-return", "functionresult"), _framework_result),
@@ -195,7 +191,7 @@ _BY_TYPE: dict[str, Callable[[Raw], Raw]] = {
     **dict.fromkeys(("image", "document"), _anthropic_media),
     "input_audio": lambda raw: media(mapping(raw.get("input_audio")).get("data"), modality="audio"),
     "refusal": lambda raw: {"type": TEXT, "content": raw.get("refusal", raw.get("content"))},
-    "thinking": lambda raw: {"type": REASONING, "content": plain_result(_first(raw, ("thinking", "content")))},
+    "thinking": lambda raw: {"type": REASONING, "content": plain_result(first(raw, ("thinking", "content")))},
     "tool_use": lambda raw: tool_call(raw.get("id"), raw.get("name"), raw.get("input")),
     "tool_result": lambda raw: tool_result(raw.get("tool_use_id"), None, plain_result(raw.get("content"))),
 }
