@@ -24,18 +24,21 @@ class Sessions:
         if depth == _MOST_NESTED:
             return False
         steps = sorted(self._beneath(wrapper), key=in_time)
-        answers: set[tuple[int, ...] | None] = set()
+        answered_at: dict[tuple[int, ...] | None, int] = {}
         for step in steps:
             if step.kind is Kind.TOOL:
                 # The reply before it named the tool in plain text, and its result comes as a user's message.
-                answers.clear()
+                answered_at.clear()
             if step.kind is not Kind.LLM:
                 continue
             reply, given = history.since_last_reply(step.inputs or ())
-            if reply and reply.marks in answers and given and given[-1].role == USER:
+            is_later = reply and answered_at.get(reply.marks, step.start_ns + 1) <= step.start_ns
+            if is_later and given and given[-1].role == USER:
                 self._depths.update(dict.fromkeys([wrapper.span_id, *[each.span_id for each in steps]], depth + 1))
                 return True
-            answers.update(said.marks for said in step.outputs if said.marks and not said.calls_tools)
+            for said in step.outputs:
+                if said.marks and not said.calls_tools:
+                    answered_at.setdefault(said.marks, step.end_ns)
         return False
 
     def _beneath(self, top: Step) -> Iterator[Step]:

@@ -87,7 +87,7 @@ def response(value: Any, depth: int = 0) -> Found:
     if choices := listed(fields.get("choices") or fields.get("candidates") or fields.get("generations")):
         return _choices(choices[0] if type(choices[0]) is list else choices, fields)
     if found := _messages(value):
-        return Found(found, _details(found[-1]))
+        return Found(found, _details(mapping(found[-1])))
     if _are_blocks(value):
         return Found([{"role": "assistant", "content": value}], {})
     if type(value) is list and value and all(providers.is_tool_call(mapping(structure(each))) for each in value):
