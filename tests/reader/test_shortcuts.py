@@ -7,22 +7,16 @@ from turnscope_reader.queries.filters import Filter, parse_filter
 from turnscope_reader.queries.inventory import UNKNOWN
 from turnscope_reader.queries.listing import Order, list_conversations, list_turns, newest_part
 from turnscope_reader.transcript.lineage import Window
-from turnscope_reader.transcript.sliding_window import load_around, load_short
+from turnscope_reader.transcript.sliding_window import load_around
 
 
-def ids_in(reader):
-    return reader.sql("SELECT conversation_id FROM conversations")[0].to_pylist()
-
-
-def test_conversations_read_ahead_together_are_as_if_opened_alone(samples, monkeypatch):
-    ahead = {each.conversation.conversation_id: each for each in load_short(samples, ids_in(samples))}
+def test_a_transcript_is_the_same_with_no_inventory(samples, monkeypatch):
     having = ["conversations WHERE forked_from IS NOT NULL", "tool_calls"]
     chosen = [samples.sql(f"SELECT min(conversation_id) FROM {each}")[0][0].as_py() for each in having]
-    alone = [load_around(samples, each, Window(1)) for each in chosen]
-    assert [ahead[each] for each in chosen] == alone
+    quick = [load_around(samples, each, Window(1)) for each in chosen]
     monkeypatch.setattr("turnscope_reader.transcript.sliding_window.take_inventory", lambda *_: UNKNOWN)
     monkeypatch.setattr("turnscope_reader.transcript.load.take_inventory", lambda *_: UNKNOWN)
-    assert [load_around(samples, each, Window(1)) for each in chosen] == alone
+    assert [load_around(samples, each, Window(1)) for each in chosen] == quick
 
 
 def test_a_change_elsewhere_costs_a_screen_one_query(db, monkeypatch):

@@ -10,7 +10,7 @@ from turnscope_reader.transcript.call_pairs import CallPair, call_pairs
 from turnscope_reader.transcript.context import compared, fetch_contexts
 from turnscope_reader.transcript.entries import HistoryChange
 from turnscope_reader.transcript.lineage import turn_key
-from turnscope_reader.transcript.rows import SpanKey, TurnRows, in_turns, span_key
+from turnscope_reader.transcript.rows import SpanKey, TurnRows, apart, in_turns, span_key
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.records import LlmCall
 
@@ -21,7 +21,10 @@ _MOST_MESSAGES = 3_000
 def history_changes(reader: Reader, turns: Sequence[TurnRows]) -> Iterator[HistoryChange]:
     if len(turns) == 1 and turns[0].turn.llm_call_count < 2:
         return
-    found = sql("SELECT * FROM {calls}", calls=trimmed_calls(_scope(turns))).run(reader).to_pylist()
+    by_key = {turn_key(rows.turn): rows for rows in turns}
+    scopes = [_scope([by_key[key] for key in group]) for group in apart(by_key)]
+    queries = [sql("SELECT * FROM {calls}", calls=trimmed_calls(scope)) for scope in scopes]
+    found = [row for query in queries for row in query.run(reader).to_pylist()]
     trimmed = {(row["trace_id"], row["span_id"]): row for row in found}
     pairs = _comparable(turns, {span: row["previous_span_id"] for span, row in trimmed.items()}) if found else {}
     calls = [call for pair in pairs.values() for call in (pair.call, pair.previous) if call]

@@ -26,7 +26,6 @@ from turnscope_reader.transcript.rows import (
     SpanKey,
     TurnRows,
     fetch_changed_turns,
-    fetch_turns,
     load_in_batches,
     span_key,
 )
@@ -153,14 +152,6 @@ def load_transcripts(reader: Reader, conversation_ids: Iterable[str]) -> Iterato
     for lineages, turns in load_in_batches(reader, conversation_ids):
         batch = _Batch(reader, lineages, turns, UNKNOWN)
         yield from (batch.transcript(Basis(each, each.places(), None, True, UNKNOWN)) for each in lineages)
-
-
-def load_previewed(reader: Reader, lineages: Sequence[Lineage]) -> list[Transcript]:
-    """Several whole conversations for about the cost of one, with previews of their large values."""
-    numbers = {key: number for each in lineages for key, number in each.numbered(each.places()).items()}
-    inventory = take_inventory(reader, {key.conversation_id for key in numbers})
-    batch = _Batch(reader, lineages, fetch_turns(reader, numbers, (), inventory), inventory)
-    return [batch.transcript(Basis(each, each.places(), frozenset(), False, UNKNOWN)) for each in lineages]
 
 
 def load_whole(reader: Reader, entry: Entry) -> Entry:

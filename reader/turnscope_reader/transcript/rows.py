@@ -27,6 +27,7 @@ STEP_VIEWS: dict[str, type[Step]] = {
 
 _TURNS_AT_ONCE = 2_000
 _QUERIES_AT_ONCE = 3
+_MOST_READ_APART = 4
 # With more turns than this, a query names only their conversations.
 _MOST_NAMED_TURNS = 1_000
 
@@ -78,6 +79,14 @@ def in_turns(keys: Collection[TurnKey], *, is_summed: bool = False) -> Sql:
     if len(keys) > _MOST_NAMED_TURNS:
         return condition
     return joined(" AND ", [condition, among_ids("turn_id", {key.turn_id for key in keys}, is_summed=is_summed)])
+
+
+def apart(keys: Collection[TurnKey]) -> list[Collection[TurnKey]]:
+    """By conversation, if they have few. DuckDB reads every message unless it expects few rows, as it does of one."""
+    groups = defaultdict(list)
+    for key in keys:
+        groups[key.conversation_id].append(key)
+    return list(groups.values()) if len(groups) <= _MOST_READ_APART else [keys]
 
 
 def load_rows(reader: Reader, conversation_id: str, window: Window | None = None) -> ConversationRows:
@@ -189,11 +198,10 @@ def _select(
         is_retrieval = view == "retrievals"
         if is_retrieval and not inventory.retrievals:
             return []
-        scope = in_turns(keys, is_summed=view == "turns")
         chosen = sorted({*columns[view], *_VERSION_COLUMNS[view]})
-        return list(
-            select_rows(reader, view, chosen, scope, span_ids if is_retrieval or inventory.large_values else None)
-        )
+        whole = span_ids if is_retrieval or inventory.large_values else None
+        scopes = [in_turns(group, is_summed=view == "turns") for group in apart(keys)]
+        return [row for scope in scopes for row in select_rows(reader, view, chosen, scope, whole)]
 
     with ThreadPoolExecutor(_QUERIES_AT_ONCE) as pool:
         return dict(zip(columns, pool.map(select, columns), strict=True))

@@ -1,11 +1,10 @@
 """The turns around the one that is being read, so that a conversation of any length costs about the same to browse."""
 
 import re
-from collections.abc import Collection
 
 from turnscope_reader.queries.inventory import Inventory, take_inventory
 from turnscope_reader.transcript.lineage import Lineage, Window, load_lineages, turn_key
-from turnscope_reader.transcript.load import Transcript, load_places, load_previewed
+from turnscope_reader.transcript.load import Transcript, load_places
 from turnscope_reader.transcript.previews import spans_with_large_hits
 from turnscope_reader.transcript.rows import in_turns
 from turnscope_schemas.reader import Reader
@@ -48,12 +47,6 @@ def load_at(
     may_be_large = not inventory or inventory.large_values or inventory.retrievals
     whole = spans_with_large_hits(reader, scope, pattern) if pattern and may_be_large else ()
     return load_places(reader, lineage, places, known, whole_spans=whole, stands_alone=False, inventory=inventory)
-
-
-def load_short(reader: Reader, conversation_ids: Collection[str]) -> list[Transcript]:
-    """What `load_around` would give, for those of the conversations that fit in one window."""
-    lineages = load_lineages(reader, conversation_ids, are_whole=False)
-    return load_previewed(reader, [each for each in lineages if _places_around(each, 0) == each.places()])
 
 
 def _places_around(lineage: Lineage, place: int) -> range:

@@ -56,6 +56,7 @@ class ConversationsTab(ListTab[ConversationRow]):
 
     def apply(self, filter: Filter) -> None:
         self._is_reload = False
+        self._read_ahead.stop()
         super().apply(filter)
 
     @on(Grid.Moved)
@@ -71,8 +72,7 @@ class ConversationsTab(ListTab[ConversationRow]):
     def _load_ahead(self) -> None:
         self._idle.pause()
         self._quiet.pause()
-        if self.screen.is_active:
-            self._read_ahead.load(self.app.reader, self.app.connection.revision)
+        self._read_ahead.load()
 
 
 def _turn_count(row: ConversationRow) -> str:
