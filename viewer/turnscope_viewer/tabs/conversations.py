@@ -11,9 +11,9 @@ from turnscope_reader.queries.lookups import Counts
 from turnscope_reader.terminal import glyphs
 from turnscope_reader.terminal.canvas import label
 from turnscope_schemas.reader import Reader
-from turnscope_viewer.live.read_ahead import ReadAhead
 from turnscope_viewer.messages import Ready
 from turnscope_viewer.tabs.list_tab import ListTab
+from turnscope_viewer.tabs.read_ahead import ReadAhead
 from turnscope_viewer.tabs.tab import Tab
 from turnscope_viewer.widgets.grid import Column, Grid
 
