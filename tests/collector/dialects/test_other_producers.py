@@ -1,4 +1,4 @@
-"""Producers that have no recording, or no dialect. The traces are hand-made."""
+"""Producers that have no recording, or no dialect. The traces are synthetic."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""One call's words and usage in the shapes of many providers and libraries. All are hand-made."""
+"""One call's words and usage in the shapes of many providers and libraries. All are synthetic."""
 
 import json
 
