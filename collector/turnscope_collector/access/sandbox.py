@@ -37,7 +37,9 @@ _LONGEST_QUERY = 250_000
 _OWN_ERROR = re.compile(r"Python exception occurred while executing the UDF: (?:Query|Database)Error: (.*)")
 _EXPLAIN = re.compile(r"\s*EXPLAIN(\s+ANALY[SZ]E)?\s", re.IGNORECASE)
 
-# DuckDB advises `sql` in place of `execute`. That saves a copy of the rows, but binds each query twice.
+# `sql` binds a query twice, which is a quarter of a look-up's time. `execute` keeps a copy of the whole result, and
+# warns of that. So it is for queries with parameters, except on the views whose rows are largest.
+_RAW_VIEW = re.compile(r"\b(spans|logs)\b", re.IGNORECASE)
 warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
 
 
@@ -60,7 +62,7 @@ def run_query(
 @contextmanager
 def running(
     connection: Connection, query: str, params: Sequence[object], cancel: threading.Event | None
-) -> Iterator[Connection]:
+) -> Iterator[Connection | duckdb.DuckDBPyRelation]:
     """Fetch the result inside the block. Uses up the connection: it is left inside a read-only transaction."""
     if len(query) > _LONGEST_QUERY:
         raise QueryError(f"a query can have {_LONGEST_QUERY:,} characters; pass long values and lists as parameters")
@@ -69,7 +71,12 @@ def running(
             for guard in filter(None, map(guard_for, _checked_functions(connection, query))):
                 connection.execute(guard)
             connection.execute("BEGIN TRANSACTION READ ONLY")
-            yield connection.execute(query, list(params) or None)
+            is_look_up = params and not _RAW_VIEW.search(query)
+            yield (
+                connection.execute(query, list(params))
+                if is_look_up
+                else connection.sql(query, params=list(params) or None)
+            )
     except (duckdb.Error, pa.ArrowException, OSError, UnicodeError, MemoryError) as error:
         raise QueryError(_error_message(error)) from None
     except RecursionError:
