@@ -48,9 +48,9 @@ async def test_a_baseline_can_be_chosen(demo):
 async def test_a_score_that_arrives_later_shows_in_the_list_and_the_plot(db):
     db.send([*turn("t", 0, [], "hello", "hi"), *turn("later", 5, [], "thanks", "bye")])
     async with viewing(db.reader) as viewer:
-        assert "✗" not in viewer.text
+        assert viewer.text.count("✗") == viewer.text.count("✗ failed") == 1
         db.send_logs([untraced(result("[/oops] \x1b[2J", False, **{"gen_ai.agent.call.id": "t"}))])
-        await viewer.sees("✗")
+        await viewer.until(lambda: viewer.text.count("✗") > 1)
         await viewer.press("e")
         assert viewer.cursor.startswith("✗")
         await viewer.press("3")

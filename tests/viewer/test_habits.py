@@ -78,7 +78,7 @@ async def test_the_empty_screen_offers_samples_and_an_example_that_works(receive
     async with viewing(receiver.reader, SMALL) as viewer:
         assert f"OTEL_EXPORTER_OTLP_ENDPOINT={receiver.reader.endpoints().http_url}" in viewer.text
         await viewer.press("y", "o")
-        await viewer.sees("36 conversations")
+        await viewer.sees("40 conversations")
         await viewer.press("o")
         await viewer.sees("Waiting for an agent")
         subprocess.run([sys.executable, "-c", viewer.app.clipboard], check=True)

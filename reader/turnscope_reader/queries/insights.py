@@ -117,7 +117,9 @@ def insights(reader: Reader, filter: Filter, most_periods: int = 40) -> Insights
 
     [totals] = _rows(reader, sql("SELECT {totals} FROM {turns}", totals=joined(", ", _TOTALS), turns=turns), Totals)
     if not (totals.turns and totals.first_at and totals.last_at):
-        return Insights(totals._replace(first_at=None, last_at=None), _PERIODS[0], [], [], [], [], [])
+        # Over no rows ClickHouse gives 0 where DuckDB gives NULL.
+        nothing = totals._replace(unpriced_call_count=None, first_at=None, last_at=None)
+        return Insights(nothing, _PERIODS[0], [], [], [], [], [])
     span = (totals.last_at - totals.first_at).total_seconds()
     needed = span / (most_periods - 1)
     seconds = next((period for period in _PERIODS if period >= needed), (int(needed) // _DAY + 1) * _DAY)

@@ -109,7 +109,9 @@ def test_the_models_describe_the_views(db, view, model):
     db.replay("sub-agents", "streamed-thinking-and-image", "content-switched-off")
     rows = db.rows(f"FROM {view}")
     assert [model.from_row(row).conversation_id for row in rows] == [row["conversation_id"] for row in rows]
-    assert {name for name in rows[0] if not name.endswith(("_preview", "_bytes"))} == set(model.model_fields)
+    # These are for filters and lists, and no record holds them.
+    only_in_sql = ("_preview", "_bytes", "resource")
+    assert {name for name in rows[0] if not name.endswith(only_in_sql)} == set(model.model_fields)
 
 
 def test_a_migration_applies_entirely_or_not_at_all():
