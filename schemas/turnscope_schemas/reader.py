@@ -15,6 +15,9 @@ Engine = Literal["duckdb", "clickhouse"]
 MINOR_REVISION = "~"
 """Revisions that differ only from this character on differ by more steps of a large trace, which is slow to derive."""
 
+AS_OF = "\n-- as of revision "
+"""Ends a query, before a revision, to say that it need not wait for what has arrived since."""
+
 
 class Endpoints(NamedTuple):
     http_url: str

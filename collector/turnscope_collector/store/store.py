@@ -1,5 +1,6 @@
 """A database that this process owns."""
 
+import re
 import threading
 import time
 import uuid
@@ -52,6 +53,7 @@ class Store:
         self._reader_connections: WeakSet[Connection] = WeakSet()
         self._reopening = threading.Lock()
         self._is_detached = False
+        self._derived_changes = -1
         with ExitStack() as stack:
             if not is_folder_private:
                 stack.enter_context(private_umask())
@@ -118,17 +120,16 @@ class Store:
 
         return self._writer.run(run)
 
-    def connect(self, *, needs_turns: bool = False, cancel: threading.Event | None = None) -> Connection:
-        """A connection that sees the turns of everything added so far, or fails if it `needs_turns` and cannot."""
+    def connect(
+        self, *, needs_turns: bool = False, cancel: threading.Event | None = None, as_of: str = ""
+    ) -> Connection:
+        """A connection that sees the turns of everything added so far, or fails if it `needs_turns` and cannot.
+
+        `as_of` is a revision, after which nothing is needed.
+        """
         self.file.check()
-        self._empty_inbox()
-        try:
-            self._derive_stale(cancel)
-        except UnavailableError as error:
-            if needs_turns:
-                raise UnavailableError(
-                    f"the newest turns are not derived yet, so only spans and logs can be read: {error}"
-                ) from None
+        if not self._is_derived_up_to(as_of):
+            self._catch_up_for_query(needs_turns, cancel)
         try:
             return self._new_connection()
         except duckdb.Error:
@@ -166,6 +167,22 @@ class Store:
             self._closing.callback(timer.cancel)
             timer.start()
             self.catch_up(time_is_up)
+
+    def _is_derived_up_to(self, revision: str) -> bool:
+        found = re.fullmatch(rf"{self._instance_id}-([0-9]{{1,18}})(?:{MINOR_REVISION}([0-9]{{1,18}}))?", revision)
+        return found is not None and int(found[1]) + int(found[2] or 0) <= self._derived_changes
+
+    def _catch_up_for_query(self, needs_turns: bool, cancel: threading.Event | None) -> None:
+        changes = self._writer.changes + self._writer.minor_changes
+        self._empty_inbox()
+        try:
+            self._derive_stale(cancel)
+            self._derived_changes = max(self._derived_changes, changes)
+        except UnavailableError as error:
+            if needs_turns:
+                raise UnavailableError(
+                    f"the newest turns are not derived yet, so only spans and logs can be read: {error}"
+                ) from None
 
     def _empty_inbox(self) -> None:
         if self._ingest.inbox.entries:

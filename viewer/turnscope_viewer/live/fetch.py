@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from textual.widget import Widget
 from textual.worker import Worker
 
 from turnscope_schemas.errors import TurnscopeError
-from turnscope_schemas.reader import Endpoints, Reader, kept_open
+from turnscope_schemas.reader import AS_OF, Endpoints, Reader, kept_open
 from turnscope_viewer.live.state import AppState
 from turnscope_viewer.messages import ShowError
 
@@ -21,11 +22,23 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+_PLAIN_REVISION = re.compile(r"[\w~-]+")
+
 
 class Fetch(Generic[Result]):
     def __init__(
-        self, owner: Widget, show: Callable[[Result], object], fail: Callable[[TurnscopeError], object] | None = None
+        self,
+        owner: Widget,
+        show: Callable[[Result], object],
+        fail: Callable[[TurnscopeError], object] | None = None,
+        *,
+        may_lag: bool = False,
     ) -> None:
+        """One that `may_lag` is run again at each new revision, so it does not wait for what came after the last.
+
+        Under steady traffic, each of a screen's queries would otherwise have the receiver derive a few more turns.
+        """
+        self._may_lag = may_lag
         self._owner = owner
         self._show = show
         self._fail = fail
@@ -60,7 +73,8 @@ class Fetch(Generic[Result]):
         try:
             while load := self._load:
                 self._is_stale, started = False, time.monotonic()
-                result = await asyncio.to_thread(_attempt, load, app.reader, cancel)
+                as_of = app.connection.revision if self._may_lag else None
+                result = await asyncio.to_thread(_attempt, load, app.reader, cancel, as_of)
                 # A screen loses its widgets a moment before its workers are cancelled.
                 if not (app.is_running and self._owner.screen in app.screen_stack):
                     return
@@ -78,11 +92,13 @@ class Fetch(Generic[Result]):
             cancel.set()
 
 
-def _attempt(load: Callable[[Reader], Result], reader: Reader, cancel: threading.Event) -> Result | TurnscopeError:
+def _attempt(
+    load: Callable[[Reader], Result], reader: Reader, cancel: threading.Event, as_of: str | None
+) -> Result | TurnscopeError:
     """Rows that cannot be read cost one screen, not the whole viewer."""
     try:
         with kept_open(reader):
-            return load(_Cancellable(reader, cancel))
+            return load(_Cancellable(reader, cancel, as_of))
     except TurnscopeError as error:
         return error
     except Exception as error:
@@ -90,13 +106,14 @@ def _attempt(load: Callable[[Reader], Result], reader: Reader, cancel: threading
 
 
 class _Cancellable:
-    def __init__(self, reader: Reader, cancel: threading.Event) -> None:
+    def __init__(self, reader: Reader, cancel: threading.Event, as_of: str | None) -> None:
+        self._ending = AS_OF + as_of if as_of and _PLAIN_REVISION.fullmatch(as_of) else ""
         self._reader = reader
         self._cancel = cancel
         self.engine = reader.engine
 
     def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
-        return self._reader.sql(query, params, cancel=cancel or self._cancel)
+        return self._reader.sql(query + self._ending, params, cancel=cancel or self._cancel)
 
     def revision(self, known: str | None = None) -> str:
         return self._reader.revision(known)

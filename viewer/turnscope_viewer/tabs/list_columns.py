@@ -45,7 +45,7 @@ class ListColumns(Generic[Row]):
         self._order = Order()
         self._details = NO_DETAILS
         self._wanted: frozenset[str] = frozenset()
-        self._fetch = Fetch(owner, self._show_details)
+        self._fetch = Fetch(owner, self._show_details, may_lag=True)
 
     def show(self, filter: Filter, order: Order) -> None:
         self.scores.filter, self._order = filter, order

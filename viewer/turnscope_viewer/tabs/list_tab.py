@@ -60,7 +60,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
         self._shown: Listed[Row] | None = None
         self._counts: Counts | None = None
         self._opens_when_loaded = False
-        self._fetch = Fetch(self, self._show)
+        self._fetch = Fetch(self, self._show, may_lag=True)
         self._placeholder = ListPlaceholder(self, self.grid, self.NOUN)
 
     def load(self, reader: Reader, filter: Filter, order: Order) -> Listing[Row]:

@@ -22,7 +22,7 @@ class ReadAhead:
     def __init__(self, owner: Tab, grid: Grid[ConversationRow]) -> None:
         self._owner, self._grid = owner, grid
         self._ready: dict[ConversationRow, Ready] = {}
-        self._fetch = Fetch(owner, self._keep, fail=lambda _: None)
+        self._fetch = Fetch(owner, self._keep, fail=lambda _: None, may_lag=True)
 
     def get(self, row: ConversationRow) -> Ready | None:
         ready = self._ready.get(row)
