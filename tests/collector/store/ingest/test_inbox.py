@@ -21,7 +21,7 @@ from turnscope_collector.store.derivation.staleness import mark_all_stale
 from turnscope_collector.store.ingest import inbox, state
 from turnscope_collector.store.ingest.facts import Facts
 from turnscope_schemas.errors import UnavailableError
-from turnscope_schemas.reader import MINOR_REVISION
+from turnscope_schemas.reader import AS_OF, MINOR_REVISION
 
 
 @pytest.fixture(autouse=True)
@@ -149,3 +149,12 @@ def test_more_steps_of_a_large_trace_are_a_minor_change_and_its_end_is_not(db, m
     majors = [each.partition(MINOR_REVISION)[0] for each in revisions]
     assert len(set(revisions)) == 4
     assert [before == after for before, after in pairwise(majors)] == [True, False, False]
+
+
+def test_a_query_as_of_a_revision_sees_all_before_it_and_waits_for_nothing_after(db):
+    accept(db, one_turn("before"))
+    query = f"SELECT count(*) FROM turns{AS_OF}{db.store.revision()}"
+    assert db.value(query) == 1
+    accept(db, one_turn("after"))
+    assert db.value(query) == 1
+    assert db.value(f"SELECT count(*) FROM turns{AS_OF}another-0") == 2
