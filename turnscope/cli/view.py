@@ -36,7 +36,7 @@ def view(
     if files and (typed := options.typed_places(context)):
         context.fail(f"Give a FILE or --{typed[0]}, not both.")
     if files and len(files) == 1 and files[0].suffix.lower() == ".duckdb":
-        files, db, url, clickhouse = None, files[0], None, None
+        db, files, url, clickhouse = files[0], None, None, None
     with _imported(files) if files else nullcontext(options.reader_for(db, url, clickhouse, demo)) as reader:
         # A wrong path or address is better said in a line than on a screen.
         reader.sql("SELECT 1")

@@ -146,7 +146,7 @@ def _summed_calls(steps: Steps) -> list[Step]:
     beside: dict[str | None, dict[str, list[Step]]] = defaultdict(lambda: defaultdict(list))
     for call in calls:
         above = _step_above(call, steps)
-        beside[above and above.span_id][call.instrumentor].append(call)
+        beside[above.span_id if above else None][call.instrumentor].append(call)
     moved: dict[str, Step] = {}
     for groups in beside.values():
         for instrumentor, parts in groups.items():

@@ -102,7 +102,7 @@ class _Run:
         """Writes down what the run was given to start with."""
         dialogue = self._dialogue
         first_call = next((step for step in self._speakers if step.kind is Kind.LLM), None)
-        context = first_call and (first_call.inputs or history.first_prompted_context(self._speakers))
+        context = (first_call.inputs or history.first_prompted_context(self._speakers)) if first_call else None
         if self._is_handoff and (dialogue.prompt or self.place.depth):
             # The first agent took the prompt. What is new is the result of the tool that handed over.
             self._resumed_with = list(filter(self._tools.awaits, history.since_last_reply(context or ())[1]))

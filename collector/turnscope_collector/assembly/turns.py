@@ -35,7 +35,7 @@ def _segment(trace_id: str, tree: Tree) -> Segment:
 
     last_call = max(reversed(calls), key=attrgetter("end_ns"), default=None)
     call_id = head.call_id or first.call_id
-    error = None if tree.root.is_missing else head.error or last.error or (last_call and last_call.error)
+    error = None if tree.root.is_missing else head.error or last.error or (last_call.error if last_call else None)
     status = "error" if error else "incomplete" if tree.root.is_missing or head.is_unfinished else "ok"
     before = _history_before(first, calls)
     conversation_id = _conversation_id(tree, own)

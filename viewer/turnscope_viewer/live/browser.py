@@ -29,7 +29,7 @@ def open_in_browser(owner: Widget, export: Callable[[Reader], Export], suffix: s
         outcome = "Opened in the browser." if is_open else f"Found no browser. Until you quit, it is at {file.name}"
         return " ".join([outcome, *notes])
 
-    Fetch(owner, lambda message: owner.notify(message, markup=False)).start(write_and_open)
+    Fetch[str](owner, lambda message: owner.notify(message, markup=False)).start(write_and_open)
 
 
 @cache

@@ -96,7 +96,8 @@ class ConversationScreen(TranscriptScreen, MarkKeys):
         entry = entry if isinstance(entry, Media) else self._view.following(lambda each: isinstance(each, Media), 1)
         if isinstance(media := entry, Media):
             self._view.go_to(media)
-            Fetch(self, lambda screen: self.app.push_screen(screen())).start(partial(PictureScreen.load, entry=media))
+            fetch = Fetch[Callable[[], PictureScreen]](self, lambda screen: self.app.push_screen(screen()))
+            fetch.start(partial(PictureScreen.load, entry=media))
         else:
             self.notify("There is no picture near here.")
 

@@ -125,7 +125,7 @@ class _Recorder:
             names.FINISH_REASONS: reply.finish_reason,
             own.COST: values.amount(usage.get("cost")),
         }
-        _describe(span, facts | {name: values.first_count(usage, keys) for name, keys in _USAGE.items()})
+        _describe(span, facts | {name: values.count(values.first(usage, keys)) for name, keys in _USAGE.items()})
 
     def _tool(self, run: Run, part: Part, agent: Span) -> None:
         if part.outcome == "denied":
