@@ -40,7 +40,7 @@ def measure() -> None:
         in_bulk = _cost(server, bulk[1:], 0) / (512 * len(bulk[1:]))
     with _receiver(small[:1]) as server:
         alone = _cost(server, small[1:], _PAUSE_SECONDS) / (BATCH * len(small[1:]))
-    with _receiver(small[:1]) as server, _viewer(server, "support") as screen:
+    with _receiver(small[:1]) as server, _viewer(server, "Tokens") as screen:
         seconds, waits = _watched(server, small[1:], _PAUSE_SECONDS, screen, sends_turns=True)
     what = f"CPU for a span in requests of {BATCH}, against requests of 512"
     _ratio(what, alone, in_bulk, 2.5)
