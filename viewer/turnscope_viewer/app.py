@@ -111,7 +111,7 @@ class TurnscopeApp(AppState):
         self.had_receiver |= connection.endpoints is not None
         self.connection = connection
         if not connection.failure:
-            self.marker.reload()
+            self.marker.reload(connection.revision)
         for screen in self.screen_stack:
             if isinstance(screen, LiveScreen) and not connection.failure:
                 screen.data_changed()

@@ -17,7 +17,7 @@ from turnscope_collector.decode.records import Batch
 from turnscope_collector.store.database import Connection, Database
 from turnscope_collector.store.derivation.crash_log import CrashLog
 from turnscope_collector.store.file_guard import FileGuard
-from turnscope_collector.store.ingest.catch_up import CatchUp
+from turnscope_collector.store.ingest.catch_up import CatchUp, holding
 from turnscope_collector.store.ingest.facts import Added
 from turnscope_collector.store.ingest.transactions import Ingest
 from turnscope_collector.store.ingest.workers import LARGE_BYTES, Workers
@@ -54,6 +54,7 @@ class Store:
         self._reopening = threading.Lock()
         self._is_detached = False
         self._derived_changes = -1
+        self._catching_up = threading.Lock()
         with ExitStack() as stack:
             if not is_folder_private:
                 stack.enter_context(private_umask())
@@ -128,8 +129,13 @@ class Store:
         `as_of` is a revision, after which nothing is needed.
         """
         self.file.check()
-        if not self._is_derived_up_to(as_of):
+        if not as_of:
             self._catch_up_for_query(needs_turns, cancel)
+        elif not self._is_derived_up_to(as_of):
+            # A screen's queries come together, and the first catches up for them all.
+            with holding(self._catching_up, cancel):
+                if not self._is_derived_up_to(as_of):
+                    self._catch_up_for_query(needs_turns, cancel)
         try:
             return self._new_connection()
         except duckdb.Error:

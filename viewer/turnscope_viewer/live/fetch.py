@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import threading
 import time
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Generic, TypeVar, cast
+from collections.abc import Callable
+from typing import Generic, TypeVar, cast
 
 from textual.widget import Widget
 from textual.worker import Worker
 
 from turnscope_schemas.errors import TurnscopeError
-from turnscope_schemas.reader import AS_OF, Endpoints, Reader, kept_open
+from turnscope_schemas.reader import Reader, kept_open
+from turnscope_viewer.live.scoped_reader import ScopedReader
 from turnscope_viewer.live.state import AppState
 from turnscope_viewer.messages import ShowError
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 Result = TypeVar("Result")
-
-_PLAIN_REVISION = re.compile(r"[\w~-]+")
 
 
 class Fetch(Generic[Result]):
@@ -98,25 +93,8 @@ def _attempt(
     """Rows that cannot be read cost one screen, not the whole viewer."""
     try:
         with kept_open(reader):
-            return load(_Cancellable(reader, cancel, as_of))
+            return load(ScopedReader(reader, cancel, as_of))
     except TurnscopeError as error:
         return error
     except Exception as error:
         return TurnscopeError(f"this could not be read ({type(error).__name__}: {error})")
-
-
-class _Cancellable:
-    def __init__(self, reader: Reader, cancel: threading.Event, as_of: str | None) -> None:
-        self._ending = AS_OF + as_of if as_of and _PLAIN_REVISION.fullmatch(as_of) else ""
-        self._reader = reader
-        self._cancel = cancel
-        self.engine = reader.engine
-
-    def sql(self, query: str, params: Sequence[object] = (), *, cancel: threading.Event | None = None) -> pa.Table:
-        return self._reader.sql(query + self._ending, params, cancel=cancel or self._cancel)
-
-    def revision(self, known: str | None = None) -> str:
-        return self._reader.revision(known)
-
-    def endpoints(self) -> Endpoints | None:
-        return self._reader.endpoints()

@@ -15,6 +15,7 @@ from turnscope_reader.marks.writing import Write, write_marks
 from turnscope_schemas.errors import TurnscopeError
 from turnscope_schemas.reader import Reader
 from turnscope_schemas.text import printable
+from turnscope_viewer.live.scoped_reader import ScopedReader
 
 
 class Marker:
@@ -25,6 +26,7 @@ class Marker:
         self._unstored: list[tuple[Location, Change]] = []
         self._earlier: list[tuple[Location, Mark]] = []
         self._is_stale = self._has_warned = False
+        self._as_of: str | None = None
         self._worker: Worker[None] | None = None
         self._writing = threading.Lock()
 
@@ -40,8 +42,8 @@ class Marker:
         self._apply(location, lambda _: mark)
         return True
 
-    def reload(self) -> None:
-        self._is_stale = True
+    def reload(self, as_of: str | None = None) -> None:
+        self._is_stale, self._as_of = True, as_of
         if self._worker is None or self._worker.is_finished:
             self._worker = self._app.run_worker(self._work, group="marks")
 
@@ -67,7 +69,8 @@ class Marker:
                 self._app.notify(printable(str(error)), title="The mark was not stored", severity="error", markup=False)
             del self._unstored[: len(changes)]
             try:
-                self._marks = await asyncio.to_thread(load_marks, self._reader)
+                reader = ScopedReader(self._reader, None, None if changes else self._as_of)
+                self._marks = await asyncio.to_thread(load_marks, reader)
             except TurnscopeError:
                 # The screen's own query fails too, and says why.
                 continue

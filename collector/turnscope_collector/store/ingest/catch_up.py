@@ -1,7 +1,11 @@
 """Lets a query wait for the stale traces to be derived, and stop waiting."""
 
+from __future__ import annotations
+
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 
 from turnscope_collector.store.ingest.deriver import Deriver, OnWriter
 from turnscope_schemas.errors import QueryError
@@ -18,8 +22,7 @@ class CatchUp:
         self._running = threading.Lock()
 
     def run(self, cancel: threading.Event | None) -> None:
-        while not self._running.acquire(timeout=_POLL_SECONDS):
-            _check(cancel)
+        _acquire(self._running, cancel)
         done: Future[None] = Future()
         threading.Thread(target=self._work, args=[done], name="turnscope-catch-up", daemon=True).start()
         while not wait([done], _POLL_SECONDS).done:
@@ -34,6 +37,20 @@ class CatchUp:
             done.set_exception(error)
         finally:
             self._running.release()
+
+
+@contextmanager
+def holding(lock: threading.Lock, cancel: threading.Event | None) -> Iterator[None]:
+    _acquire(lock, cancel)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _acquire(lock: threading.Lock, cancel: threading.Event | None) -> None:
+    while not lock.acquire(timeout=_POLL_SECONDS):
+        _check(cancel)
 
 
 def _check(cancel: threading.Event | None) -> None:
