@@ -92,7 +92,10 @@ def _read_agent(span: Span, step: Step) -> None:
             # The index is left out when it is 0.
             step.history_start = sum(map(len, items[: values.count(get(own.NEW_MESSAGE_INDEX)) or 0]))
     elif _HISTORY_EVENTS in span.attributes:
-        step.history = _MESSAGES.value(_from_events(get(_HISTORY_EVENTS)).get(names.INPUT_MESSAGES, [])) or None
+        lists = _from_events(get(_HISTORY_EVENTS))
+        step.history = (
+            _MESSAGES.value(lists.get(names.INPUT_MESSAGES, []) + lists.get(names.OUTPUT_MESSAGES, [])) or None
+        )
     result = values.text(get(own.FINAL_RESULT))
     if result and not result.startswith(own.SCRUBBED) and not _is_a_pause(result):
         step.structured_output = result
