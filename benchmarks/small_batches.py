@@ -40,7 +40,7 @@ def measure() -> None:
         in_bulk = _cost(server, bulk[1:], 0) / (512 * len(bulk[1:]))
     with _receiver(small[:1]) as server:
         alone = _cost(server, small[1:], _PAUSE_SECONDS) / (BATCH * len(small[1:]))
-    with _receiver(small[:1]) as server, _viewer(server, "Tokens") as screen:
+    with _receiver(small[:1]) as server, _viewer(server) as screen:
         seconds, waits = _watched(server, small[1:], _PAUSE_SECONDS, screen, sends_turns=True)
     what = f"CPU for a span in requests of {BATCH}, against requests of 512"
     _ratio(what, alone, in_bulk, 2.5)
@@ -50,7 +50,7 @@ def measure() -> None:
     requests = list(_long_turn())
     with _receiver(requests[: -2 * _TIMED_REQUESTS]) as server:
         alone = _cost(server, requests[-2 * _TIMED_REQUESTS : -_TIMED_REQUESTS], _SECONDS_A_REQUEST, ends_reading=False)
-        with _viewer(server, "Fix the bug") as screen:
+        with _viewer(server) as screen:
             seconds, _ = _watched(server, requests[-_TIMED_REQUESTS:], _SECONDS_A_REQUEST, screen, sends_turns=False)
     what = f"CPU for a request of a turn of {_CALLS} calls, with a viewer against without"
     _ratio(what, seconds / _TIMED_REQUESTS, alone / _TIMED_REQUESTS, 4)
@@ -69,9 +69,9 @@ def _receiver(first_requests: Sequence[bytes]) -> Iterator[Server]:
 
 
 @contextmanager
-def _viewer(server: Server, first_text: str) -> Iterator[Terminal]:
+def _viewer(server: Server) -> Iterator[Terminal]:
     with terminal("view", "--db", str(server.database)) as screen:
-        screen.seconds_until(first_text)
+        screen.seconds_until("Tokens")
         screen.rest(1)
         yield screen
 
