@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _CONVERSATIONS_AT_ONCE = 1_000
 _PREVIEWS = {"first_user_text": "first_user_preview", "last_assistant_text": "last_assistant_preview"}
-_KEY_COLUMNS = "conversation_id, turn_id, if(turn_id = span_id, trace_id, '')"
+_KEY_COLUMNS = "conversation_id, turn_id, if(turn_id = span_id, trace_id, '') AS key_trace_id"
 # A longer run of digits is the end of an id.
 _TURN_NUMBER = re.compile(r"-?[0-9]{1,6}")
 
