@@ -4,11 +4,13 @@ INSTALLED := .venv/installed
 CLICKHOUSE := .venv/clickhouse/installed
 CHROMIUM := .venv/browser/installed
 EVALS := .venv/evals/installed
+# Tests wait for a quarter of their time, so three processes keep two cores busy.
+PYTEST := $(BIN)/pytest --numprocesses=3 --dist=worksteal --quiet
 
 # Compiling every installed module takes a minute, so only those in use are compiled, as they are imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test pytest test-cluster test-browser test-exporter lint soak bench bench-cluster docs constraints
+.PHONY: run demo test pytest test-slow test-cluster test-browser test-exporter lint soak bench bench-cluster docs constraints
 
 run: $(INSTALLED)
 	$(BIN)/turnscope $(ARGS)
@@ -18,8 +20,11 @@ demo: $(INSTALLED)
 
 test: lint pytest
 
-pytest: $(INSTALLED) $(EVALS)
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal --quiet $(ARGS)
+pytest: $(INSTALLED)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-slow: $(INSTALLED) $(EVALS)
+	$(PYTEST) -m slow $(ARGS)
 
 # Needs Debian 12, whose ClickHouse package it unpacks into .venv.
 test-cluster: $(INSTALLED) $(CLICKHOUSE)

@@ -15,6 +15,7 @@ def test_a_recording_reads_as_its_script_says(db, recording):
     assert_as_scripted(db, recording)
 
 
+@pytest.mark.slow
 def test_shuffled_and_resent_recordings_give_the_same_views(db, tmp_path):
     recorded = [batch for name in RECORDINGS for batch in batches(name)]
     db.store.add(Batch.joined(recorded))

@@ -48,6 +48,7 @@ def comparable(db):
     }
 
 
+@pytest.mark.slow
 def test_a_program_for_weave_gives_the_same_views_with_turnscope(run, receiver, tmp_path, monkeypatch):
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     program = Path(__file__).with_name("weave_program.py").read_text(encoding="utf-8")
@@ -117,6 +118,7 @@ raise KeyError("lost")
     assert turns == [("child", "ok", 0), ("parent", "error", 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("protocol", "is_listening"), [("http/protobuf", False), ("http/protobuf", True), ("grpc", False)]
 )

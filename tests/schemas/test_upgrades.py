@@ -11,6 +11,7 @@ from tests.support.otlp import turn
 VERSIONS = sorted(int(file.stem) for file in FORMATS.glob("*.xz"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("was_derived_otherwise", [False, True])
 def test_every_released_format_opens(tmp_path, version, was_derived_otherwise):

@@ -42,6 +42,7 @@ def test_messages_are_typed_and_histories_can_be_cut(default_samples, caplog):
     assert "ReinjectSystemPrompt" in caplog.text
 
 
+@pytest.mark.slow
 def test_calls_come_in_order_for_a_turn_a_conversation_or_everything(default_samples):
     client = turnscope.connect()
     for method, view in ((client.tool_calls, "tool_calls"), (client.llm_calls, "llm_calls")):
@@ -70,6 +71,7 @@ def test_without_pydantic_ai_a_history_names_the_extra(default_samples, monkeypa
         turnscope.connect().all_messages("77")
 
 
+@pytest.mark.slow
 def test_the_example_resumes_one_conversation_and_forks_another(receiver, monkeypatch, tmp_path):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.endpoints.http_url)
     monkeypatch.setenv("TURNSCOPE_DB", str(tmp_path / "received.duckdb"))
@@ -81,12 +83,14 @@ def test_the_example_resumes_one_conversation_and_forks_another(receiver, monkey
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["python.md", "resuming.md"])
 def test_the_python_in_the_docs_runs(default_samples, page):
     exec("\n".join(snippets(page, "python")), names := {})
     assert "recorded" in names
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["filters.md", "reading.md", "resuming.md"])
 def test_the_commands_in_the_docs_run(default_samples, command, page):
     lines = "".join(snippets(page, "sh")).splitlines()

@@ -90,6 +90,7 @@ def test_marks_are_filters_and_can_be_searched(db, client):
     assert passing("marked:no") == (["b1"], ["b"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_receiver", [False, True])
 def test_the_command_marks_with_or_without_a_receiver(db, client, command, start, tmp_path, has_receiver):
     db.close()
@@ -152,6 +153,7 @@ def test_two_turns_of_one_trace_have_a_mark_each_and_delete_takes_only_its_own(d
     assert db.value("SELECT count(*) FROM logs") == 1
 
 
+@pytest.mark.slow
 def test_marks_survive_a_rebuild_and_travel_with_an_export(db, client, tmp_path, blank_file):
     client.mark("a1", label="bad")
     client.mark("a1", clear=True)

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.support.otlp import turn
@@ -30,6 +31,7 @@ async def rows_of(client, tool, **arguments):
     return rows
 
 
+@pytest.mark.slow
 async def test_a_client_on_stdio_finds_a_failed_tool_call_in_the_samples(sample_file):
     server = StdioServerParameters(command=sys.executable, args=["-m", "turnscope", "mcp", "--db", str(sample_file)])
     async with Client(server) as client:

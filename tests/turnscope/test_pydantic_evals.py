@@ -35,6 +35,7 @@ def assert_chats_are_scored(db):
     assert db.value("SELECT llm_call_count FROM conversations WHERE conversation_id = 'shop-ines'") == 6
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not WITH_LOGFIRE.exists(), reason="`make test` installs Logfire, in an environment of its own")
 def test_with_logfire_installed_experiments_arrive_and_compare(receiver):
     db = run(WITH_LOGFIRE, receiver, REPEAT="2")
@@ -45,6 +46,7 @@ def test_with_logfire_installed_experiments_arrive_and_compare(receiver):
     assert_chats_are_scored(db)
 
 
+@pytest.mark.slow
 def test_without_logfire_chats_are_scored_and_a_judge_says_what_is_missing(receiver):
     db = run(sys.executable, receiver)
     assert_chats_are_scored(db)

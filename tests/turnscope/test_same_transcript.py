@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from mcp import Client
 
 from tests.support.pages import Parsed
@@ -52,6 +53,7 @@ async def in_viewer(viewer, conversation_id):
     return text
 
 
+@pytest.mark.slow
 async def test_every_reader_shows_every_entry_of_every_sample(samples, command, monkeypatch):
     # The readers ask the same questions, and the samples do not change.
     ask, answers = samples.sql, {}

@@ -35,6 +35,7 @@ def assert_is_aligned_text(viewer):
         assert not any(part.style and part.style.link for part in strip)
 
 
+@pytest.mark.slow
 async def test_markup_escapes_and_wide_text_are_shown_as_text_on_every_screen(db):
     db.send(nasty_trace().spans)
     tour = [
@@ -61,6 +62,7 @@ async def test_a_hostile_id_stays_inside_the_folder_as_a_file_name(db, tmp_path)
     assert (tmp_path / "ssh-x.otlp.jsonl").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "result",
     [

@@ -26,6 +26,7 @@ def opened(monkeypatch):
     return pages
 
 
+@pytest.mark.slow
 async def test_a_conversation_opens_at_the_cursors_turn_and_a_picture_shows(db, opened, monkeypatch):
     picture = png((400, 300))
     db.send(one_turn("lamp", ["Hello"], "Hi"))

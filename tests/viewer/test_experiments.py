@@ -14,6 +14,7 @@ def demo():
         yield reader
 
 
+@pytest.mark.slow
 async def test_three_keys_show_which_case_regressed_and_why(demo):
     async with viewing(demo, SMALL) as viewer:
         await viewer.press("5", "enter")
@@ -27,6 +28,7 @@ async def test_three_keys_show_which_case_regressed_and_why(demo):
         assert "The policy rules out worn helmets." in viewer.text
 
 
+@pytest.mark.slow
 async def test_a_failed_score_is_one_key_from_its_judge(demo):
     async with viewing(demo) as viewer:
         await viewer.search("score.quality:<0.5 experiment:brief-prompt")
@@ -45,6 +47,7 @@ async def test_a_baseline_can_be_chosen(demo):
         assert "2 regressed, 1 improved" in viewer.text
 
 
+@pytest.mark.slow
 async def test_a_score_that_arrives_later_shows_in_the_list_and_the_plot(db):
     db.send([*turn("t", 0, [], "hello", "hi"), *turn("later", 5, [], "thanks", "bye")])
     async with viewing(db.reader) as viewer:

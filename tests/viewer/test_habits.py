@@ -2,6 +2,8 @@ import subprocess
 import sys
 import threading
 
+import pytest
+
 from tests.support.otlp import Trace, assistant, turn, user
 from tests.viewer.driver import SMALL, viewing
 from turnscope_collector.access.by_path import PathReader
@@ -44,6 +46,7 @@ async def test_an_open_turn_is_followed_into_the_conversation_that_it_turns_out_
         assert "Turn 1 ✓" in viewer.text
 
 
+@pytest.mark.slow
 async def test_queries_stay_off_the_ui_thread_and_unchanged_data_is_not_redrawn(db, monkeypatch):
     threads, drawn, sql, draw = [], [], db.reader.sql, EntryRenderer._draw
     monkeypatch.setattr(db.reader, "sql", lambda *a, **k: threads.append(threading.current_thread()) or sql(*a, **k))
@@ -74,6 +77,7 @@ async def test_a_conversation_near_the_cursor_opens_without_waiting_for_a_query(
             released.set()
 
 
+@pytest.mark.slow
 async def test_the_empty_screen_offers_samples_and_an_example_that_works(receiver):
     async with viewing(receiver.reader, SMALL) as viewer:
         assert f"OTEL_EXPORTER_OTLP_ENDPOINT={receiver.reader.endpoints().http_url}" in viewer.text
@@ -115,6 +119,7 @@ async def test_spans_that_could_not_be_read_are_counted_and_explained(db, monkey
         assert "gen_ai.operation.name  chat" in viewer.text
 
 
+@pytest.mark.slow
 async def test_the_viewer_says_when_a_remote_receiver_goes_and_reconnects(db, tmp_path):
     path = tmp_path / "served.duckdb"
     first = receiving(Settings(path, http_port=0, grpc_port=0, token="secret"))
@@ -152,6 +157,7 @@ async def test_a_database_stays_readable_while_its_receiver_comes_and_goes(db):
     db.__init__(db.path)
 
 
+@pytest.mark.slow
 async def test_help_the_palette_the_mouse_and_themes(samples):
     async with viewing(samples) as viewer:
         await viewer.click("? Help")

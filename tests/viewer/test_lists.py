@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.otlp import turn
 from tests.viewer.driver import SMALL, viewing
 from turnscope_reader.queries.listing import Listing
@@ -62,6 +64,7 @@ async def test_the_turns_tab_finds_the_dearest_the_slowest_and_the_failed(sample
         assert viewer.cursor.startswith("Turn 2 ✗")
 
 
+@pytest.mark.slow
 async def test_an_insight_follows_the_filter_and_opens_its_turns(samples):
     async with viewing(samples) as viewer:
         await viewer.press("3")

@@ -43,6 +43,7 @@ async def test_scrolling_passes_every_turn_once_and_holds_only_a_window(long):
         assert viewer.cursor.startswith("Turn 1 ")
 
 
+@pytest.mark.slow
 async def test_hits_and_errors_are_found_beyond_the_window_going_round_at_the_end(long):
     async with viewing(long.reader, WIDE) as viewer:
         await viewer.press("enter")
@@ -57,6 +58,7 @@ async def test_hits_and_errors_are_found_beyond_the_window_going_round_at_the_en
         assert "it broke" in viewer.cursor
 
 
+@pytest.mark.slow
 async def test_a_hit_in_the_list_opens_at_its_turn_and_the_timeline_goes_on_past_the_window(long):
     async with viewing(long.reader, SMALL) as viewer:
         await viewer.open('"prompt 70."')
@@ -65,6 +67,7 @@ async def test_a_hit_in_the_list_opens_at_its_turn_and_the_timeline_goes_on_past
         assert "turn 84" in viewer.lines[0]
 
 
+@pytest.mark.slow
 async def test_a_fork_far_along_is_found_and_leads_there_and_back(db):
     history = [message for number in range(60) for message in (user(f"prompt {number}."), assistant("ok"))]
     db.send([span for n in range(60) for span in turn(f"t{n}", n, history[: 2 * n], f"prompt {n}.", "ok", "long")])
@@ -81,6 +84,7 @@ async def test_a_fork_far_along_is_found_and_leads_there_and_back(db):
         assert viewer.cursor.startswith("Turn 1 ") and "inherited" in viewer.cursor
 
 
+@pytest.mark.slow
 async def test_a_large_value_is_read_only_when_opened_and_a_live_update_reads_only_the_new_turn(db, monkeypatch):
     large = "the start " + "filler " * 30_000 + "the end"
     db.send(turn("a", 0, [], large, "an early answer", "c"))

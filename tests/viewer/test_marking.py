@@ -1,6 +1,8 @@
 import json
 import threading
 
+import pytest
+
 from tests.support.otlp import turn
 from tests.viewer.driver import SMALL, viewing
 from turnscope.client import Client
@@ -14,6 +16,7 @@ def three_turns(db):
     db.send([span for at in range(3) for span in turn(f"t{at}", at, [], f"Question {at}", "Answer", f"c{at}")])
 
 
+@pytest.mark.slow
 async def test_a_review_takes_one_key_a_turn_and_can_be_undone(db, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     three_turns(db)
@@ -35,6 +38,7 @@ async def test_a_review_takes_one_key_a_turn_and_can_be_undone(db, tmp_path, mon
         assert db.tuples(LABELS) == []
 
 
+@pytest.mark.slow
 async def test_a_turn_is_marked_and_annotated_in_its_transcript(db):
     three_turns(db)
     Client(db.reader).mark("t2", note="Two\nlines \x1b[31m[/oops]")

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.otlp import Trace, assistant, turn, user
 from tests.viewer.driver import SMALL, viewing
 from turnscope_collector.decode.json import decode_json
@@ -97,6 +99,7 @@ async def test_the_context_shows_what_a_history_processor_dropped(samples):
         assert "−       I live in Osaka." in viewer.text
 
 
+@pytest.mark.slow
 async def test_a_fork_shows_its_inheritance_dimmed_and_jumps_either_way(samples):
     async with viewing(samples) as viewer:
         await viewer.open("is:fork")

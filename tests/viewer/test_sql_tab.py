@@ -1,3 +1,5 @@
+import pytest
+
 from tests.viewer.driver import viewing
 
 
@@ -6,6 +8,7 @@ async def write(viewer, query):
     await viewer.paste(query)
 
 
+@pytest.mark.slow
 async def test_a_result_opens_its_turn_is_saved_and_is_remembered(samples, tmp_path):
     query = "SELECT turn_id, '=1+1' AS formula FROM turns WHERE user_text = 'Apply it'"
     async with viewing(samples) as viewer:

@@ -50,6 +50,7 @@ def test_a_suspended_receiver_is_named_and_gets_no_request_to_carry_out_later(tm
         assert f"kill -CONT {process.pid}" in said
 
 
+@pytest.mark.slow
 def test_a_query_may_take_longer_than_a_receiver_may_be_silent(start, monkeypatch):
     receiver = start()
     connect = receiver.store.connect

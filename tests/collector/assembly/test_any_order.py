@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -66,6 +67,7 @@ def views_after(requests, restart_after=None):
         return db.views()
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(st.one_of(conversations(), conversations(), tangles()), st.randoms(use_true_random=True))
 def test_the_views_do_not_depend_on_how_spans_arrive(spans, chance):

@@ -4,6 +4,7 @@ import json
 import random
 from functools import cache
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -66,6 +67,7 @@ def with_spoiled_attributes(record, odd, chance, **more):
     return replace(record, attributes=attributes, **more)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.lists(odd_values, min_size=8, max_size=8), st.integers())
 def test_any_values_in_any_dialect_give_turns_and_no_problem(db, odd, seed):

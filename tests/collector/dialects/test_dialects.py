@@ -287,6 +287,7 @@ def test_a_remote_agent_joins_the_run_that_called_it_though_the_spans_between_ar
     assert (segment.conversation_id, segment.user_text, segment.assistant_text) == ("c", "Hi", "Hello")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recording", [name for name in RECORDINGS if re.search("help-desk|legacy|v6|responses", name)])
 def test_turns_with_no_id_are_linked_by_history_or_response_ids_latest_first(db, recording):
     batch = Batch.joined(batches(recording))

@@ -34,6 +34,7 @@ def counts_right(batch, script):
     return all(found[key] == sum(turn[key] for turn in scripted) for key in known)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("switch_off", [each_in_turn, all_at_once])
 def test_nine_recordings_in_ten_keep_their_calls_and_tokens(monkeypatch, switch_off):
     wrong = set()

@@ -158,6 +158,7 @@ def findings(found):
     return found.rows(query)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("story", EXPECTED)
 def test_a_story_has_its_findings_and_no_others(found, findings, story):
     own = [row for row in findings if row["conversation_id"] == story]

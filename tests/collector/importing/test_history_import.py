@@ -44,6 +44,7 @@ def pair(tmp_path_factory):
         yield recorded, db
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("story", [story for story in STORIES[:-1] if story not in (keep_last, summary)])
 async def test_an_imported_history_reads_like_the_recorded_runs_and_exports_as_it_came(pair, story):
     (recorded, db), studio = pair, Studio()

@@ -69,6 +69,7 @@ def test_homes_with_no_sessions_are_named(home, run, tmp_path):
     assert not (tmp_path / "new.duckdb").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["claude-code/compaction", "codex/auto-compaction", "gemini-cli/auto-compaction"])
 def test_a_file_that_grows_by_half_lines_ends_as_if_it_were_read_whole(name, db, tmp_path):
     whole, cursors, file = only_file(name).read_bytes(), Cursors(None), tmp_path / only_file(name).name

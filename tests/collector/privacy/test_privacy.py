@@ -182,6 +182,7 @@ def test_no_content_keeps_the_conversation_attribute_that_the_database_remembers
         assert db.value("SELECT attributes->>'$.\"app.ticket\"' FROM spans WHERE name LIKE 'chat%'") == "T 1"
 
 
+@pytest.mark.slow
 def test_no_content_keeps_the_turns_and_usage_of_every_recorded_producer(db, tmp_path):
     turns = """
         SELECT trace_id, span_id, agent_name, model, status, llm_call_count, input_tokens, output_tokens,

@@ -28,6 +28,7 @@ def until(condition):
         time.sleep(0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["remove", "move", "move the folder", "rename another over it", "copy another over"])
 def test_a_receiver_whose_database_is_gone_refuses_says_so_and_harms_no_file(change, tmp_path, caplog):
     path, other = tmp_path / "data" / "a.duckdb", tmp_path / "other" / "a.duckdb"
@@ -58,6 +59,7 @@ def test_a_receiver_whose_database_is_gone_refuses_says_so_and_harms_no_file(cha
         assert span_count(path) == 0
 
 
+@pytest.mark.slow
 def test_what_was_in_a_removed_write_ahead_log_reaches_the_database_file(start, tmp_path):
     receiver = start()
     path, copy = receiver.store.path, tmp_path / "copy.duckdb"

@@ -43,6 +43,7 @@ def test_every_acknowledged_turn_survives_a_kill_and_the_stale_owner_file_heals(
     assert set(acknowledged) <= set(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_lets_the_request_in_flight_finish(tmp_path, number):
     path, body = tmp_path / "a.duckdb", one_turn()

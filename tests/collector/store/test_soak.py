@@ -3,6 +3,7 @@ import sys
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_nothing_acknowledged_is_lost_through_kills_pruning_and_a_full_disk(tmp_path):
     from tests.collector.store.soak import Soak

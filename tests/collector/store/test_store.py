@@ -32,6 +32,7 @@ arrays = st.builds(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.dictionaries(texts, values | arrays, max_size=4))
 def test_packing_loses_nothing(attributes):

@@ -121,6 +121,7 @@ def test_every_sample_turn_with_content_is_a_case_that_loads(samples):
     assert all(case.inputs.history[-1].parts[-1].part_kind == "tool-return" for case in resumed)
 
 
+@pytest.mark.slow
 def test_ids_choose_a_conversation_or_one_turn(quiz, command, monkeypatch):
     def names(*arguments):
         return [
@@ -133,6 +134,7 @@ def test_ids_choose_a_conversation_or_one_turn(quiz, command, monkeypatch):
     assert command("export", "--filter", "marked:good", "--format", "cases").code == 3
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_docs_run(sample_file, command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     with receiving(Settings(shutil.copy(sample_file, tmp_path / "default.duckdb"), http_port=0, grpc_port=0)):

@@ -33,6 +33,7 @@ def rows_of(database, conversation_id):
     }
 
 
+@pytest.mark.slow
 def test_every_recording_imports_back_to_the_same_views(db, copy):
     db.store.add(Batch.joined(batch for name in RECORDINGS for batch in batches(name)))
     load(copy, b"".join(otlp_lines(db.reader, db.column("SELECT conversation_id FROM conversations"))))

@@ -39,6 +39,7 @@ def shared(tmp_path_factory):
         yield database
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Instrumentation format versions")
 @pytest.mark.parametrize(
     ("story", "version"),

@@ -132,6 +132,7 @@ def test_insights_give_the_cost_of_each_project(sessions):
     assert project.cost_usd == pytest.approx(sessions.value("SELECT sum(cost_usd) FROM turns"))
 
 
+@pytest.mark.slow
 async def test_the_viewer_draws_commands_and_coloured_diffs(sessions):
     async with viewing(sessions.reader, (100, 45)) as viewer:
         await viewer.press("/", *"edited:cart.py agent:claude-code", "enter", "enter")

@@ -32,6 +32,7 @@ def last_context(db):
     return load_context(db.reader, transcript.call_pair(transcript.llm_calls[-1]))
 
 
+@pytest.mark.slow
 def test_every_sample_shows_each_step_and_each_text_once(samples):
     for row in list_conversations(samples):
         transcript = load_transcript(samples, row.conversation_id)

@@ -16,6 +16,7 @@ def test_the_version_is_the_distributions():
     assert turnscope("--version").stdout == f"turnscope {version('turnscope')}\n"
 
 
+@pytest.mark.slow
 def test_sql_works_while_a_receiver_runs_and_after_it_has_stopped(tmp_path):
     path = tmp_path / "facts.duckdb"
     query = ("sql", "SELECT user_text FROM turns", "--db", path, "--format", "json")
@@ -26,6 +27,7 @@ def test_sql_works_while_a_receiver_runs_and_after_it_has_stopped(tmp_path):
     assert json.loads(turnscope(*query).stdout) == [{"user_text": "Hi"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--http-port", "--grpc-port"])
 def test_a_port_in_use_gets_one_line_that_names_the_flag(flag):
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -34,6 +36,7 @@ def test_a_port_in_use_gets_one_line_that_names_the_flag(flag):
     assert (result.returncode, result.stderr) == (1, f"turnscope: port {port} is in use; choose another with {flag}\n")
 
 
+@pytest.mark.slow
 def test_with_no_terminal_the_demo_serves_the_samples_and_says_so(monkeypatch):
     monkeypatch.setenv("TURNSCOPE_TOKEN", "secret")
     command = [*TURNSCOPE, "--demo", *FREE_PORTS]

@@ -7,6 +7,7 @@ from tests.support.database import Reading
 from tests.support.recordings import ROOT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--grpc"]], ids=["http", "grpc"])
 def test_the_example_agent_reads_as_one_conversation(receiver, monkeypatch, flags):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.endpoints[bool(flags)])

@@ -80,6 +80,7 @@ def test_input_is_split_among_its_pieces_and_adds_up_to_the_bill(reader, monkeyp
     assert sampled.tokens[token_split.Piece("instructions")] / sampled.total > 0.95
 
 
+@pytest.mark.slow
 async def test_two_keys_lead_from_the_list_to_the_text_that_wasted_most(reader):
     async with viewing(reader, SMALL) as viewer:
         await viewer.sees("⚑5 Can I return")

@@ -48,6 +48,7 @@ def conversations(path):
     return Reading(PathReader(path)).column("SELECT conversation_id FROM conversations ORDER BY 1")
 
 
+@pytest.mark.slow
 def test_the_commands_work_with_or_without_a_receiver(run, path, tmp_path):
     status = json.loads(run("status", "--db", path, "--format", "json")[1])
     assert [status[name] for name in ("conversations", "spans", "spans_without_genai")] == [2, 5, 1]
@@ -112,6 +113,7 @@ def test_deleted_bytes_are_in_neither_a_backup_nor_a_purged_file(run, closed, tm
     assert conversations(closed) == ["second-conversation"]
 
 
+@pytest.mark.slow
 def test_an_older_file_is_replaced_only_by_a_deletion_and_its_original_goes_with_a_purge(run, tmp_path):
     path, original = tmp_path / "old.duckdb", tmp_path / "old.duckdb.format-1"
     path.write_bytes(old := lzma.decompress((Path(__file__).parents[2] / "schemas/formats/1.xz").read_bytes()))

@@ -28,6 +28,7 @@ def many_turns():
     return batch([span for n in range(40) for span in turn(f"{n}", n, [], "Q", "A", f"{n}", (400_000, 0), OURS)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_served", [False, True])
 def test_a_price_applies_to_what_is_stored_until_it_is_removed(request, command, is_served):
     owner = request.getfixturevalue("receiver" if is_served else "db")

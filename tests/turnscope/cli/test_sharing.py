@@ -31,6 +31,7 @@ def private(db, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", [ExportFormat.HTML, ExportFormat.JSON, ExportFormat.OTLP])
 def test_an_export_is_masked_everywhere_even_in_its_ids(private, command, format):
     options = ["--redact-secrets", "--redact", r"\w+@shop\.invalid", "--redact", r'Ann\s"M.ller"', "--redact", "AAA"]
@@ -81,6 +82,7 @@ def test_export_says_what_it_writes_under_a_suffix_that_it_does_not_know(private
     assert [Path(name).read_bytes()[:2] for name in told] == [b"<!", b"<!", b"# ", b"# "]
 
 
+@pytest.mark.slow
 def test_every_reading_command_and_connect_read_the_samples(command, tmp_path):
     for line, sign in {
         "list checkout": "incident-77",

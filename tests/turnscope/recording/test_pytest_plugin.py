@@ -4,6 +4,7 @@ import sys
 from importlib.metadata import EntryPoint
 from tomllib import loads
 
+import pytest
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -61,6 +62,7 @@ def test_nothing_is_left_behind():
 """
 
 
+@pytest.mark.slow
 def test_a_suite_under_xdist_records_each_test_apart_and_prints_a_failure(tmp_path):
     [plugin] = loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]["pytest11"].values()
     assert EntryPoint("turnscope", plugin, "pytest11").load().turnscope_recording

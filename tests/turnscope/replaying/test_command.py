@@ -22,6 +22,7 @@ def folder(tmp_path, monkeypatch):
     sys.modules.pop("app", None)
 
 
+@pytest.mark.slow
 def test_the_example_goes_from_a_bad_answer_to_a_test(folder, receiver, command, monkeypatch):
     monkeypatch.setenv("TURNSCOPE_DB", str(receiver.store.path))
     environment = os.environ | {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.endpoints.http_url}

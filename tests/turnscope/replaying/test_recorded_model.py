@@ -19,6 +19,7 @@ STORIES = {
 TRAVEL = {"instructions": "你是一個幽默的旅遊助手。", "tools": [get_weather, find_trains]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("story", sorted(STORIES.keys() - {"content-switched-off"}))
 async def test_each_sample_story_replays_with_no_difference(stage, story):
     replay = await stage.replay(
@@ -36,6 +37,7 @@ async def test_a_story_without_content_is_refused(stage):
         await stage.replay(agent("travel"), STORIES["content-switched-off"][0], model="recorded")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("story", [runs.retries, runs.few_shot, runs.summary, runs.media, runs.approval])
 async def test_a_scripted_story_replays_with_no_difference(stage, story):
     made, make = [], stage.agent

@@ -70,6 +70,7 @@ def send_in_any_order(db, spans, logs, chance):
             db.store.catch_up()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_a_second_record_of_every_call_changes_no_total(db, recorded, seed):
     batch, totals, calls = recorded

@@ -93,6 +93,7 @@ def test_a_title_call_is_a_conversation_apart_with_no_prompt(sent):
     assert sent.tuples(query) == [(None, None, 879)]
 
 
+@pytest.mark.slow
 def test_order_batching_and_rebuilding_change_nothing(both, db):
     whole, chance = telemetry(*SESSIONS), random.Random(1)
     chance.shuffle(whole.logs)
@@ -106,6 +107,7 @@ def test_order_batching_and_rebuilding_change_nothing(both, db):
     assert db.views() == both.views()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["sent", "written"])
 def test_no_content_keeps_the_turns_and_none_of_the_words(source, request, tmp_path):
     with filled(tmp_path, privacy=Privacy(no_content=True), **{source: True}) as db:
@@ -145,6 +147,7 @@ def test_files_alone_price_an_unlisted_model_as_claude_code_itself_does(sent, wr
     assert solved == pytest.approx({tokens: stated[tokens] for tokens in solved})
 
 
+@pytest.mark.slow
 def test_marks_follow_their_turns_when_the_files_join_the_telemetry(db):
     names = ("gemini-cli/subagent", "codex/interactive-defaults", "claude-code/defaults")
     db.store.add(telemetry(*names))

@@ -94,6 +94,7 @@ SHAPES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_huge_trace_is_assembled_whole(shape):
     build, turn_count, input_tokens = SHAPES[shape]

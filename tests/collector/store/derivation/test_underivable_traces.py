@@ -89,6 +89,7 @@ def test_the_machines_fault_blames_no_trace_and_refuses_no_sender(db, monkeypatc
     assert db.tuples("SELECT count(*), (SELECT count(*) FROM problems) FROM turns") == [(4, 0)]
 
 
+@pytest.mark.slow
 def test_a_trace_that_kills_the_process_is_given_up(db):
     bad = send_turns(db, 3)[1]
     db.rows("FROM turns")

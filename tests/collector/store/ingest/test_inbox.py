@@ -64,6 +64,7 @@ def test_equal_log_records_are_distinct_within_a_request_and_a_resend_across_two
     assert db.value("SELECT count(*) FROM logs") == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cache_bytes", [2**20, 20_000])
 def test_turns_that_were_watched_as_they_grew_are_those_of_a_rebuild(db, monkeypatch, cache_bytes):
     monkeypatch.setattr(step_cache, "_MOST_BYTES", cache_bytes)

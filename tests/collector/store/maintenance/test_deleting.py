@@ -46,6 +46,7 @@ def test_text_that_only_it_used_is_in_no_table_and_its_fork_still_reads(db, unto
     assert db.views() == untouched.views()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("root_has_arrived", [True, False])
 def test_the_rest_of_a_shared_trace_stays(db, untouched, root_has_arrived):
     going, staying = Trace(), Trace()
@@ -84,6 +85,7 @@ def test_spans_and_logs_that_name_the_conversation_outside_any_turn_go_too(db):
     assert (db.column("SELECT name FROM spans"), db.column("SELECT body FROM logs")) == (["another's"], ['"kept"'])
 
 
+@pytest.mark.slow
 def test_deleting_every_recorded_conversation_empties_every_table(db):
     db.replay("forks", "sub-agents", "weave-under-parent-trace", "otel-openai-v2-logs", "tool-approval")
     for conversation_id in db.column("SELECT conversation_id FROM conversations ORDER BY started_at"):

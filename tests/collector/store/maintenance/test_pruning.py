@@ -34,6 +34,7 @@ def noise(number, conversation=None):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("round_weight", [3, 20_000])
 def test_prune_drops_what_is_old_and_keeps_a_conversation_that_went_on_whole(db, monkeypatch, round_weight):
     monkeypatch.setattr(pruning, "_ROUND_WEIGHT", round_weight)
@@ -88,6 +89,7 @@ def test_retention_works_in_the_background(db):
             time.sleep(0.05)
 
 
+@pytest.mark.slow
 def test_senders_wait_while_the_backlog_fills_the_limit(db):
     limit = SizeLimit(db.store, 4_000_000)
     turn_on_outbox(db)
@@ -100,6 +102,7 @@ def test_senders_wait_while_the_backlog_fills_the_limit(db):
     assert db.send(noise(400)).spans > 0
 
 
+@pytest.mark.slow
 def test_the_file_stops_growing_and_the_newest_stay(db):
     limit, sizes = SizeLimit(db.store, 4_000_000), []
     for start in range(0, 400, 50):

@@ -40,6 +40,7 @@ def contents(path):
     return path.read_bytes(), Path(f"{path}.wal").read_bytes()
 
 
+@pytest.mark.slow
 def test_reading_leaves_the_file_as_it_is_and_follows_the_older_releases_writes(old, capfd):
     before, reading = contents(old), Reading(PathReader(old))
     assert lasting_answers(reading) == ANSWERS
