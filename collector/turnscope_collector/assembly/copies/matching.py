@@ -128,11 +128,13 @@ def _could_be_one(one: Sighting, other: Sighting) -> bool:
     if one.is_tool:
         return _could_be_one_tool_call(one, other)
     is_across = one.trace != other.trace
+    are_two_runs = is_across and one.is_in_a_run and other.is_in_a_run
     if not _share_an_id(one, other):
+        if are_two_runs and not _end_together(one, other):
+            return False
         # Two services may well get the same usage at the same moment.
         is_known = not is_across or one.service == other.service or bool(one.prompt and other.prompt)
         return is_known and (_coincide(one, other) or _is_noted_at_the_end(one, other)) and _agree(one, other)
-    are_two_runs = is_across and one.is_in_a_run and other.is_in_a_run
     if one.instrumentor == other.instrumentor:
         return not are_two_runs and _coincide(one, other) and _agree(one, other)
     gap = max(one.started_us, other.started_us) - min(one.ended_us, other.ended_us)
@@ -195,6 +197,12 @@ def _replies_differ(one: int | None, other: int | None) -> bool:
 def _coincide(one: Sighting, other: Sighting) -> bool:
     shorter, longer = sorted((one, other), key=lambda each: each.ended_us - each.started_us)
     return 2 * longer.started_us <= shorter.started_us + shorter.ended_us <= 2 * longer.ended_us
+
+
+def _end_together(one: Sighting, other: Sighting) -> bool:
+    """A quick call may fall within another agent's slow one, but copies end on the same reply."""
+    shorter = min(one.ended_us - one.started_us, other.ended_us - other.started_us)
+    return abs(one.ended_us - other.ended_us) <= shorter + _CALLBACK_US
 
 
 def _is_noted_at_the_end(one: Sighting, other: Sighting) -> bool:

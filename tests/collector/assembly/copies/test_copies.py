@@ -149,3 +149,10 @@ def test_an_agent_that_runs_during_a_tool_call_is_its_sub_agent(above, result, o
     trace.agent("clerk", above, (3, 7))
     trace.chat("chat", "clerk", (4, 5), ASKED, ANSWER)
     assert [outline(turn) for turn in turns_of(batch_of(framework=trace.spans))] == outlines
+
+
+@pytest.mark.parametrize(("at", "calls"), [((4, 4.2), 2), ((6.7, 6.9), 1)])
+def test_a_quick_call_during_another_agents_slow_one_is_its_copy_only_if_they_end_together(db, at, calls):
+    slow, quick = run(((1, 7), {"more": MODEL}), label="slow"), run((at, {"more": MODEL}), label="quick")
+    db.store.add(batch_of(one=slow, other=quick))
+    assert db.value("SELECT count(*) FROM llm_calls") == calls
