@@ -15,7 +15,7 @@ from turnscope.cli.import_ import import_
 from turnscope.cli.list_ import list_
 from turnscope.cli.mark import mark
 from turnscope.cli.mcp import mcp
-from turnscope.cli.output import tell
+from turnscope.cli.output import buffer_stdout, tell
 from turnscope.cli.prices import prices
 from turnscope.cli.prune import prune
 from turnscope.cli.rebuild import rebuild
@@ -59,6 +59,7 @@ app.add_typer(cluster, name="cluster")
 
 
 def main() -> None:
+    buffer_stdout()
     try:
         app(prog_name="turnscope")
     except (TurnscopeError, OSError) as error:

@@ -53,7 +53,7 @@ def _main() -> None:
         outcome = query(cancel)
     except TurnscopeError as error:
         outcome = error
-    with suppress(BrokenPipeError), sys.stdout.buffer as replies:
+    with suppress(BrokenPipeError), open(1, "wb") as replies:
         pickle.dump(outcome, replies, pickle.HIGHEST_PROTOCOL)
 
 

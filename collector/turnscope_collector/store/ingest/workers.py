@@ -36,6 +36,8 @@ _HUGE_BYTES = 16 * 2**20
 _WORKER_MIB = 640
 _MOST_WORKERS = 3
 _PIPE_BYTES = 2**20
+# Arrow imports numpy if it can, which costs a third of the start, and memory for a thread on every core.
+_START = f"import sys; sys.modules['numpy'] = None; from {__name__} import serve; serve()"
 
 
 class Workers:
@@ -80,13 +82,12 @@ class Workers:
 class _Worker:
     def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, error_log.current_path() or ""],
+            [sys.executable, "-P", "-c", _START, error_log.current_path() or ""],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             # Arrow's own allocator holds on to 60 MB that it has finished with.
-            # Arrow also imports numpy, whose OpenBLAS reserves memory for a thread on every core.
-            env={**os.environ, "ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"},
+            env={**os.environ, "ARROW_DEFAULT_MEMORY_POOL": "system"},
             pipesize=_PIPE_BYTES,
             # Out of reach of Ctrl-C, so that requests in flight can finish.
             start_new_session=True,
@@ -142,15 +143,14 @@ def _limit_memory() -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (_WORKER_MIB * 2**20,) * 2)
 
 
-def _serve() -> None:
+def serve() -> None:
+    """A worker's whole life."""
+    faulthandler.enable()
     _limit_memory()
     gc.freeze()
     gc.set_threshold(200_000, 20, 20)
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        _send(_outcome(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
-
-
-if __name__ == "__main__":
-    faulthandler.enable()
-    with error_log.writing_to(Path(sys.argv[1])) if sys.argv[1] else nullcontext():
-        _serve()
+    log = error_log.writing_to(Path(sys.argv[1])) if sys.argv[1] else nullcontext()
+    # With PYTHONUNBUFFERED, `sys.stdout` would lose the rest of a write that a signal cut short.
+    with log, open(0, "rb") as requests, open(1, "wb") as replies:
+        while requests.peek(1):
+            _send(_outcome(*pickle.load(requests)), replies)
