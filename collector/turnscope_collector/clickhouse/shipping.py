@@ -47,13 +47,12 @@ def ship_whole(store: Store, url: str, report: Callable[[int, int], None] = lamb
     session = Session(url)
     checked_counters(session)
     shipper = Shipper(session, store.run(outbox.source_id))
-    with store.connect() as connection:
-        connection.begin()
-        keys = outbox.all_trace_keys(Tables(connection))
-        done = 0
-        while done < len(keys):
+    keys, done = store.run(outbox.all_trace_keys), 0
+    while done < len(keys):
+        with store.connect() as connection:
+            connection.begin()
             shipper.ship(connection, batch := first_batch(connection, keys[done : done + TRACES_A_BATCH]))
-            report(done := done + len(batch), len(keys))
+        report(done := done + len(batch), len(keys))
     return len(keys)
 
 

@@ -116,8 +116,8 @@ class ShippedRows:
         self._spans = _with_digests(spans, fragments, "content_keys")
         self._logs = _with_digests(logs, fragments, "content_keys")
         self._steps = _with_digests(steps, bodies, *_BODY_KEYS)
-        self._new_fragments = self._unsent(fragments, sent.fragments)
-        self._new_bodies = self._unsent(bodies, sent.bodies)
+        self._new_fragments = _unsent(fragments, sent.fragments)
+        self._new_bodies = _unsent(bodies, sent.bodies)
 
         traceless = logs["slot"].filter(pc.equal(logs["trace_id"], ""))
         added = zip(sent, (self._new_fragments["digest"], self._new_bodies["digest"], traceless), strict=True)
@@ -165,22 +165,18 @@ class ShippedRows:
 
     def _restored(self, kind: type[Row], cells: pa.Table) -> pa.Table:
         rows = restored(self._connection, cells, _content(kind))
-        return self._select(_WITH_WHOLE_PARTS, shipped_bodies=rows) if kind is BodyRow else rows
+        return self._select(_WITH_WHOLE_PARTS, "shipped_bodies", rows) if kind is BodyRow else rows
 
-    def _select(self, query: str, **tables: pa.Table) -> pa.Table:
-        for name, rows in tables.items():
-            self._connection.register(name, rows)
-        result = self._connection.sql(query).to_arrow_table()
-        for name in tables:
-            self._connection.unregister(name)
-        return result
+    def _select(self, query: str, name: str, rows: pa.Table) -> pa.Table:
+        # Not with `register`, which holds on to the rows until the transaction ends.
+        return self._connection.from_arrow(rows).query(name, query).to_arrow_table()
 
     def _of_traces(self, query: str) -> pa.Table:
-        return self._select(f"{query} WHERE {self._chosen}")
+        return self._connection.sql(f"{query} WHERE {self._chosen}").to_arrow_table()
 
     def _with_keys(self, kind: type[Row], key: str, keys: pa.Array | pa.ChunkedArray, columns: str = "*") -> pa.Table:
         query = f"SELECT {columns} FROM {kind.table} SEMI JOIN wanted USING ({key})"
-        return self._select(query, wanted=pa.table({key: keys}))
+        return self._select(query, "wanted", pa.table({key: keys}))
 
     def _digests(self, kind: type[Row], key: str, *references: pa.ChunkedArray) -> pa.Table:
         """The `key` and `digest` of each shared row that these columns refer to."""
@@ -188,8 +184,9 @@ class ShippedRows:
         keys = pa.concat_arrays([pc.unique(column).cast(pa.int64()) for column in flat]).unique().drop_null()
         return self._with_keys(kind, key, keys, f"{key} AS key, digest")
 
-    def _unsent(self, digests: pa.Table, sent: pa.Array) -> pa.Table:
-        return self._select("FROM used ANTI JOIN sent USING (digest)", used=digests, sent=pa.table({"digest": sent}))
+
+def _unsent(digests: pa.Table, sent: pa.Array) -> pa.Table:
+    return digests.filter(pc.invert(pc.is_in(digests["digest"], sent)))
 
 
 def _chosen(trace_keys: Collection[int]) -> str:
