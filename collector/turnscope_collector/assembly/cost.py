@@ -50,15 +50,19 @@ def cost_of(step: Step, usage: Usage) -> float | None:
 
 def price(step: Step, usage: Usage) -> float | None:
     """What `usage`, which need not be the step's own, comes to at the step's rates."""
-    if step.model is None or (usage.input_tokens is None and usage.output_tokens is None):
+    rates = _rates_of(step, usage)
+    return None if rates is None else _total(rates, usage, (step.billing or NO_BILLING).tokens)
+
+
+def premium_over_cache(step: Step, usage: Usage) -> float | None:
+    """How much more the call paid for a token that it wrote to the cache, or else sent plain, than for one read."""
+    if (rates := _rates_of(step, usage)) is None:
         return None
-    host, port, tier, speed, special = step.billing or NO_BILLING
-    if step.own_prices and (own := own_price(step.own_prices, step.model)):
-        return _total(_own_rates(own), usage, {})
-    for rates in _listed_rates(step.provider, step.model, host, port, tier, speed, step.start_ns // _PERIOD_NS):
-        if (usage.input_tokens or 0) > rates.above:
-            return _total(rates, usage, special)
-    return None
+    if not (written := usage.cache_write_tokens):
+        return rates.input - rates.cache_read
+    long_lived = min((step.billing or NO_BILLING).tokens.get("cache_write_1h", 0) / written, 1)
+    extra = rates.special.get("cache_write_1h", rates.cache_write) - rates.cache_write
+    return rates.cache_write + long_lived * extra - rates.cache_read
 
 
 def count_unpriced(steps: Sequence[PlacedStep], usages: Sequence[Usage]) -> int:
@@ -81,6 +85,18 @@ def own_price(prices: OwnPrices, model: str) -> OwnPrice | None:
     patterns = [each for each in prices if "*" in each.model]
     matches = [each for each in patterns if any(fnmatchcase(name, each.model.lower()) for name in names)]
     return next(exact, None) or max(matches, key=lambda each: len(each.model), default=None)
+
+
+def _rates_of(step: Step, usage: Usage) -> _Rates | None:
+    if step.model is None or (usage.input_tokens is None and usage.output_tokens is None):
+        return None
+    if step.own_prices and (own := own_price(step.own_prices, step.model)):
+        return _own_rates(own)
+    host, port, tier, speed, _ = step.billing or NO_BILLING
+    for rates in _listed_rates(step.provider, step.model, host, port, tier, speed, step.start_ns // _PERIOD_NS):
+        if (usage.input_tokens or 0) > rates.above:
+            return rates
+    return None
 
 
 def _total(rates: _Rates, usage: Usage, special: Mapping[str, int]) -> float:

@@ -2,7 +2,7 @@
 
 import re
 
-from turnscope_collector.assembly.cost import price
+from turnscope_collector.assembly.cost import premium_over_cache
 from turnscope_collector.assembly.segment import PlacedStep
 from turnscope_collector.findings.conversations import Call
 
@@ -36,15 +36,8 @@ def has_expired(previous: Call, call: Call) -> bool:
 
 
 def uncached_token_usd(call: PlacedStep) -> float | None:
-    """How much more the call paid for a token that it wrote to the cache, or else sent plain, than for one read."""
-    usage = call.usage
-    given, read = usage.input_tokens or 0, usage.cache_read_tokens or 0
-    if given - read < FEWEST_CACHED_TOKENS:
-        return None
-    uncached = usage.cache_write_tokens or given - read
-    paid = price(call.step, usage)
-    at_best = paid and price(call.step, usage._replace(cache_read_tokens=read + uncached, cache_write_tokens=0))
-    return None if paid is None or at_best is None else (paid - at_best) / uncached
+    uncached = (call.usage.input_tokens or 0) - (call.usage.cache_read_tokens or 0)
+    return premium_over_cache(call.step, call.usage) if uncached >= FEWEST_CACHED_TOKENS else None
 
 
 def cost_of_missing(call: Call, tokens: int) -> float | None:

@@ -1,6 +1,17 @@
 """Turns, with their messages and steps, and what linking reads and decides."""
 
-from turnscope_collector.store.rows.types import Count, Digest, Digests, Instant, Json, Key, RepetitiveList, Row, Text
+from turnscope_collector.store.rows.types import (
+    Count,
+    Digest,
+    Digests,
+    Instant,
+    Json,
+    Key,
+    RareText,
+    RepetitiveList,
+    Row,
+    Text,
+)
 
 
 class BodyRow(Row):
@@ -16,7 +27,7 @@ class BodyRow(Row):
     parts: Json | None
     """NULL when `text` is all there is. In it, `[start,length,is_string]` between two chr(1) quotes `text`."""
     parts_bytes: int
-    parts_preview: Json | None
+    parts_preview: bytes | None
     """NULL unless the message is large."""
 
 
@@ -58,7 +69,7 @@ class StepRow(_Billed, kw_only=True):
     parent_span_id: str | None
     started_at: Instant
     ended_at: Instant
-    error: Text | None
+    error: RareText | None
     agent_id: str | None = None
     agent_version: str | None = None
     provider: str | None = None
@@ -79,7 +90,7 @@ class StepRow(_Billed, kw_only=True):
     result_start: Count | None = None
     result_length: Count | None = None
     outcome: str | None = None
-    query: Text | None = None
+    query: RareText | None = None
     documents: Json | None = None
     document_count: Count | None = None
     data_source: str | None = None
@@ -101,7 +112,7 @@ class SegmentRow(_Billed, kw_only=True):
     started_at: Instant
     ended_at: Instant
     status: str
-    error: Text | None
+    error: RareText | None
     conversation_name: str | None
     agent_name: str | None
     model: str | None

@@ -35,6 +35,8 @@ Nanoseconds = Annotated[int, ColumnType(pa.uint64(), "UBIGINT", "UInt64")]
 Instant = Annotated[int, ColumnType(pa.timestamp("us", "UTC"), "TIMESTAMPTZ", "Int64")]
 """Microseconds since 1970. The column's name must end in `_at`."""
 Text = Annotated[str, ColumnType(pa.large_string(), _COMPRESSED, "String", is_content=True)]
+RareText = Annotated[str, PLAIN_TYPES[bytes]]
+"""Text that most rows lack. With zstd, each NULL would take four bytes."""
 Json = Annotated[bytes, ColumnType(pa.large_string(), _COMPRESSED, "String", is_content=True)]
 
 
