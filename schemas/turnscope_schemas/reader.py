@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -17,6 +18,8 @@ MINOR_REVISION = "~"
 
 AS_OF = "\n-- as of revision "
 """Ends a query, before a revision, to say that it need not wait for what has arrived since."""
+PLAIN_REVISION = re.compile(r"[\w~-]+")
+"""One that can follow `AS_OF`."""
 
 
 class Endpoints(NamedTuple):
@@ -43,6 +46,12 @@ class Reader(Protocol):
     def endpoints(self) -> Endpoints | None:
         """Where the receiver that feeds this database listens, or None if there is none."""
         ...
+
+
+def split_revision(query: str) -> tuple[str, str]:
+    """The query without its `AS_OF` ending, and the revision in that, if it has one."""
+    start, found, revision = query.rpartition(AS_OF)
+    return (start, revision) if found and PLAIN_REVISION.fullmatch(revision) else (query, "")
 
 
 def kept_open(reader: Reader) -> AbstractContextManager[object]:

@@ -20,7 +20,7 @@ from turnscope_collector.store.upgrade.in_place import is_ready
 from turnscope_collector.store.upgrade.migration import finished_copy, upgraded_for_reading
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.errors import DatabaseError
-from turnscope_schemas.reader import AS_OF, Endpoints, Engine
+from turnscope_schemas.reader import Endpoints, Engine, split_revision
 from turnscope_schemas.views import SHORTCUTS
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class StoreReader:
     def _connect(self, query: str, cancel: threading.Event | None) -> Connection:
         """With a full disk nothing can be derived. An error is then better than a total that is too low."""
         needs_turns = bool(_DERIVED_VIEW.search(query))
-        return self.store.connect(needs_turns=needs_turns, cancel=cancel, as_of=query.partition(AS_OF)[2])
+        return self.store.connect(needs_turns=needs_turns, cancel=cancel, as_of=split_revision(query)[1])
 
 
 def open_if_ready(path: Path) -> Database | None:

@@ -20,6 +20,7 @@ from turnscope_collector.access.size_guards import guard_for
 from turnscope_collector.recent import Recent
 from turnscope_collector.store.database import Connection
 from turnscope_schemas.errors import QueryError
+from turnscope_schemas.reader import split_revision
 from turnscope_schemas.views import SHORTCUTS
 
 TABLE_FUNCTIONS = frozenset(
@@ -38,7 +39,7 @@ _OWN_ERROR = re.compile(r"Python exception occurred while executing the UDF: (?:
 _EXPLAIN = re.compile(r"\s*EXPLAIN(\s+ANALY[SZ]E)?\s", re.IGNORECASE)
 
 # `sql` binds a query twice, which is a quarter of a look-up's time. `execute` keeps a copy of the whole result, and
-# warns of that. So it is for queries with parameters, except on the views whose rows are largest.
+# warns of that. So it is for a screen's queries and those with parameters, except on the views whose rows are largest.
 _RAW_VIEW = re.compile(r"\b(spans|logs)\b", re.IGNORECASE)
 warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
 
@@ -66,12 +67,13 @@ def running(
     """Fetch the result inside the block. Uses up the connection: it is left inside a read-only transaction."""
     if len(query) > _LONGEST_QUERY:
         raise QueryError(f"a query can have {_LONGEST_QUERY:,} characters; pass long values and lists as parameters")
+    query, revision = split_revision(query)
     try:
         with interrupting(cancel, connection.interrupt):
             for guard in filter(None, map(guard_for, _checked_functions(connection, query))):
                 connection.execute(guard)
             connection.execute("BEGIN TRANSACTION READ ONLY")
-            is_look_up = params and not _RAW_VIEW.search(query)
+            is_look_up = (params or revision) and not _RAW_VIEW.search(query)
             yield (
                 connection.execute(query, list(params))
                 if is_look_up

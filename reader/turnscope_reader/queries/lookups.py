@@ -34,9 +34,10 @@ class Problem(NamedTuple):
 
 def count_all(reader: Reader) -> Counts:
     query = """
-        SELECT count(*), coalesce({turns}, 0), (SELECT count(*) FROM problems) FROM conversations
+        SELECT count(*), coalesce({turns}, 0), (SELECT count(*) FROM problems) FROM {conversations}
         WHERE NOT ({is_judge})"""
-    counts = sql(query, is_judge=IS_JUDGE, turns=whole_sum("turn_count")).run(reader)
+    source = either("_turn_counts()", "conversations")
+    counts = sql(query, conversations=source, is_judge=IS_JUDGE, turns=whole_sum("turn_count")).run(reader)
     conversations, turns, problems = (column[0].as_py() for column in counts.columns)
     return Counts(conversations, turns, [] if conversations else why_no_turns(reader), problems)
 

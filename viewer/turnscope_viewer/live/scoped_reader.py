@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import re
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from turnscope_schemas.reader import AS_OF, Endpoints, Reader
+from turnscope_schemas.reader import AS_OF, PLAIN_REVISION, Endpoints, Reader
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_PLAIN_REVISION = re.compile(r"[\w~-]+")
-
 
 class ScopedReader:
     def __init__(self, reader: Reader, cancel: threading.Event | None, as_of: str | None) -> None:
-        self._ending = AS_OF + as_of if as_of and _PLAIN_REVISION.fullmatch(as_of) else ""
+        self._ending = AS_OF + as_of if as_of and PLAIN_REVISION.fullmatch(as_of) else ""
         self._reader = reader
         self._cancel = cancel
         self.engine = reader.engine

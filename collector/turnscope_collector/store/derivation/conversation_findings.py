@@ -54,6 +54,7 @@ class ConversationFindings:
         self._tables = tables
         self.notes = self._count_notes()
         """At least as many as there are conversations to bring up to date."""
+        self._has_found_any: bool | None = None
 
     def note_stale(self, changes: Iterable[tuple[str, int]]) -> None:
         """Each is a conversation's id, and the start of a turn that it gained or lost."""
@@ -70,7 +71,10 @@ class ConversationFindings:
             finding_row(turn.trace_key, turn.turn_digest, turn.span_id, finding, rank, compares_turns=True)
             for rank, (turn, finding) in enumerate(self._found())
         ]
-        outdated = [key for (key,) in tables.select(_DELETE_OUTDATED)]
+        if self._has_found_any is None:
+            self._has_found_any = bool(tables.select("FROM derived.findings WHERE compares_turns LIMIT 1"))
+        outdated = [key for (key,) in tables.select(_DELETE_OUTDATED)] if self._has_found_any else []
+        self._has_found_any |= bool(rows)
         tables.insert(FindingRow.table, as_table(FindingRow, rows))
         note_changes(tables, {*outdated, *(row.trace_key for row in rows)})
         tables.execute(

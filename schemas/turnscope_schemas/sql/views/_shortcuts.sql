@@ -32,6 +32,11 @@ GROUP BY kind;
 
 CREATE OR REPLACE MACRO _any_mark() AS TABLE SELECT 1 FROM derived.scores WHERE source = 'mark' LIMIT 1;
 
+-- These columns of `conversations`, without summing up the others.
+CREATE OR REPLACE MACRO _turn_counts() AS TABLE
+SELECT count(*) FILTER (leads) AS turn_count, if(count(purpose) = count(*), min(purpose), NULL) AS purpose
+FROM derived.segments WHERE NOT superseded GROUP BY conversation_id;
+
 -- These columns of `turns`, without summing up each turn.
 CREATE OR REPLACE MACRO _turn_ids() AS TABLE
 SELECT conversation_id, turn_id, trace_id, started_at FROM derived.segments WHERE leads AND NOT superseded;
