@@ -6,6 +6,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Generic, TypeVar, cast
 
 from textual.widget import Widget
@@ -19,6 +20,8 @@ from turnscope_viewer.messages import ShowError
 
 Result = TypeVar("Result")
 
+_BUSY_SECONDS = 1.5
+
 
 class Fetch(Generic[Result]):
     def __init__(
@@ -28,12 +31,14 @@ class Fetch(Generic[Result]):
         fail: Callable[[TurnscopeError], object] | None = None,
         *,
         may_lag: bool = False,
+        can_wait: bool = False,
     ) -> None:
         """One that `may_lag` is run again at each new revision, so it does not wait for what came after the last.
 
         Under steady traffic, each of a screen's queries would otherwise have the receiver derive a few more turns.
+        One that `can_wait` also sits out a revision or two then.
         """
-        self._may_lag = may_lag
+        self._may_lag, self._can_wait = may_lag, can_wait
         self._owner = owner
         self._show = show
         self._fail = fail
@@ -45,29 +50,31 @@ class Fetch(Generic[Result]):
     def is_running(self) -> bool:
         return self._worker is not None and not (self._worker.is_finished or self._worker.is_cancelled)
 
-    def start(self, load: Callable[[Reader], Result]) -> None:
+    def start(self, load: Callable[[Reader], Result], *, is_refresh: bool = False) -> None:
         self.cancel()
         self._load = load
-        self._worker = self._owner.run_worker(self._run, group="fetch")
+        self._worker = self._owner.run_worker(partial(self._run, is_refresh), group="fetch")
 
     def again(self) -> None:
         """The data has changed. A query that is running finishes first, or steady traffic would starve the screen."""
         if self.is_running:
             self._is_stale = True
         elif self._load:
-            self.start(self._load)
+            self.start(self._load, is_refresh=True)
 
     def cancel(self) -> None:
         if self._worker:
             self._worker.cancel()
         self._load = self._worker = None
 
-    async def _run(self) -> None:
+    async def _run(self, is_refresh: bool) -> None:
         app = cast(AppState, self._owner.app)
         cancel = threading.Event()
         try:
             while load := self._load:
-                self._is_stale, started = False, time.monotonic()
+                if is_refresh and self._can_wait and app.connection.is_busy:
+                    await asyncio.sleep(_BUSY_SECONDS)
+                self._is_stale, is_refresh, started = False, True, time.monotonic()
                 as_of = app.connection.revision if self._may_lag else None
                 result = await asyncio.to_thread(_attempt, load, app.reader, cancel, as_of)
                 # A screen loses its widgets a moment before its workers are cancelled.

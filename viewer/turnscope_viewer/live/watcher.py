@@ -1,9 +1,11 @@
 """Notices new data, and a receiver that comes or goes."""
 
+import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from textual.message import Message
 
@@ -14,6 +16,7 @@ _POLL_SECONDS = 0.3
 # Each change makes the receiver derive and the screens query. This keeps a new turn within a second of its arrival.
 _SECONDS_BETWEEN_CHANGES = 0.6
 _SECONDS_BETWEEN_MINOR_CHANGES = 5
+_BUSY_AFTER_CHANGES = 5
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Connection:
     revision: str | None = None
     endpoints: Endpoints | None = None
     failure: str | None = None
+    is_busy: bool = field(default=False, compare=False)
+    """Data has been arriving for some seconds without a pause."""
 
 
 @dataclass
@@ -45,13 +50,16 @@ class Watcher:
 
     def _watch(self) -> None:
         pause, latest, minor_due_at = _POLL_SECONDS, self._connection, 0.0
+        changed_at = deque([-math.inf], _BUSY_AFTER_CHANGES)
         while not self._stopped.wait(pause):
             pause, latest = _POLL_SECONDS, poll(self._reader, latest)
-            shown = self._connection
-            if _major(latest) != _major(shown) or (latest != shown and time.monotonic() >= minor_due_at):
+            shown, now = self._connection, time.monotonic()
+            if _major(latest) != _major(shown) or (latest != shown and now >= minor_due_at):
                 self._connection, pause = latest, _SECONDS_BETWEEN_CHANGES
-                minor_due_at = time.monotonic() + _SECONDS_BETWEEN_MINOR_CHANGES
-                self._post(ConnectionChanged(self._reader, latest))
+                minor_due_at = now + _SECONDS_BETWEEN_MINOR_CHANGES
+                changed_at.append(now)
+                is_busy = now - changed_at[0] < _BUSY_AFTER_CHANGES * _SECONDS_BETWEEN_CHANGES
+                self._post(ConnectionChanged(self._reader, replace(latest, is_busy=is_busy)))
 
 
 def _major(connection: Connection) -> Connection:

@@ -48,7 +48,7 @@ class MainScreen(LiveScreen):
         self._tab = self._tabs[0]
         self._filter = Filter()
         self._counts: Counts | None = None
-        self._fetch = Fetch(self, self._show_counts, may_lag=True)
+        self._fetch = Fetch(self, self._show_counts, may_lag=True, can_wait=True)
         self._fetch_typed = Fetch(self, self._open_id)
         self._fetch_pasted = Fetch(self, self._open_or_search)
 

@@ -45,7 +45,7 @@ class ListColumns(Generic[Row]):
         self._order = Order()
         self._details = NO_DETAILS
         self._wanted: frozenset[str] = frozenset()
-        self._fetch = Fetch(owner, self._show_details, may_lag=True)
+        self._fetch = Fetch(owner, self._show_details, may_lag=True, can_wait=True)
 
     def show(self, filter: Filter, order: Order) -> None:
         self.scores.filter, self._order = filter, order
@@ -56,11 +56,14 @@ class ListColumns(Generic[Row]):
         fields = [field for field in (*_SORTS, *_TEXT_FIELDS) if field in shown]
         return fields[(fields.index(order.field) + 1) % len(fields)]
 
-    def load_details(self, *, has_data_changed: bool = False) -> None:
+    def load_details(self, *, has_data_changed: bool = False, is_same_list: bool = False) -> None:
+        """Rows that new data brings into the same list do not cut short a query that is under way."""
         wanted = frozenset(self.grid.rows[index].conversation_id for index in self.grid.in_view)
+        if is_same_list and self._wanted and wanted:
+            self._wanted = wanted
         if not wanted <= self._wanted:
             self._wanted = wanted
-            self._fetch.start(lambda reader: load_details(reader, wanted, self._details))
+            self._fetch.start(lambda reader: load_details(reader, self._wanted, self._details))
         elif has_data_changed:
             self._fetch.again()
 

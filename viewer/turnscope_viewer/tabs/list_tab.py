@@ -200,8 +200,8 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
             # A score changes no row of the list.
             self._columns.load_details(has_data_changed=True)
             return
-        cursor = None
-        if before and _asked(before) == _asked(loaded) and not is_at_first_hit and (row := self.grid.current):
+        cursor, is_same_list = None, before is not None and _asked(before) == _asked(loaded)
+        if is_same_list and not is_at_first_hit and (row := self.grid.current):
             cursor = listing.index_of(self.ID_FIELD, getattr(row, self.ID_FIELD))
             cursor = self.grid.cursor if cursor is None else cursor
         self._columns.show(filter, order)
@@ -213,7 +213,7 @@ class ListTab(Tab, MarkKeys, Generic[Row]):
             self.refresh_bindings()
         # They would take time from the rest of the search.
         if not self.is_partial:
-            self._columns.load_details(has_data_changed=True)
+            self._columns.load_details(has_data_changed=True, is_same_list=is_same_list)
         self._placeholder.show(filter, self._counts)
         self.post_message(self.Loaded())
         if self._opens_when_loaded:
