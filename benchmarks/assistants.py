@@ -39,18 +39,20 @@ def measure(megabytes: int) -> None:
 
 
 def _run(arguments: tuple[str, ...]) -> tuple[float, float, float]:
-    """Seconds, seconds of CPU, and peak megabytes."""
-    started, cpu, peak = time.perf_counter(), 0.0, 0.0
-    with subprocess.Popen([*TURNSCOPE, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    """Seconds, seconds of CPU, and the peak of the proportional set size, in megabytes."""
+    started, cpu = time.perf_counter(), 0.0
+    with (
+        subprocess.Popen([*TURNSCOPE, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process,
+        processes.sampling_megabytes(process.pid) as samples,
+    ):
         while process.poll() is None:
             # A worker may end while it is being looked at.
             with suppress(OSError):
                 cpu = max(cpu, processes.cpu_seconds(process.pid))
-                peak = max(peak, processes.peak_megabytes(process.pid))
             time.sleep(0.1)
     if process.returncode:
         raise RuntimeError(f"turnscope import ended with status {process.returncode}")
-    return time.perf_counter() - started, cpu, peak
+    return time.perf_counter() - started, cpu, max(samples)
 
 
 def _follow(server: Server, arguments: tuple[str, ...], session: Session, path: Path) -> None:

@@ -6,6 +6,7 @@ import sys
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import Annotated, cast
 
 import typer
@@ -19,6 +20,8 @@ from turnscope.cli.view import run_viewer
 from turnscope_collector.privacy.options import NO_PRIVACY
 from turnscope_collector.receiver.settings import Settings
 from turnscope_schemas.errors import StartupError
+
+_SHORT_COMMANDS = ("sql", "list", "search", "show", "findings")
 
 
 def _print_version(wanted: bool) -> None:
@@ -47,6 +50,8 @@ def start(
     """
     if context.invoked_subcommand:
         _refuse_misplaced_options(context)
+        if context.invoked_subcommand in _SHORT_COMMANDS:
+            _import_arrow_alone()
         return
     if not has_terminal():
         tell("There is no terminal for the viewer, so this runs as `turnscope serve`.")
@@ -59,6 +64,14 @@ def start(
         _receive_and_view(settings, beside)
     else:
         serve_until_stopped(settings, beside=beside)
+
+
+def _import_arrow_alone() -> None:
+    """Arrow imports numpy if it can, which would take a sixth of the time of a query to a receiver."""
+    if "numpy" not in sys.modules:
+        sys.modules["numpy"] = None  # type: ignore[assignment]
+        import_module("pyarrow")
+        del sys.modules["numpy"]
 
 
 def _following_assistants(settings: Settings) -> AbstractContextManager[None]:
