@@ -93,8 +93,12 @@ class Writer:
 
     def _work(self) -> None:
         while (jobs := self._next_jobs()) or not self._is_closing or self._jobs:
-            if jobs:
-                self._do(jobs)
+            try:
+                if jobs:
+                    self._do(jobs)
+            except Exception as error:
+                # Without this thread, every request would wait for good.
+                _fail(jobs, UnavailableError(f"the database could not be written: {error}"))
             del jobs  # Or an idle writer would hold on to its last requests.
 
     def _next_jobs(self) -> list[_Job]:
@@ -131,8 +135,7 @@ class Writer:
                 for job in jobs:
                     self._do([job])
                 return
-            for job in jobs:
-                job.done.set_exception(_explained(error))
+            _fail(jobs, _explained(error))
         else:
             for job, result in zip(jobs, results, strict=True):
                 job.done.set_result(result)
@@ -155,6 +158,12 @@ class Writer:
             self.minor_changes += 1
         else:
             self.changes += 1
+
+
+def _fail(jobs: Sequence[_Job], error: TurnscopeError) -> None:
+    for job in jobs:
+        if not job.done.done():
+            job.done.set_exception(error)
 
 
 def _explained(error: Exception) -> TurnscopeError:

@@ -12,6 +12,7 @@ from grpc import StatusCode
 from tests.support.database import Reading
 from tests.support.otlp import trace_id
 from tests.support.sending import EXPORT, begin_post, call, channel, one_turn, post
+from turnscope_collector import error_log
 from turnscope_collector.access.remote import RemoteReader
 from turnscope_collector.access.sandbox import run_query
 from turnscope_collector.decode.protobuf import protobuf_pieces
@@ -63,6 +64,23 @@ def test_a_full_disk_tells_senders_to_come_back_and_heals_by_itself(receiver):
             turn_ids(receiver)
     assert post(receiver.endpoints, one_turn("during")).status == 200
     assert turn_ids(receiver) == ["before", "during"]
+
+
+def test_a_disk_too_full_for_the_error_log_heals_too(receiver):
+    assert post(receiver.endpoints, one_turn("before")).status == 200
+    assert turn_ids(receiver) == ["before"]
+    error_log.current_path().write_text("an earlier error\n" * 2000)
+    with full_disk():
+        assert post(receiver.endpoints, one_turn("during")).status == 503
+    assert post(receiver.endpoints, one_turn("during")).status == 200
+    assert turn_ids(receiver) == ["before", "during"]
+
+
+def test_the_writer_outlives_a_failure_to_report_a_failure(db, monkeypatch):
+    monkeypatch.setattr(error_log, "record", lambda error: {}["a bug"])
+    with pytest.raises(UnavailableError, match="a bug"):
+        db.store.run(lambda tables: 1 / 0)
+    assert db.store.run(lambda tables: "alive") == "alive"
 
 
 @pytest.mark.parametrize("is_read_first", [False, True])
