@@ -34,6 +34,7 @@ def _own_environment(monkeypatch, tmp_path):
         if name.startswith(("TURNSCOPE_", "OTEL_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("TURNSCOPE_DB", str(tmp_path / "default.duckdb"))
 
 

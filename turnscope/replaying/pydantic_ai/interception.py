@@ -36,7 +36,7 @@ _HARMLESS_KINDS = ("tool-search", "capability-load", "tool_search")
 
 
 @dataclass
-class Trial:
+class TrialState:
     """What the agents of one run of a case share."""
 
     case: Case
@@ -59,12 +59,12 @@ class Trial:
             raise
 
 
-current_trial: ContextVar[Trial | None] = ContextVar("turnscope.trial", default=None)
+current_trial: ContextVar[TrialState | None] = ContextVar("turnscope.trial", default=None)
 
 
 @dataclass
 class _Interceptor(AbstractCapability[Any]):
-    trial: Trial
+    trial: TrialState
     sub_agent: str | None
     _calls: dict[str | None, ToolCallPart] = field(default_factory=dict)
     _served: dict[str | None, Any] = field(default_factory=dict)

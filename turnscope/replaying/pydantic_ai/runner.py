@@ -21,7 +21,7 @@ from pydantic_core import to_json
 from turnscope.replaying.cases import Case, Needs
 from turnscope.replaying.differences import canonical, text_difference
 from turnscope.replaying.outcomes import DivergedError, Run, ToolRequest, answer_of
-from turnscope.replaying.pydantic_ai.interception import INTERCEPTING, Trial, current_trial
+from turnscope.replaying.pydantic_ai.interception import INTERCEPTING, TrialState, current_trial
 from turnscope.replaying.pydantic_ai.recorded_replies import RecordedReplies
 from turnscope.replaying.pydantic_ai.tool_results import resumed_with, user_content
 from turnscope.replaying.recorded_tools import RecordedTools
@@ -44,7 +44,7 @@ class AgentRunner:
     async def run(self, case: Case, run: Run, deps: Any, check_budget: Callable[[], None]) -> bool:
         settings, clean = self._settings, self._settings.without_ignored
         replies = RecordedReplies(case, clean) if settings.model == "recorded" else None
-        trial = Trial(case, settings, check_budget, RecordedTools(case.rows, case.opening, clean), replies)
+        trial = TrialState(case, settings, check_budget, RecordedTools(case.rows, case.opening, clean), replies)
         token = current_trial.set(trial)
         try:
             with INTERCEPTING:
@@ -68,7 +68,7 @@ class AgentRunner:
         are_calls_alike = _spelled(case.tool_requests, clean) == _spelled(run.tool_calls or (), clean)
         return are_calls_alike and (is_paused or before == now)
 
-    async def _run(self, trial: Trial, run: Run, deps: Any) -> None:
+    async def _run(self, trial: TrialState, run: Run, deps: Any) -> None:
         agent, case = self._agent, trial.case
         prompt = user_content(case.opening.prompt)
         # An application may choose its model at each run. With recorded replies none is needed.
