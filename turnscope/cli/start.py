@@ -1,5 +1,7 @@
 """`turnscope` with no command: the receiver and the viewer in one process."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -51,7 +53,7 @@ def start(
     if context.invoked_subcommand:
         _refuse_misplaced_options(context)
         if context.invoked_subcommand in _SHORT_COMMANDS:
-            _import_arrow_alone()
+            _prepare_for_a_short_life()
         return
     if not has_terminal():
         tell("There is no terminal for the viewer, so this runs as `turnscope serve`.")
@@ -66,8 +68,11 @@ def start(
         serve_until_stopped(settings, beside=beside)
 
 
-def _import_arrow_alone() -> None:
-    """Arrow imports numpy if it can, which would take a sixth of the time of a query to a receiver."""
+def _prepare_for_a_short_life() -> None:
+    # Looking for cycles among the modules, as they load and again at exit, would take a seventh of the time.
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
+    # So would numpy, which Arrow imports if it can.
     if "numpy" not in sys.modules:
         sys.modules["numpy"] = None  # type: ignore[assignment]
         import_module("pyarrow")
