@@ -43,8 +43,9 @@ CREATE OR REPLACE MACRO meta.filled(cell, fragment_keys, is_last) AS
     ELSE _filled(meta.whole(cell), fragment_keys, is_last) END;
 
 -- A template as valid JSON, with null for each value that was cut out: a string, a string of items, or any other.
+-- A pattern that can start in only one way takes half the time, so the last kind has a step of its own.
 CREATE OR REPLACE MACRO meta.unfilled(cell) AS
-    regexp_replace(meta.whole(cell), '"\x01"|"\[\x01[\x01, ]*\]"|\x01', 'null', 'g')::JSON;
+    replace(regexp_replace(meta.whole(cell), '"(?:\x01|\[\x01[\x01, ]*\])"', 'null', 'g'), chr(1), 'null')::JSON;
 
 CREATE OR REPLACE MACRO meta.quoted(text, place) AS
     CASE WHEN place[3] = 1 THEN to_json(substring(text, place[1], place[2]))::VARCHAR
