@@ -106,7 +106,7 @@ def svg(lines: list[list[Segment]], size: tuple[int, int], background: str) -> s
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}"'
-            f' font-family="{FONTS}" font-size="14.95" xml:space="preserve">',
+            f' font-family="{FONTS}" font-size="14.95">',
             f'<rect width="{width}" height="{height}" rx="8" fill="{background}"/>',
             *paper,
             *ink,
@@ -135,7 +135,9 @@ def drawn(text: str, column: int, row: int, style: Style, colour: str) -> list[s
         elif word := run.strip():
             x, y = MARGIN + (start + run.index(word)) * CELL_WIDTH, MARGIN + row * CELL_HEIGHT + 14
             fit = f' textLength="{len(word) * CELL_WIDTH}"' if len(word) > 1 and word.isascii() else ""
-            elements.append(f'<text x="{x}" y="{y}" fill="{colour}"{looks}{fit}>{html.escape(word)}</text>')
+            # Browsers collapse a run of ordinary spaces, and would then stretch the letters to fit.
+            text = html.escape(word).replace(" ", "\N{NO-BREAK SPACE}")
+            elements.append(f'<text x="{x}" y="{y}" fill="{colour}"{looks}{fit}>{text}</text>')
     return elements
 
 
