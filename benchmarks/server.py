@@ -89,7 +89,7 @@ def serving(database: Path, *arguments: str) -> Iterator[Server]:
     started = time.perf_counter()
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
-            while not (owner := Ownership(database).owner()):
+            while not ((owner := Ownership(database).owner()) and owner.pid == process.pid):
                 if process.poll() is not None:
                     raise RuntimeError(f"turnscope serve ended with status {process.returncode}")
                 time.sleep(0.005)
