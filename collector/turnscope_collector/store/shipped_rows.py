@@ -6,10 +6,11 @@ identified by `at_ns`, `trace_id` and `slot`, which come from the data alone. Lo
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from duckdb import DuckDBPyRelation
 
 from turnscope_collector.store.columns import content_columns
 from turnscope_collector.store.content.chunks import chunks, restored, whole_sizes
@@ -169,7 +170,7 @@ class ShippedRows:
 
     def _select(self, query: str, name: str, rows: pa.Table) -> pa.Table:
         # Not with `register`, which holds on to the rows until the transaction ends.
-        return self._connection.from_arrow(rows).query(name, query).to_arrow_table()
+        return cast(DuckDBPyRelation, self._connection.from_arrow(rows).query(name, query)).to_arrow_table()
 
     def _of_traces(self, query: str) -> pa.Table:
         return self._connection.sql(f"{query} WHERE {self._chosen}").to_arrow_table()
