@@ -4,7 +4,7 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from tests.support.otlp import Trace, spans_request
-from turnscope_collector.assembly.cost import own_price
+from turnscope_collector.assembly.cost import own_price, premium_over_cache
 from turnscope_collector.assembly.turns import assemble
 from turnscope_collector.decode.protobuf import decode_protobuf
 from turnscope_collector.dialects.registry import read_step
@@ -43,6 +43,19 @@ def test_cost_agrees_with_the_price_library(provider, model, input_tokens):
     turn = assembled(call(provider, model, cache, (input_tokens, 300)))
     usage = TOKENS | {"input_tokens": input_tokens, "cache_read_tokens": 128_955, "cache_write_tokens": 1_253}
     assert (turn.usage.input_tokens, turn.usage.cost_usd) == (input_tokens, listed(turn, provider, model, usage))
+
+
+@pytest.mark.parametrize(("written", "for_an_hour"), [(0, 0), (2_000, 0), (2_000, 500), (2_000, 2_000)])
+def test_the_premium_over_the_cache_is_what_reading_would_have_saved(written, for_an_hour):
+    cache = {
+        "gen_ai.usage.cache_creation.input_tokens": written,
+        "gen_ai.usage.cache_creation.ephemeral_1h_input_tokens": for_an_hour,
+    }
+    missed = assembled(call("anthropic", CLAUDE, cache, (2_000, 300)))
+    hit = assembled(call("anthropic", CLAUDE, {"gen_ai.usage.cache_read.input_tokens": 2_000}, (2_000, 300)))
+    [placed] = missed.steps
+    saved = missed.usage.cost_usd - hit.usage.cost_usd
+    assert 2_000 * premium_over_cache(placed.step, placed.usage) == pytest.approx(saved)
 
 
 @pytest.mark.parametrize(
