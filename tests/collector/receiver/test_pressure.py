@@ -71,7 +71,9 @@ def test_a_disk_too_full_for_the_error_log_heals_too(receiver):
     assert turn_ids(receiver) == ["before"]
     error_log.current_path().write_text("an earlier error\n" * 2000)
     with full_disk():
-        assert post(receiver.endpoints, one_turn("during")).status == 503
+        reply = post(receiver.endpoints, one_turn("during"))
+        assert reply.status == 503
+        assert error_log.see_log().encode() in reply.body
     assert post(receiver.endpoints, one_turn("during")).status == 200
     assert turn_ids(receiver) == ["before", "during"]
 
