@@ -17,7 +17,7 @@ from turnscope_collector.access.child_query import query_in_child
 from turnscope_collector.access.sandbox import run_query, running
 from turnscope_collector.store.database import Connection, Database
 from turnscope_collector.store.upgrade.in_place import is_ready
-from turnscope_collector.store.upgrade.migration import finished_copy, upgraded_for_reading
+from turnscope_collector.store.upgrade.position import finished_copy
 from turnscope_schemas.catalog import VIEWS
 from turnscope_schemas.errors import DatabaseError
 from turnscope_schemas.reader import Endpoints, Engine, split_revision
@@ -101,6 +101,7 @@ def stream_once(path: Path, query: str, consume: Callable[[pa.RecordBatchReader]
 def _query_as_writer(path: Path, query: str, params: Sequence[object], cancel: threading.Event | None) -> pa.Table:
     # A file that is only read needs none of the code that ingests.
     from turnscope_collector.store.store import Store
+    from turnscope_collector.store.upgrade.migration import upgraded_for_reading
 
     store = Store(upgraded_for_reading(path, cancel))
     try:

@@ -42,13 +42,15 @@ class Privacy:
 
     def scrub(self, conversation_attribute: str | None = None) -> Scrub | None:
         """Applies the options to spans and log records. None if no option is set."""
+        if not self.is_set:
+            return None
         from turnscope_collector.privacy.redaction import Redaction
         from turnscope_collector.privacy.structure import StructureOnly
 
         steps: list[Scrub] = [StructureOnly(conversation_attribute)] if self.no_content else []
         if masker := self.masker():
             steps.append(Redaction(masker))
-        return partial(_apply_all, steps) if steps else None
+        return partial(_apply_all, steps)
 
     def added_to(self, rules: "Rules") -> "Rules":
         """Give it an open store's rules, which hold the conversation attribute that the database remembers."""

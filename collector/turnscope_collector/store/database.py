@@ -1,7 +1,6 @@
 """Opens the DuckDB file, with no access to other files, the network or extensions."""
 
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -51,7 +50,7 @@ class Database:
         options = "READ_ONLY" if read_only else LAYOUT
         quoted = str(path).replace("'", "''")
         try:
-            self._root.execute(f"SET memory_limit = '{_memory_limit()}B'")
+            _limit_memory(self._root)
             self._root.execute(f"ATTACH '{quoted}' AS {CATALOG} (TYPE duckdb, {options})")
             register_functions(self._root, self._plain_connection)
             self._root.execute("SET GLOBAL python_enable_replacements = false")
@@ -101,13 +100,12 @@ def drop_cached_blocks(writer: Connection) -> None:
             try:
                 writer.execute("SET memory_limit = '32MB'")
             finally:
-                writer.execute(f"SET memory_limit = '{_memory_limit()}B'")
+                _limit_memory(writer)
 
 
-@cache
-def _memory_limit() -> int:
-    """Bytes for all queries and writes together. Past it DuckDB spills to disk, or fails the query."""
+def _limit_memory(connection: Connection) -> None:
+    """For all queries and writes together. Past the limit DuckDB spills to disk, or fails the query."""
     # DuckDB's default is 80% of the machine or container, which leaves the rest of turnscope too little.
-    with duckdb.connect(config={"threads": 1}) as blank:
-        [(default,)] = blank.execute("SELECT parse_formatted_bytes(current_setting('memory_limit'))").fetchall()
-    return min(_MAX_MEMORY_BYTES, int(default) // 2)
+    connection.execute("RESET memory_limit; SELECT parse_formatted_bytes(current_setting('memory_limit'))")
+    [(default,)] = connection.fetchall()
+    connection.execute(f"SET memory_limit = '{min(_MAX_MEMORY_BYTES, default // 2)}B'")

@@ -7,7 +7,7 @@ Storing a record twice changes nothing, so an upgrade that was killed goes on fr
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
@@ -24,14 +24,10 @@ from turnscope_collector.store.tables import Tables
 from turnscope_collector.store.upgrade.files import UpgradeFiles
 from turnscope_collector.store.upgrade.format_1 import Format1, open_format_1
 from turnscope_collector.store.upgrade.in_place import bring_up_to_date
+from turnscope_collector.store.upgrade.position import FINISHED, POSITION, SOURCE, copy_position, finished_copy
 from turnscope_schemas.errors import DatabaseError, QueryError
-from turnscope_schemas.format import read_setting, write_setting
+from turnscope_schemas.format import write_setting
 from turnscope_schemas.integrity import check_file, explained
-
-# Settings in the new file.
-_SOURCE = "upgrade_source"
-_POSITION = "upgrade_position"
-_FINISHED = "finished"
 
 _PROGRESS_SECONDS = 2
 _LOCK_SECONDS = 15
@@ -62,12 +58,6 @@ def upgraded_for_reading(path: Path, cancel: threading.Event | None = None) -> P
     return files.copy
 
 
-def finished_copy(path: Path) -> Path | None:
-    """The upgraded copy of `path` as it is now, if there is one."""
-    files = UpgradeFiles(path)
-    return files.copy if _position(files) == _FINISHED and not files.copy_has_log() else None
-
-
 def _ensure_copy(files: UpgradeFiles, cancel: threading.Event | None) -> bool:
     """Returns whether there was anything left to do."""
     if finished_copy(files.database):
@@ -88,39 +78,25 @@ def _ensure_copy(files: UpgradeFiles, cancel: threading.Event | None) -> bool:
 
 
 def _fill_copy(files: UpgradeFiles, source: Format1, progress: "_Progress") -> None:
-    if (position := _position(files)) is None:
+    if (position := copy_position(files)) is None:
         files.remove_copy()
     with closing(Database(files.copy)) as database, closing(CrashLog(files.copy)) as crash_log:
         tables = Tables(database.connect())
         rules = bring_up_to_date(tables, NO_RULES) if position else _begin(files, source, tables)
         ingest = Ingest(tables, crash_log)
-        if position != _FINISHED:
+        if position != FINISHED:
             _store_facts(source, ingest, rules, int(position or 0), progress)
         ingest.deriver.derive_all(lambda work: work(), lambda done, total: progress(done, total, "traces derived"))
-        _note(tables, _FINISHED)
+        _note(tables, FINISHED)
         # The swap moves the file alone, so nothing may be left in its log.
         tables.execute("CHECKPOINT")
-
-
-def _position(files: UpgradeFiles) -> str | None:
-    """How far the copy has got. None if there is no sound copy of the file as it is now."""
-    if not files.copy.exists():
-        return None
-    with (
-        suppress(DatabaseError, duckdb.Error),
-        closing(Database(files.copy, read_only=True)) as database,
-        database.connect() as connection,
-    ):
-        if read_setting(connection, _SOURCE) == files.stamp():
-            return read_setting(connection, _POSITION)
-    return None
 
 
 def _begin(files: UpgradeFiles, source: Format1, tables: Tables) -> Rules:
     settings = source.settings()
     rules = bring_up_to_date(tables, Rules(conversation_attribute=settings.get("conversation_attribute")))
     with tables.transaction():
-        for name, value in {**settings, _SOURCE: files.stamp(), _POSITION: "0"}.items():
+        for name, value in {**settings, SOURCE: files.stamp(), POSITION: "0"}.items():
             write_setting(tables.connection, name, value)
         # The traces that remain join the outbox as they are stored, since their derived rows change.
         outbox.note_deletions(tables, source.unshipped_deletions())
@@ -142,7 +118,7 @@ def _store_facts(source: Format1, ingest: Ingest, rules: Rules, position: int, p
 
 def _note(tables: Tables, position: str) -> None:
     with tables.transaction():
-        write_setting(tables.connection, _POSITION, position)
+        write_setting(tables.connection, POSITION, position)
 
 
 class _Progress:
