@@ -129,7 +129,7 @@ async def trimmed_history(stage):
     await stage.turn(Reply(given=6100, read=2000, written=4100))
 
 
-@finds((2, "cache_miss", "model", "claude-sonnet-4-5 to claude-haiku-4-5"))
+@finds()
 async def other_model(stage):
     await stage.turn(WRITTEN)
     await stage.turn(MISSED, model="claude-haiku-4-5")

@@ -9,6 +9,9 @@ from turnscope_collector.findings.conversations import Call
 FEWEST_CACHED_TOKENS = 1024
 """Most models cache no shorter prompt."""
 
+SPARSE, DENSE = 5, 3
+"""Characters in a token, at most and at least, in ordinary text."""
+
 _MINUTE_US = 60 * 10**6
 _OPENAI = re.compile(r"(openai/|azure/)?(gpt-(4o|4\.\d|[5-9])|o[1-9])")
 # The first that matches counts. Claude's can be bought for an hour, and some of OpenAI's for a day.

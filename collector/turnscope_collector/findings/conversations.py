@@ -5,7 +5,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from turnscope_collector.normalised.message import SYSTEM, Message
+from turnscope_collector.findings.tool_lists import is_providers_call
+from turnscope_collector.normalised.message import Message
 from turnscope_collector.normalised.step import Step
 
 
@@ -42,12 +43,20 @@ class Call(Struct, gc=False, eq=False):
     uncached_token_usd: float | None
     instructions_key: int | None
     definitions_key: int | None
-    is_content_whole: bool
+    is_content_whole: bool | None
     previous: "Call | None" = None
-    """The same agent's last call in the conversation. A sub-agent starts afresh in each run."""
-    previous_of_model: "Call | None" = None
+    """The conversation's last call of the same agent and model. A sub-agent starts afresh in each run."""
     context: Sequence[int] = ()
     """The keys of the messages that it was given, once `Content.load_contexts` has been asked for them."""
+
+    @property
+    def ran_providers_tools(self) -> bool:
+        return self.is_content_whole is None
+
+    @property
+    def steady_keys(self) -> list[int]:
+        """Of its instructions and tools, which come before any history."""
+        return [key for key in (self.instructions_key, self.definitions_key) if key]
 
 
 class Content(Protocol):
@@ -60,21 +69,22 @@ class Content(Protocol):
 
     def messages(self, keys: Iterable[int | None]) -> Mapping[int, Message]: ...
 
+    def sizes(self, keys: Iterable[int]) -> Mapping[int, int]:
+        """In bytes."""
 
-def is_content_whole(call: Step) -> bool:
-    """A producer that withholds words withholds all of them, so the first few messages tell."""
+
+def is_content_whole(call: Step) -> bool | None:
+    """None if the provider ran tools of its own: the counts then add up several prompts, which no span holds."""
+    if call.outputs and any(map(is_providers_call, call.outputs[0].parts)):
+        return None
+    # A producer that withholds words withholds all of them, so the first few messages tell.
     return not call.hints and None not in [message.marks for message in (call.inputs or ())[:3]]
 
 
 def paired(calls: Iterable[Call]) -> Iterator[Call]:
-    """Takes one conversation's calls in order, and gives each its predecessors."""
+    """Takes one conversation's calls in order, and gives each its predecessor."""
     latest: dict[object, Call] = {}
     for call in calls:
         thread = (call.segment_key, call.run_id) if call.depth else call.agent_name
-        call.previous, call.previous_of_model = latest.get(thread), latest.get((thread, call.model))
-        latest[thread] = latest[thread, call.model] = call
+        call.previous, latest[thread, call.model] = latest.get((thread, call.model)), call
         yield call
-
-
-def history(call: Call, content: Content) -> list[int]:
-    return [key for key in call.context if content.roles[key] != SYSTEM]

@@ -10,7 +10,6 @@ class Run(Struct, gc=False):
     """The steps of one agent, in order, without those of its sub-agents."""
 
     agent_name: str | None
-    has_agent_span: bool
     calls: list[PlacedStep] = field(default_factory=list)
     tools: list[PlacedStep] = field(default_factory=list)
 
@@ -23,6 +22,6 @@ def runs_of(segment: Segment) -> list[Run]:
             # What a tool calls directly has no run, and only its parent tells it from what the next tool calls.
             key = place.depth, place.run_span_id or (placed.step.parent_span_id if place.depth else None)
             if (run := runs.get(key)) is None:
-                run = runs[key] = Run(place.agent_name, place.run_span_id is not None)
+                run = runs[key] = Run(place.agent_name)
             (run.calls if kind is Kind.LLM else run.tools).append(placed)
     return list(runs.values())

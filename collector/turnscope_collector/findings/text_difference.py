@@ -7,6 +7,7 @@ from typing import NamedTuple
 from turnscope_collector.findings.finding import quoted
 
 _BEFORE, _AFTER = 24, 32
+_CLAUSE_END = re.compile(r"[\n.,]")
 _TIME = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?|(?<![\d:])[0-2]?\d:[0-5]\d(:\d\d(\.\d+)?)?(?![\d:])"
 )
@@ -16,16 +17,25 @@ class Difference(NamedTuple):
     old: str
     new: str
     start: int
+    end: int
+    """How many characters the two have in common at their start, and after that at their end."""
 
     @classmethod
     def of(cls, old: str, new: str) -> "Difference":
-        return cls(old, new, _common_start(old, new))
+        start = _common_start(old, new)
+        return cls(old, new, start, _common_start(old[start:][::-1], new[start:][::-1]))
+
+    @property
+    def removed(self) -> int:
+        """About how many characters of the old text the new one lacks."""
+        old, new = (_CLAUSE_END.split(text[self.start : len(text) - self.end]) for text in (self.old, self.new))
+        kept = set(new)
+        return sum(len(clause) + 1 for clause in old if clause not in kept)
 
     @property
     def is_small(self) -> bool:
         """Whether one text is mostly the other."""
-        end = _common_start(self.old[self.start :][::-1], self.new[self.start :][::-1])
-        if 2 * (self.start + end) >= max(len(self.old), len(self.new)):
+        if 2 * (self.start + self.end) >= max(len(self.old), len(self.new)):
             return True
         old_words, new_words = set(self.old.split()), set(self.new.split())
         return len(old_words & new_words) >= 0.9 * len(old_words | new_words)

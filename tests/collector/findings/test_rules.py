@@ -46,10 +46,11 @@ def after_each(tool):
 # What Pydantic AI mends or cannot say, as bare calls through the OpenTelemetry SDK: each is a context and attributes.
 CALLS = {
     "never_cached": (
-        [(given, cached(5000 + 10 * len(given), 0)) for given in GROWING],
+        [(given, cached(5000 + 10 * len(given), 0) | instructed("Be brief. " * 2000)) for given in GROWING],
         [(2, "never_cached", None, "the same prefix, by now of 5,050 tokens")],
     ),
-    "uncached_twice": ([(given, cached(5000, 0)) for given in GROWING[:2]], []),
+    "uncached_twice": ([(given, cached(5000, 0) | instructed("Be brief. " * 2000)) for given in GROWING[:2]], []),
+    "billed_for_more_than_the_prompt": ([(given, cached(5000, 0)) for given in GROWING], []),
     "too_short_to_cache": ([(given, cached(900, 0)) for given in GROWING], []),
     "uncached_and_unrelated": ([([user(f"Text {number}")], cached(5000, 0)) for number in range(4)], []),
     "clock_with_no_writes_reported": (

@@ -18,22 +18,27 @@ _FEWEST_CHARACTERS = _FEWEST_TOKENS * _DENSEST
 
 
 def find(run: Run) -> Iterator[Finding]:
+    before = 0
     for call in run.calls:
         if (billed := call.usage.input_tokens) is None or billed >= _FEWEST_TOKENS:
             context = call.step.inputs or ()
             if [each for each in context if each.role == TOOL and len(each.text or "") >= _FEWEST_CHARACTERS]:
-                yield from _carried_by(run, call)
+                yield from _carried_by(run, call, before)
+        before = billed or before
 
 
-def _carried_by(run: Run, call: PlacedStep) -> Iterator[Finding]:
+def _carried_by(run: Run, call: PlacedStep, billed_before: int) -> Iterator[Finding]:
     step, billed = call.step, call.usage.input_tokens
     context = step.inputs or ()
     offset = sum(map(_size, filter(None, (step.instructions, step.tool_definitions))))
     total = offset + sum(map(_size, context))
     if step.error or (billed and total > billed * _SPARSEST):
         return
-    per_token = max(total / billed, _DENSEST) if billed else _USUAL
     last_reply = max((place for place, message in enumerate(context) if message.role == ASSISTANT), default=-1)
+    # With no reply in the context, the provider holds the history, and bills for that too.
+    per_token = max(total / billed, _USUAL if last_reply < 0 else _DENSEST) if billed else _USUAL
+    # The record may lack tools or pictures, but a new result is no larger than what the input grew by.
+    has_swelled = not billed or not billed * (1 - _SMALLEST_SHARE) < billed_before < billed
     for place, message in enumerate(context):
         for part, size in _large_results(message):
             if (tokens := round(size / per_token)) < _FEWEST_TOKENS:
@@ -49,7 +54,7 @@ def _carried_by(run: Run, call: PlacedStep) -> Iterator[Finding]:
                 kind="large_result",
                 span_id=(tool or step).span_id,
                 summary=f"a result of {name} swamped the context",
-                message=evidence if place > last_reply and share >= _SMALLEST_SHARE else None,
+                message=evidence if place > last_reply and has_swelled and share >= _SMALLEST_SHARE else None,
                 subject=f"{part.get('id')}/{size}",
                 tokens=tokens,
                 cost_usd=_cost(call, round(offset / per_token), tokens),

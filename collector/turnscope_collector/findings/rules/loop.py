@@ -11,6 +11,7 @@ from turnscope_collector.findings.exchanges import (
     exchanges,
     is_known,
     is_repeated,
+    is_step,
     wasted,
 )
 from turnscope_collector.findings.finding import Finding, quoted, tool_named, who
@@ -36,6 +37,7 @@ def find(run: Run) -> Iterator[Finding]:
         if (
             len(own) < REPEATS
             or request in polled
+            or is_step(first)
             or not is_known(first.result)
             or first.arguments == first.result == "{}"
         ):

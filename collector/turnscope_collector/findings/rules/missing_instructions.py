@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from turnscope_collector.findings.conversations import Call, Content, Turn, history
+from turnscope_collector.findings.conversations import Call, Content, Turn
 from turnscope_collector.findings.finding import Finding, quoted, whose
-from turnscope_collector.normalised.message import ASSISTANT
+from turnscope_collector.normalised.message import ASSISTANT, SYSTEM
 
 
 def find(calls: Sequence[Call], content: Content) -> Iterator[tuple[Turn, Finding]]:
@@ -27,10 +27,13 @@ def find(calls: Sequence[Call], content: Content) -> Iterator[tuple[Turn, Findin
 def _lost_them(previous: Call, call: Call) -> bool:
     if call.instructions_key or not previous.instructions_key or not call.is_content_whole:
         return False
+    # Instructions that only one call had were for a job on the side.
+    if previous.previous and not previous.previous.instructions_key:
+        return False
     # Other tools mean another job. A cache hit means that the prompt began as before, and only its record did not.
     return call.definitions_key == previous.definitions_key and not call.cache_read_tokens
 
 
 def _carries_on(previous: Call, call: Call, content: Content) -> bool:
-    now = history(call, content)
-    return ASSISTANT in map(content.roles.get, now) and not set(history(previous, content)).isdisjoint(now)
+    now = {key for key in call.context if content.roles[key] != SYSTEM}
+    return ASSISTANT in map(content.roles.get, now) and not now.isdisjoint(previous.context)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from turnscope_collector.findings.exchanges import REPEATS, Exchange, changes_before, exchanges, is_repeated, wasted
 from turnscope_collector.findings.finding import Finding, quoted, tool_named, who
@@ -19,7 +19,12 @@ def find(run: Run) -> Iterator[Finding]:
 def _of_tools(run: Run) -> Iterator[Finding]:
     requests: dict[object, list[Exchange]] = defaultdict(list)
     done = exchanges(run)
-    for exchange, changes in zip(done, changes_before(done), strict=True):
+    tries = list(zip(done, changes_before(done), strict=True))
+    last_errors = {(exchange.request, changes): exchange.error for exchange, changes in tries}
+    for exchange, changes in tries:
+        # A call that works in the end, with nothing changed, was a poll or a retry that was worth making.
+        if exchange.error and not last_errors[exchange.request, changes]:
+            continue
         # After a change, only the result can show that the failure is still the same one.
         requests[exchange.request, None if exchange.result else changes].append(exchange)
     for own in requests.values():
@@ -41,8 +46,12 @@ def _of_tools(run: Run) -> Iterator[Finding]:
 
 
 def _of_model(run: Run) -> Iterator[Finding]:
-    for error, group in groupby(run.calls, lambda placed: placed.step.error):
-        if error and len(same := list(group)) >= REPEATS:
+    """Retries that get through in the end are healthy, and calls to other models or at one time are no retries."""
+    if not run.calls[-1].step.error:
+        return
+    for (error, _), group in groupby(run.calls, lambda placed: (placed.step.error, placed.step.model)):
+        same = list(group)
+        if error and 1 + sum(one.step.end_ns <= later.step.start_ns for one, later in pairwise(same)) >= REPEATS:
             yield Finding(
                 kind="loop",
                 cause="same_error",

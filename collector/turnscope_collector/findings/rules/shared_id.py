@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from turnscope_collector.findings.conversations import Turn
 from turnscope_collector.findings.finding import Finding, quoted
 
+# What a user is called before logging in.
+_NOBODY = ("", "anonymous", "guest", "unknown")
+
 
 def find(turns: Sequence[Turn]) -> Iterator[tuple[Turn, Finding]]:
     named = [turn for turn in turns if turn.is_named]
-    yield from _second("users", [(turn, turn.user_id) for turn in named if turn.user_id])
+    yield from _second("users", [(turn, user) for turn in named if (user := turn.user_id or "").lower() not in _NOBODY])
     yield from _second("environments", [(turn, turn.environment) for turn in named if turn.environment])
 
 

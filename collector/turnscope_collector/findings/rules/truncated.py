@@ -18,8 +18,8 @@ def find(run: Run) -> Iterator[Finding]:
     for placed in run.calls:
         call, tokens = placed.step, placed.usage.output_tokens
         cause = cut_by(reason := finish_reason(call))
-        # A limit of one token is set on purpose, to classify or to probe.
-        if cause is None or (cause == "token_limit" and tokens == 1):
+        # A limit of one token or none is set on purpose, to classify, to probe or to warm the cache.
+        if cause is None or (reason in ("length", "max_tokens") and tokens in (0, 1)):
             continue
         said = (call.outputs[-1].text or "") if call.outputs else ""
         after = f" after {tokens:,} tokens" if tokens else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from turnscope_collector.findings.finding import Finding, tool_named, whose
 from turnscope_collector.findings.runs import Run
-from turnscope_collector.findings.tool_lists import tools_by_name
+from turnscope_collector.findings.tool_lists import is_providers_call, tools_by_name
 from turnscope_collector.normalised.message import TOOL_CALL, Message
 from turnscope_collector.normalised.step import Step
 
@@ -18,8 +18,8 @@ def find(run: Run) -> Iterator[Finding]:
         call, definitions = placed.step, placed.step.tool_definitions
         if not (definitions and call.outputs and call.outputs[0].calls_tools):
             continue
-        names = [part["name"] for part in call.outputs[0].parts if part["type"] == TOOL_CALL and part.get("name")]
-        for name in dict.fromkeys(names):
+        asked = [part for part in call.outputs[0].parts if part["type"] == TOOL_CALL and not is_providers_call(part)]
+        for name in dict.fromkeys([part["name"] for part in asked if part.get("name")]):
             if f'"{name}"' not in (definitions.text or "") and (
                 offered := _offered_instead(run, call, definitions, name)
             ):

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from turnscope_collector.findings.finding import Finding, quoted, tool_named, whose
 from turnscope_collector.findings.runs import Run
+from turnscope_collector.findings.tool_lists import is_providers_call
 from turnscope_collector.normalised.message import ASSISTANT, TOOL, TOOL_CALL, TOOL_RESULT, Message, Part
 from turnscope_collector.normalised.step import Step
 
@@ -41,6 +42,8 @@ def _ids(messages: Sequence[Message]) -> tuple[list[str | None], list[str | None
 
 def _judged(run: Run, call: Step, context: Sequence[Message], place: int, part: Part) -> Finding | None:
     name, call_id = tool_named(part.get("name")), quoted(part["id"])
+    if is_providers_call(part):
+        return None
     if part["type"] == TOOL_CALL and _lacks_result(context, place, part):
         cause, lack = "missing_result", "a tool call with no result"
         message = f"The model was sent a call of {name}, {call_id}, with no result after it."
@@ -88,7 +91,9 @@ def _exchange_at(context: Sequence[Message], place: int) -> tuple[int, int]:
         end += 1
     answers = takewhile(lambda each: each.role != ASSISTANT, context[end:])
     calls = [part for each in context[start:end] for part in each.parts if part["type"] == TOOL_CALL]
-    return len(calls), sum(len(each.parts) for each in answers if each.role == TOOL)
+    return sum(not is_providers_call(part) for part in calls), sum(
+        len(each.parts) for each in answers if each.role == TOOL
+    )
 
 
 def _is_mentioned(part: Part, messages: Sequence[Message]) -> bool:

@@ -13,7 +13,7 @@ from turnscope_collector import jsontext
 from turnscope_collector.findings import registry
 from turnscope_collector.findings.conversations import Call, Turn, paired
 from turnscope_collector.findings.finding import Finding
-from turnscope_collector.normalised.message import Message, message
+from turnscope_collector.normalised.message import Message, message, text_message
 from turnscope_collector.store.columns import as_table
 from turnscope_collector.store.derivation.finding_rows import finding_row
 from turnscope_collector.store.outbox import note_changes
@@ -118,9 +118,14 @@ class _StoredContent:
         self.roles = dict(self._bodies("role", set().union(*[call.context for call in calls])))
 
     def messages(self, keys: Iterable[int | None]) -> Mapping[int, Message]:
-        columns = "role, meta.parts_json(meta.whole(parts), meta.whole(text))"
-        rows = self._bodies(columns, set(filter(None, keys)))
-        return {key: message(role, jsontext.parse(parts)) for key, role, parts in rows}
+        columns = "role, meta.whole(text), meta.whole_parts(meta.whole(parts), meta.whole(text))"
+        return {
+            key: message(role, jsontext.parse(parts)) if parts else text_message(role, text)
+            for key, role, text, parts in self._bodies(columns, set(filter(None, keys)))
+        }
+
+    def sizes(self, keys: Iterable[int]) -> Mapping[int, int]:
+        return dict(self._bodies("parts_bytes", set(keys)))
 
     def _bodies(self, columns: str, keys: Collection[int]) -> list[tuple[Any, ...]]:
         query = f"SELECT body_key, {columns} FROM (FROM derived.bodies WHERE body_key {among(keys)})"
