@@ -1,6 +1,7 @@
 """What is known of the providers' prompt caches."""
 
 import re
+from functools import lru_cache
 
 from turnscope_collector.assembly.cost import premium_over_cache
 from turnscope_collector.assembly.segment import PlacedStep
@@ -34,8 +35,12 @@ def minutes_between(previous: Call, call: Call) -> float:
 
 
 def has_expired(previous: Call, call: Call) -> bool:
-    lifetime = next(minutes for model, minutes in _LIFETIME_MINUTES if model.search(previous.model or ""))
-    return minutes_between(previous, call) > lifetime
+    return minutes_between(previous, call) > _lifetime_minutes(previous.model or "")
+
+
+@lru_cache(256)
+def _lifetime_minutes(model: str) -> int:
+    return next(minutes for pattern, minutes in _LIFETIME_MINUTES if pattern.search(model))
 
 
 def uncached_token_usd(call: PlacedStep) -> float | None:

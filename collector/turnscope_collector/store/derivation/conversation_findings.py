@@ -6,7 +6,7 @@ so a request pays only for the note.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 from turnscope_collector import jsontext
@@ -22,7 +22,8 @@ from turnscope_collector.store.tables import Tables, among
 
 BATCH_CONVERSATIONS = 1000
 # Bounds the contexts and instructions that are held at once.
-_CALLS_AT_ONCE = 500
+_TOKENS_AT_ONCE = 20_000_000
+_FEWEST_TOKENS_A_CALL = 10_000
 
 _OLDEST = f"""
     SELECT conversation_id, min(since_at) AS since_at FROM derived.stale_conversations
@@ -93,8 +94,9 @@ class ConversationFindings:
             keys = list(group)
             yield from registry.between_turns([turns[key] for key in keys])
             new_calls += [call for call in paired(call for key in keys for call in calls[key]) if call.turn.is_new]
-        for start in range(0, len(new_calls), _CALLS_AT_ONCE):
-            yield from registry.between_calls(new_calls[start : start + _CALLS_AT_ONCE], _StoredContent(self._tables))
+        totals = accumulate(max(call.input_tokens or 0, _FEWEST_TOKENS_A_CALL) for call in new_calls)
+        for _, batch in groupby(zip(new_calls, totals, strict=True), lambda each: each[1] // _TOKENS_AT_ONCE):
+            yield from registry.between_calls([call for call, _ in batch], _StoredContent(self._tables))
 
     def _count_notes(self) -> int:
         [(count,)] = self._tables.select("SELECT count(*) FROM derived.stale_conversations")
