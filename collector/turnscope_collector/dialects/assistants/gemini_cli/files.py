@@ -17,7 +17,12 @@ from turnscope_collector.dialects.values import listed, mapping, text
 from turnscope_collector.normalised.message import REASONING, TOOL_CALL, TOOL_RESULT, Part
 
 _SUMMARY = re.compile(r"\s*<(state_snapshot|scratchpad)>")
-_CONTEXT = re.compile(r"\s*(<(session_context|state_snapshot|scratchpad|hook_context)>|System: |Please continue\.\Z)")
+_CONTEXT = re.compile(
+    r"\s*(<(session_context|state_snapshot|scratchpad|hook_context)>|System: |Please continue\.\Z"
+    r"|User has manually exited Plan Mode\.)"
+)
+_SHELL = re.compile(r"I ran the following shell command:\n```sh\n(.*?)\n```", re.DOTALL)
+_INTERRUPTION = "[The previous response was interrupted"
 
 
 def _open(path: Path, first: Row) -> Position | None:
@@ -41,6 +46,8 @@ def _advance(position: Position, row: Row) -> Row | None:
     if progress.is_in_copy and not row.get("tokens"):
         return None
     progress.is_in_copy = False
+    if _is_made_up(row) and words_of(content_parts(row["content"])).startswith(_INTERRUPTION):
+        return None
     if kind == "user":
         if any("functionResponse" in mapping(block) for block in listed(row.get("content"))):
             return None
@@ -54,11 +61,17 @@ def _advance(position: Position, row: Row) -> Row | None:
     return row | {"toolCalls": [without(mapping(call), "resultDisplay") for call in listed(row["toolCalls"])]}
 
 
+def _is_made_up(row: Row) -> bool:
+    """A reply from the model is written as a text. One that is only added to the history is a list of parts."""
+    is_reply = row.get("type") == "gemini"
+    return is_reply and type(row.get("content")) is list and not (row.get("tokens") or row.get("toolCalls"))
+
+
 def _read(logs: Sequence[Log]) -> list[Run]:
     # A message is written again, tokens and all, whenever one of its tools advances.
     latest = {text(log.body.get("id")): log for log in logs}
     run = new_run(logs)
-    previous_ns = run.start_ns
+    previous_ns, has_copy = run.start_ns, False
     for log in latest.values():
         row, at_ns = log.body, log.time_ns
         if row.get("type") == "user":
@@ -66,8 +79,13 @@ def _read(logs: Sequence[Log]) -> list[Run]:
             if _CONTEXT.match(words_of(parts)):
                 run.add_context(at_ns, parts)
             else:
+                if shell := _SHELL.match(words_of(parts)):
+                    run.add_context(at_ns, parts)
+                    parts, run.is_finished = content_parts(f"!{shell[1]}"), True
                 run.start_ns = run.start_ns if run.prompt else at_ns
                 run.hear(previous_ns := at_ns, parts)
+        elif _is_made_up(row):
+            has_copy = True
         elif row.get("type") == "gemini":
             _reply(run, row, previous_ns, at_ns)
             previous_ns, run.error = run.last_ns, None
@@ -75,7 +93,8 @@ def _read(logs: Sequence[Log]) -> list[Run]:
             run.error, run.end_ns = words_of(content_parts(row.get("content"))) or "failed", at_ns
         else:
             run.title = text(mapping(row.get("$set")).get("summary"))
-    return [run]
+    # `/chat resume` writes the saved turns again.
+    return [] if has_copy and not run.calls else [run]
 
 
 def _reply(run: Run, row: Row, start_ns: int, end_ns: int) -> None:
@@ -84,7 +103,8 @@ def _reply(run: Run, row: Row, start_ns: int, end_ns: int) -> None:
     said = content_parts(row.get("content")) if row.get("content") or not row.get("toolCalls") else []
     parts += [part for part in said if part["type"] not in (REASONING, TOOL_CALL, TOOL_RESULT)]
     for number, request in enumerate(map(mapping, listed(row.get("toolCalls")))):
-        tool = _tool(request, text(request.get("id")) or f"{MADE_UP}{end_ns}-{number}", end_ns)
+        # Tools that were asked for together have one time, and must keep their order.
+        tool = _tool(request, text(request.get("id")) or f"{MADE_UP}{end_ns}-{number}", end_ns + number)
         parts += content_parts([tool_call(tool.id, tool.name, tool.arguments)])
         run.tools.append(tool)
     usage = common.usage(*map(tokens.get, ("input", "output", "cached", "thoughts")))
@@ -104,7 +124,7 @@ def _tool(request: Row, call_id: str, start_ns: int) -> Tool:
     for block in map(mapping, listed(request.get("result"))):
         if "functionResponse" in block:
             common.finish(tool, block["functionResponse"])
-    if request.get("status") == "cancelled":
+    if request.get("status") == "cancelled" and "cancelled by user" not in (tool.error or ""):
         tool.refuse()
     elif request.get("status") == "error":
         tool.error = tool.error or "failed"

@@ -1,8 +1,9 @@
 """Gemini CLI's log records, cut at each prompt. Its spans repeat them, with less of the usage."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any
 
 from xxhash import xxh3_64_hexdigest
@@ -23,7 +24,7 @@ from turnscope_collector.dialects.assistants.runs import (
 )
 from turnscope_collector.dialects.common import messages
 from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
-from turnscope_collector.normalised.message import REASONING, TEXT, TOOL_CALL, Part
+from turnscope_collector.normalised.message import REASONING, TEXT, TOOL_CALL, USER, Part, message
 from turnscope_schemas import attributes as names
 
 _SCOPE = "gemini-cli"
@@ -31,6 +32,8 @@ _DETAILS = "gen_ai.client.inference.operation.details"
 _EVENTS = ("user_prompt", "api_request", "api_response", "api_error", "tool_call", "agent.start", "agent.finish")
 _COUNTS = ("input", "output", "cached_content", "thoughts")
 _MESSAGES = messages.MessageReader()
+_INTERACTIVE_PROMPT_ID = re.compile(r".+########\d+")
+_REFERENCED_FILES = "--- Content from referenced files ---"
 
 
 def _event(log: Log) -> str:
@@ -58,6 +61,7 @@ class _Reader:
         self.turns: list[Run] = []
         self.agents: dict[str, Run] = {}
         self._by_prompt_id: dict[str | None, Run] = {}
+        self._prompt_id: str | None = None
         self._requests: dict[tuple[str | None, ...], Call] = {}
         self._latest_request: Call | None = None
         self._asked: dict[Run, list[Part]] = defaultdict(list)
@@ -66,8 +70,7 @@ class _Reader:
     def read(self, log: Log) -> None:
         event, get, at_ns = _event(log), log.attributes.get, log.order[0]
         if event == "user_prompt":
-            turn = self._by_prompt_id[text(get("prompt_id"))] = self._new_turn(log)
-            turn.hear(at_ns, [text_part(text(get("prompt")))])
+            self._prompt(log, text(get("prompt")))
         elif event == "api_request":
             self._request(log)
         elif event == _DETAILS:
@@ -82,6 +85,11 @@ class _Reader:
             agent.agent_name, agent.end_ns = text(get("agent_name")), at_ns
             if (reason := text(get("terminate_reason"))) and reason != "GOAL":
                 agent.error = reason
+
+    def _prompt(self, log: Log, words: str | None) -> None:
+        self._prompt_id = text(log.attributes.get("prompt_id"))
+        turn = self._by_prompt_id[self._prompt_id] = self._new_turn(log)
+        turn.hear(log.order[0], [text_part(words)])
 
     def _new_turn(self, log: Log) -> Run:
         session_id = text(log.attributes.get(names.SESSION_ID)) or ""
@@ -103,6 +111,11 @@ class _Reader:
 
     def _request(self, log: Log) -> None:
         get, at_ns = log.attributes.get, log.order[0]
+        prompt_id, role = _request_key(log)
+        is_new_id = prompt_id != self._prompt_id and _INTERACTIVE_PROMPT_ID.fullmatch(prompt_id or "")
+        if is_new_id and role in ("main", "utility_router"):
+            # A prompt that names a file with `@`, or comes from a slash command, has no record of its own.
+            self._prompt(log, None)
         call = self._latest_request = self._requests[_request_key(log)] = Call(start_ns=at_ns, end_ns=at_ns)
         history = text(get("request_text"))
         if history and (items := jsontext.split(history)) and items.texts:
@@ -160,9 +173,14 @@ def _request_key(log: Log) -> tuple[str | None, ...]:
 
 
 def _hand_over(run: Run, latest: dict[str, Any], at_ns: int) -> None:
-    """A tool's result is sent only as the last message of the next request. So is a sub-agent's task."""
+    """A tool's result is sent only as the last message of the next request. So is a task, or an unlogged prompt."""
     if run.agent_id and not run.prompt and latest.get("role") == "user":
         run.hear(at_ns, content_parts(latest.get("parts")))
+    elif run.prompt and not run.prompt.text and all(call.is_background for call in run.calls):
+        # Earlier messages that got no reply come before it, and the files that it names after.
+        texts = [text(mapping(part).get("text")) for part in listed(latest.get("parts"))]
+        if typed := list(takewhile(lambda words: words.strip() != _REFERENCED_FILES, filter(None, texts))):
+            run.prompt = message(USER, [text_part(typed[-1])])
     replies = [call for call in run.calls if call.asks_for_tools]
     order = {part.get("id"): index for index, part in enumerate(replies[-1].parts)} if replies else {}
     waiting = sorted(
