@@ -8,9 +8,9 @@ from turnscope_collector.dialects.assistants.rows import Row
 
 _STRUCTURE_KEY = re.compile(
     r"(\w+_)?id|\w*[a-z]Id|uuid|ordinal|\w+_ordinal_exclusive|(sub)?type|kind|role|status|model|name|timestamp"
-    r"|version|stop_reason|is[A-Z_]\w+|interruptedByCancel|decision|permissionDecision|exit_code|started_at_ms"
-    r"|payload|item|info|toolUseResult|toolCalls|functionResponse|usage|\w+_usage|tokens|\w+_tokens(_details)?|cached"
-    r"|cache_creation|speed|cost_usd"
+    r"|version|stop_reason|is[A-Z_]\w+|interruptedByCancel|toolCallEnded|decision|permissionDecision|exit_code"
+    r"|started_at_ms|payload|item|info|toolUseResult|toolCalls|functionResponse|usage|\w+_usage|tokens"
+    r"|\w+_tokens(_details)?|cached|cache_creation|speed|cost_usd"
 )
 _CONTENT_KEY = re.compile(r"message|content|text|thinking|thoughts|input|output|result|error")
 _OPENING_TAG = re.compile(r"<(task-notification|local-command-\w+|system-reminder|session_context|state_snapshot)>")

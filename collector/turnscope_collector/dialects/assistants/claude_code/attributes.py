@@ -40,6 +40,13 @@ def judge(tool: Tool, attributes: Attributes) -> None:
         tool.error = tool.error or text(attributes.get("error") or attributes.get("error_type")) or "failed"
 
 
+def tool_name(attributes: Attributes) -> str | None:
+    """Every MCP tool is logged as `mcp_tool`. Its details, if they are sent, give the name that the model used."""
+    details = json_mapping(attributes.get("tool_parameters"))
+    server, tool = text(details.get("mcp_server_name")), text(details.get("mcp_tool_name"))
+    return f"mcp__{server}__{tool}" if server and tool else text(attributes.get("tool_name"))
+
+
 def parameters(summary: Any) -> dict[str, Any] | None:
     """The few arguments that are reported before a tool runs, under their own names."""
     known = {"full_command": "command", "file_path": "file_path", "subagent_type": "subagent_type"}

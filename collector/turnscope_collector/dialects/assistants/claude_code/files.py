@@ -27,6 +27,7 @@ _TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle"}
 _FIRST_ROWS = ("summary", "file-history-snapshot")
 _EXIT_CODE = re.compile(r"\A(?:Error: )?Exit code (\d{1,9})\b")
 _REFUSAL = re.compile(r"The user doesn't want to proceed|Permission (to use|for this)|Claude requested permissions")
+_MARKS_OF_COPY = ("type", "timestamp", "sessionId")
 _INTERRUPTION = "[Request interrupted by user"
 
 
@@ -50,12 +51,18 @@ def _advance(position: Position, row: Row) -> Row | None:
         covered, progress.unpriced_turn_ids = progress.unpriced_turn_ids, []
         position.earlier_turn_ids = [each for each in covered if each != progress.turn_id]
         return prices.unlisted_totals(row) if covered else None
+    # A sub-agent that forks its parent starts with a copy of the reply that asked for it.
+    progress.is_in_copy |= kind == "fork-context-ref"
     if kind not in ("user", "assistant", "system", "attachment") or not (session_id := text(row.get("sessionId"))):
         return None
     progress.session_id = session_id
     position.agent_id = text(row.get("agentId")) or position.agent_id
     # The folder of a later row is wherever the shell has gone.
     position.project, position.branch = position.project or text(row.get("cwd")), text(row.get("gitBranch"))
+    if position.agent_id and progress.is_in_copy and progress.turn_id is None:
+        if kind != "user":
+            return None
+        progress.is_in_copy, progress.turn_id = False, text(row.get("promptId"))
     if kind == "user" and not _has_results(row):
         progress.is_in_copy = False
         is_new_prompt = not (position.agent_id or row.get("isMeta") or row.get("isCompactSummary"))
@@ -64,11 +71,10 @@ def _advance(position: Position, row: Row) -> Row | None:
         progress.turn_id = ANY_TURN
     if parent := _copied_from(row):
         progress.parent_session_id = parent
-        # One reply is kept, to show that the prompt before it is a copy too.
+        # A trace of one reply is kept, to show that the prompt before it is a copy too.
         was_in_copy, progress.is_in_copy = progress.is_in_copy, kind == "assistant" or progress.is_in_copy
-        if was_in_copy:
-            return None
-    elif kind == "assistant":
+        return None if was_in_copy else {key: row.get(key) for key in _MARKS_OF_COPY} | {"requestSessionId": parent}
+    if kind == "assistant":
         progress.is_in_copy = False
         if progress.turn_id and progress.turn_id not in progress.unpriced_turn_ids[-1:]:
             progress.unpriced_turn_ids.append(progress.turn_id)
@@ -101,7 +107,8 @@ def _without_copies(row: Row) -> Row | None:
 
 def _read(logs: Sequence[Log]) -> list[Run]:
     own, copied_turn_id = _own_rows(logs)
-    if not own:
+    # What `/branch` writes before the fork's first prompt bears the id of the parent's last turn.
+    if len(own) < len(logs) and not any(log.body.get("type") == "user" for log in own):
         return []
     reader = _Reader(new_run(own))
     seen: set[str | None] = set()
@@ -168,7 +175,11 @@ class _Reader:
             if part["type"] == TOOL_RESULT and (tool := self._tools.get(part.get("id"))):
                 _finish(tool, at_ns, part, bool(block.get("is_error")), row)
         said = [part for part in parts if part["type"] != TOOL_RESULT]
-        if row.get("interruptedByCancel") or words_of(said).startswith(_INTERRUPTION):
+        if (
+            row.get("interruptedByCancel")
+            or row.get("interruptedMessageId")
+            or words_of(said).startswith(_INTERRUPTION)
+        ):
             run.is_finished, run.end_ns = False, at_ns
             run.add_context(at_ns, said)
         elif row.get("isMeta") or row.get("isCompactSummary") or len(said) < len(parts):
@@ -230,7 +241,9 @@ def _finish(tool: Tool, at_ns: int, part: Part, is_error: bool, row: Row) -> Non
     if not is_error:
         return
     words = text(tool.result) or ""
-    if mapping(row.get("permissionDecision")).get("decision") == "reject" or _REFUSAL.match(words):
+    if row.get("toolCallEnded") == "stopped_during_run":
+        tool.error = "interrupted"
+    elif mapping(row.get("permissionDecision")).get("decision") == "reject" or _REFUSAL.match(words):
         tool.refuse()
     else:
         tool.error = (

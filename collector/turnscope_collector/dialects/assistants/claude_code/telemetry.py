@@ -6,8 +6,20 @@ from typing import Any
 from turnscope_collector.decode.records import STATUS_ERROR, Log, Span
 from turnscope_collector.dialects.assistants.assistant import Membership, Telemetry
 from turnscope_collector.dialects.assistants.claude_code import common
-from turnscope_collector.dialects.assistants.claude_code.attributes import add_request_body, describe, judge, parameters
-from turnscope_collector.dialects.assistants.claude_code.turns import Turns, mark_background, session_id, settle
+from turnscope_collector.dialects.assistants.claude_code.attributes import (
+    add_request_body,
+    describe,
+    judge,
+    parameters,
+    tool_name,
+)
+from turnscope_collector.dialects.assistants.claude_code.turns import (
+    ABORTED,
+    Turns,
+    mark_background,
+    session_id,
+    settle,
+)
 from turnscope_collector.dialects.assistants.runs import MADE_UP, Call, Run, Tool, is_false, started_ns, text_part
 from turnscope_collector.dialects.values import decoded, json_mapping, text
 from turnscope_schemas import attributes as names
@@ -111,7 +123,9 @@ class _Reader:
         if kind == "llm_request":
             describe(call := self._call(span, span.start_ns, span.end_ns), span.attributes)
             call.span_id, call.start_ns, call.end_ns = span.span_id, span.start_ns, span.end_ns
-            if span.status_code == STATUS_ERROR or is_false(get("success")):
+            if get("error_class") == ABORTED:
+                call.finish_reason = ABORTED
+            elif span.status_code == STATUS_ERROR or is_false(get("success")):
                 call.error = call.error or text(get("error")) or span.status_message or "the request failed"
         elif kind == "tool":
             tool = self._tools[span.span_id] = self._tool(span, span.start_ns, span.end_ns)
@@ -176,7 +190,7 @@ class _Reader:
 
     def _tool(self, record: Span | Log, start_ns: int, end_ns: int) -> Tool:
         get = record.attributes.get
-        call_id, name = text(get("tool_use_id")), text(get("tool_name"))
+        call_id, name = text(get("tool_use_id")), tool_name(record.attributes)
         if not (tool := self._tools.get(call_id)):
             tool = Tool(id=call_id or f"{MADE_UP}{end_ns}", name=name, start_ns=start_ns, end_ns=end_ns)
             tool.starts_agent = name in common.AGENT_TOOLS
@@ -208,6 +222,7 @@ TELEMETRY = Telemetry(
             "query_source_safe",
             "success",
             "decision",
+            "error_class",
             "agent_type",
             "ttft_ms",
         }

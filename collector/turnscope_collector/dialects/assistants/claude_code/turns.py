@@ -12,6 +12,8 @@ from turnscope_collector.dialects.assistants.runs import Call, Run
 from turnscope_collector.dialects.values import text
 from turnscope_schemas.attributes import SESSION_ID
 
+ABORTED = "aborted"
+
 _MAIN_SOURCE = re.compile(r"sdk|repl_main_thread|agent\b|$")
 _BACKGROUND_SOURCE = re.compile(r"compact|title|summary|suggestion|quota")
 _START = attrgetter("start_ns")
@@ -54,6 +56,10 @@ class Turns:
         turn_id = text(record.attributes.get("prompt.id"))
         if turn := self.named.get(turn_id) or (None if turn_id else self.named.get(record.trace_id)):
             return turn
+        if turn_id and (turn := self.named.get(record.trace_id)) and not turn.turn_id:
+            # A shell command has a span and no record of its prompt.
+            turn.turn_id, self.named[turn_id] = turn_id, turn
+            return turn
         is_new = bool(turn_id or (record.trace_id and record.trace_id not in self.named and isinstance(record, Span)))
         if self.in_order and not is_new:
             return self.in_order[max(bisect_right(self.in_order, at_ns, key=_START) - 1, 0)]
@@ -76,5 +82,8 @@ def settle(run: Run) -> None:
         run.error = run.calls[-1].error
     run.is_background = not (run.prompt or run.asides) and all(call.is_background for call in run.calls)
     run.is_background &= bool(run.calls)
-    run.is_finished = True if run.is_background or (run.end_ns and not run.calls) else None
+    if run.is_background or (run.end_ns and not run.calls):
+        run.is_finished = True
+    elif run.calls and run.calls[-1].finish_reason == ABORTED:
+        run.is_finished = False
     common.settle_command(run)
