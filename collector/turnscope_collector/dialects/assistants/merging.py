@@ -21,16 +21,21 @@ def merged(written: Sequence[Run], sent: Sequence[Run]) -> list[Run]:
     """`written` come from files, and `sent` from telemetry. Both are changed."""
     if not (written and sent):
         return [*written, *sent]
+    parents = {run.agent_id: run.session_id for run in written}
+    for run in sent:
+        if not run.agent_id and (parent := parents.get(run.session_id)):
+            # Only the files say that this session is a sub-agent.
+            run.session_id, run.agent_id, run.turn_id = parent, run.session_id, None
     shared = _merge_calls(written, sent)
-    by_id = {(run.turn_id, run.agent_id): run for run in written}
-    partners = {run: by_id.get((run.turn_id, run.agent_id)) if not run.agent_id else None for run in sent}
+    by_id = {(run.session_id, run.turn_id): run for run in written if not run.agent_id}
+    partners = {run: by_id.get((run.session_id, run.turn_id)) if not run.agent_id else None for run in sent}
     partners = {run: partner or next(iter(shared[run].most_common(1)), [None])[0] for run, partner in partners.items()}
     taken = set(partners.values())
     free = sorted([run for run in written if run not in taken], key=lambda run: run.start_ns)
     tools = {tool.id: tool for run in written for tool in run.tools}
     runs = list(written)
     for run in sent:
-        partner = partners[run] or _take_simultaneous(run, free)
+        partner = partners[run] or _take_simultaneous(run, free) or _enclosing(run, written)
         run.tools = _merge_tools(run.tools, tools, partner.tools if partner else ())
         if partner:
             _merge_run(partner, run)
@@ -117,6 +122,13 @@ def _take_simultaneous(run: Run, free: list[Run]) -> Run | None:
             free.remove(other)
             return other
     return None
+
+
+def _enclosing(run: Run, written: Iterable[Run]) -> Run | None:
+    """For a piece of a turn, which telemetry cut off where the user cut in."""
+    turns = (each for each in written if not each.agent_id and each.session_id == run.session_id)
+    during = (turn for turn in turns if turn.start_ns <= run.start_ns < turn.end_ns)
+    return None if run.agent_id or run.calls else next(during, None)
 
 
 def _merge_run(written: Run, sent: Run) -> None:

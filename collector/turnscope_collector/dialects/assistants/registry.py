@@ -59,6 +59,8 @@ def route(record: Span | Log) -> Route | None:
         if not (assistant and (session_id := text(record.attributes.get(SESSION_ID)))):
             return None
         session = assistant.trace_id(session_id)
+        if own_id := text(record.body.get(rows.OWN_SESSION)):
+            return Route(assistant, session_id, assistant.trace_id(own_id), session, needs_session=True)
         return Route(assistant, session_id, record.trace_id or session, session, needs_session=not record.trace_id)
     for assistant in ASSISTANTS.values():
         if membership := assistant.telemetry.membership(record):

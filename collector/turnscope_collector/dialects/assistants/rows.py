@@ -22,6 +22,9 @@ TURN_ID = "turnscope.turn.id"
 _AGENT_ID, _AGENT_NAME, _CALLER_ID = "gen_ai.agent.id", "gen_ai.agent.name", "gen_ai.tool.call.id"
 _PARENT = "session.previous_id"
 
+OWN_SESSION = "turnscope_session_id"
+"""Added to one row of a sub-agent that telemetry takes for a session of its own, with that session's id."""
+
 ANY_TURN = ""
 """In place of a turn's id, for rows that do not say which turn they serve. They are derived with the whole session."""
 
@@ -36,6 +39,10 @@ class Progress(Struct, omit_defaults=True):
     is_in_copy: bool = False
     """These rows repeat history."""
     has_usage_records: bool = False
+    total_tokens: int = 0
+    """The latest running total, which may be written again in the next turn."""
+    relayed_turn_id: str | None = None
+    """Of a sub-agent whose rows are written to this file too. Empty while one is awaited."""
     unpriced_turn_ids: list[str] = []
     """The turns that the next row of totals covers."""
 
@@ -51,16 +58,20 @@ class Position(Struct, kw_only=True):
     branch: str | None = None
     version: str | None = None
     first_own_ordinal: int = 0
+    copied_ns: int = 0
+    """When the latest row of a copy was written, or else the first row."""
     is_index: bool = False
     """Each row tells of another session, and goes with that session's latest turn."""
     earlier_turn_ids: Sequence[str] = ()
     """The turns that get a copy of this row."""
+    own_turn_id: str | None = None
+    """Of a row that was written after its turn was over."""
 
     def attributes(self) -> Attributes:
         progress = self.progress
         named = {
             SESSION_ID: progress.session_id,
-            TURN_ID: progress.turn_id,
+            TURN_ID: self.own_turn_id or progress.turn_id,
             _PARENT: progress.parent_session_id,
             _AGENT_ID: self.agent_id,
             _AGENT_NAME: self.agent_name,

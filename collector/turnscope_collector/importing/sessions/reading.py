@@ -113,7 +113,7 @@ class _Reading:
                     yield self._entry(None)
                 self._add(kept)
                 yield from map(self._copy, position.earlier_turn_ids)
-            position.earlier_turn_ids = ()
+            position.earlier_turn_ids, position.own_turn_id = (), None
         # Rows that still wait for their first turn are read again next time.
         if cursor.offset > start and (self._attributes or not self._rows):
             cursor.tail_digest = self._tail_digest(cursor.offset)

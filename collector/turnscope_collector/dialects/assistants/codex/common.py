@@ -47,9 +47,12 @@ def failure_in(output: str) -> str:
 
 def nest(run: Run, inner: Tool) -> None:
     """The default model calls one tool, a script, and the script calls the real ones."""
-    scripts = [tool for tool in run.tools if tool.name in _SCRIPT_TOOLS and tool.start_ns <= inner.end_ns]
-    running = [tool for tool in scripts if tool.result is None or inner.end_ns <= tool.end_ns]
-    inner.parent_id = (running or scripts)[-1].id if scripts else None
+    scripts = [tool for tool in run.tools if tool.name in _SCRIPT_TOOLS and tool.start_ns <= inner.start_ns]
+    running = [tool for tool in scripts if tool.result is None or inner.start_ns <= tool.end_ns]
+    # One reply may hold several scripts.
+    command = text(mapping(inner.arguments).get("cmd"))
+    quoting = [tool for tool in running if command and command in (text(tool.arguments) or "")]
+    inner.parent_id = (quoting or running or scripts)[-1].id if scripts else None
 
 
 def agent_name(path: Any) -> str | None:

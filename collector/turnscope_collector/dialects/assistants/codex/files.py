@@ -7,7 +7,16 @@ from typing import Any
 from turnscope_collector.decode.records import Log
 from turnscope_collector.dialects.assistants.assistant import Files
 from turnscope_collector.dialects.assistants.codex import common
-from turnscope_collector.dialects.assistants.rows import ANY_TURN, Position, Progress, Row, new_run, without
+from turnscope_collector.dialects.assistants.rows import (
+    ANY_TURN,
+    OWN_SESSION,
+    Position,
+    Progress,
+    Row,
+    instant_ns,
+    new_run,
+    without,
+)
 from turnscope_collector.dialects.assistants.runs import Call, Run, Tool, content_parts, text_part, words_of
 from turnscope_collector.dialects.common import messages
 from turnscope_collector.dialects.common.providers import conventional_message, plain_result
@@ -16,11 +25,12 @@ from turnscope_collector.normalised.message import REASONING, TOOL_CALL, TOOL_RE
 from turnscope_collector.normalised.step import Usage
 
 _ROWS = ("session_meta", "turn_context", "response_item", "token_usage_record", "compacted", "event_msg")
-_EVENTS = ("task_started", "task_complete", "turn_aborted", "item_completed", "user_message", "token_count")
-_ITEMS = ("UserMessage", "CommandExecution", "FileChange", "McpToolCall", "SubAgentActivity")
+_EVENTS = ("task_started", "task_complete", "turn_aborted", "item_completed", "user_message", "token_count", "error")
+_ITEMS = ("UserMessage", "CommandExecution", "FileChange", "McpToolCall", "ImageView", "SubAgentActivity")
 _COPIES = ("replacement_history", "last_agent_message", "turn_token_usage", "thread_token_usage", "encrypted_content")
 _COUNTS = ("input", "output", "cached_input", "cache_write_input", "reasoning_output")
 _CONTEXT = ("<", "# AGENTS.md")
+_PAUSE_NS = 10**9
 
 
 def _open(path: Path, first: Row) -> Position | None:
@@ -29,7 +39,8 @@ def _open(path: Path, first: Row) -> Position | None:
     meta = mapping(first.get("payload"))
     if first.get("type") != "session_meta" or not (thread_id := text(meta.get("id"))):
         return None
-    parent_id = text(meta.get("parent_thread_id"))
+    spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
+    parent_id = text(meta.get("parent_thread_id") or spawn.get("parent_thread_id"))
     return Position(
         progress=Progress(text(meta.get("session_id")) or parent_id if parent_id else thread_id),
         agent_id=thread_id if parent_id else None,
@@ -38,6 +49,7 @@ def _open(path: Path, first: Row) -> Position | None:
         branch=text(mapping(meta.get("git")).get("branch")),
         version=text(meta.get("cli_version")),
         first_own_ordinal=count(meta.get("subagent_history_start_ordinal")) or 0,
+        copied_ns=instant_ns(first.get("timestamp")) or 0,
     )
 
 
@@ -47,26 +59,71 @@ def _advance(position: Position, row: Row) -> Row | None:
         progress.session_id = text(row.get("id"))
         return row
     kind, event = row.get("type"), payload.get("type")
-    # A sub-agent's file starts with a copy of its parent's.
-    if kind not in _ROWS or 0 < (count(row.get("ordinal")) or 0) < position.first_own_ordinal:
+    if kind not in _ROWS or (event == "token_count" and _repeats_usage(progress, payload)) or _is_copy(position, row):
         return None
     if kind == "token_usage_record":
         progress.has_usage_records = True
     elif kind == "event_msg":
-        if event not in _EVENTS or (event == "token_count" and progress.has_usage_records):
-            return None
-        if event == "item_completed" and mapping(payload.get("item")).get("type") not in _ITEMS:
+        if event not in _EVENTS or (event == "item_completed" and not _place_item(position, payload)):
             return None
         if event == "task_started":
-            own = text(payload.get("turn_id")) or ANY_TURN
-            progress.turn_id = text(payload.get("root_turn_id")) or ANY_TURN if position.agent_id else own
+            _start_turn(position, payload)
         elif event == "user_message" and progress.turn_id is None:
             progress.turn_id = ANY_TURN
     elif kind == "turn_context":
         payload = {"model": payload.get("model")}
+    elif kind == "session_meta" and position.agent_id and not payload.get("agent_path"):
+        row = row | {OWN_SESSION: position.agent_id}
     elif event == "additional_tools":
         return None
     return without(row, "metadata") | {"payload": without(payload, *_COPIES)}
+
+
+def _repeats_usage(progress: Progress, event: Row) -> bool:
+    """Older files have only a running total, which they write again as each request starts."""
+    totals = mapping(mapping(event.get("info")).get("total_token_usage"))
+    total = sum(count(totals.get(key)) or 0 for key in ("input_tokens", "output_tokens"))
+    before, progress.total_tokens = progress.total_tokens, total or progress.total_tokens
+    return progress.has_usage_records or before == progress.total_tokens
+
+
+def _is_copy(position: Position, row: Row) -> bool:
+    """A sub-agent's file starts with a copy of its parent's. So does an older fork's, and it does not say how long."""
+    if position.first_own_ordinal:
+        return 0 < (count(row.get("ordinal")) or 0) < position.first_own_ordinal
+    progress, payload = position.progress, mapping(row.get("payload"))
+    thread_id = position.agent_id or progress.session_id or ""
+    is_meta = row.get("type") == "session_meta"
+    if not (is_meta or progress.is_in_copy):
+        return False
+    # A copy is written without a pause, and with new times. But ids that are UUIDs of version 7 sort by age.
+    before_ns, position.copied_ns = position.copied_ns, instant_ns(row.get("timestamp")) or position.copied_ns
+    turn_id = text(payload.get("turn_id")) or ""
+    is_own = position.copied_ns - before_ns > _PAUSE_NS or (turn_id[14:15] == "7" and turn_id > thread_id)
+    progress.is_in_copy = payload.get("id") != thread_id if is_meta else not is_own
+    return progress.is_in_copy
+
+
+def _start_turn(position: Position, event: Row) -> None:
+    progress, own, root = position.progress, text(event.get("turn_id")), text(event.get("root_turn_id"))
+    if progress.relayed_turn_id == "" and root == progress.turn_id:
+        progress.relayed_turn_id = own
+    else:
+        progress.turn_id, progress.relayed_turn_id = (root if position.agent_id else own) or ANY_TURN, None
+
+
+def _place_item(position: Position, event: Row) -> bool:
+    """False if the item is not worth storing."""
+    progress, turn_id, kind = position.progress, text(event.get("turn_id")), mapping(event.get("item")).get("type")
+    if kind == "EnteredReviewMode" and turn_id:
+        # A review has no start of its own. That of the sub-agent which does it follows, and then that one's tools.
+        progress.turn_id, progress.relayed_turn_id = turn_id, ""
+    if turn_id and turn_id == progress.relayed_turn_id:
+        return kind == "UserMessage"
+    if kind == "CommandExecution" and not position.agent_id:
+        # A command is written down when it exits, which may be many turns later.
+        position.own_turn_id = turn_id
+    return kind in _ITEMS
 
 
 def _read(logs: Sequence[Log]) -> list[Run]:
@@ -125,12 +182,13 @@ class _Reader:
             run.is_finished = False
         elif kind in ("task_complete", "turn_aborted"):
             run.end_ns, run.is_finished = at_ns, kind == "task_complete"
-            run.error = common.error_text(event["error"]) if event.get("error") is not None else None
+            run.error = common.error_text(event["error"]) if event.get("error") is not None else run.error
             run.known_as = (f"{run.session_id}@{(ordinal or 0) + 1}",)
+        elif kind == "error" and not run.end_ns:
+            run.error = common.error_text(event.get("message"))
         elif kind == "user_message" and (run.prompt is None or run.calls):
             self._hear(at_ns, event.get("message"))
         elif kind == "token_count" and (info := mapping(event.get("info"))):
-            # Older files have only these, and repeat them.
             self._count(at_ns, text(info.get("total_token_usage")), info, "last_token_usage")
         elif kind == "item_completed":
             self._completed(at_ns, event, mapping(event.get("item")))
@@ -153,6 +211,8 @@ class _Reader:
                 start_ns = start_ms * 10**6 if type(start_ms) is int and 0 < start_ms * 10**6 < at_ns else at_ns
                 common.nest(self.run, tool := _inner_tool(item_id, item, start_ns, at_ns))
                 self.run.tools.append(self._tools.setdefault(item_id, tool))
+                if item.get("source") == "user_shell" and not self.run.prompt:
+                    self._hear(start_ns, f"!{mapping(tool.arguments).get('cmd', '')}")
             if item.get("status") == "declined":
                 tool.refuse()
             elif item.get("status") == "failed":
@@ -210,7 +270,7 @@ class _Reader:
         call, counts = self._call(at_ns), mapping(holder.get(key))
         call.usage = Usage(*[count(counts.get(f"{name}_tokens")) for name in _COUNTS])
         call.model, call.response_id = text(holder.get("model")) or call.model, text(holder.get("response_id"))
-        self._open_call, self._previous_ns = None, at_ns
+        self._open_call, self._previous_ns, self.run.error = None, at_ns, None
 
 
 def _inner_tool(item_id: str, item: Row, start_ns: int, end_ns: int) -> Tool:
@@ -222,6 +282,8 @@ def _inner_tool(item_id: str, item: Row, start_ns: int, end_ns: int) -> Tool:
     elif item.get("type") == "FileChange":
         arguments = {"changes": item["changes"]} if "changes" in item else None
         name, result = "apply_patch", item.get("stderr") or item.get("stdout")
+    elif item.get("type") == "ImageView":
+        name, arguments, result = "view_image", {"path": item["path"]} if "path" in item else None, None
     else:
         name, arguments = text(item.get("tool")) or "mcp", item.get("arguments")
         result = plain_result(mapping(item.get("result")).get("content")) or item.get("error")

@@ -11,6 +11,7 @@ from turnscope_collector.decode.records import Attributes, Log, Span
 from turnscope_collector.dialects.assistants.assistant import Membership, Telemetry
 from turnscope_collector.dialects.assistants.codex import common
 from turnscope_collector.dialects.assistants.codex.turns import (
+    joined,
     mark_summaries,
     mark_title,
     move_summary,
@@ -111,6 +112,8 @@ class _Thread:
             self._tool(log)
 
     def finish(self) -> list[Run]:
+        self._runs = self._runs if self._parent_id else joined(self._runs)
+        logs_answers = any(run.turn_id for run in self._runs)
         for run in self._runs:
             for tool in sorted(run.tools, key=lambda tool: tool.start_ns):
                 if tool.id.startswith("exec-"):
@@ -123,6 +126,8 @@ class _Thread:
             run.agent_name = self._agent_name
             if not self._parent_id:
                 # Only its answer names a turn.
+                if logs_answers and run.prompt and not run.turn_id:
+                    run.is_finished = False
                 run.former_ids = (_made_up_id(run),)
                 run.turn_id = run.turn_id or run.former_ids[0]
             mark_summaries(run)
