@@ -197,6 +197,12 @@ def test_older_codex_files_count_neither_a_repeated_total_nor_a_copy_of_their_pa
     ]
 
 
+def test_codex_s_counts_with_no_running_total_are_not_repeats(db, tmp_path):
+    counts = event("token_count", info={"last_token_usage": USAGE})
+    load(db, tmp_path, s=[codex("session_meta", id="s"), *asked("t", "Hi"), said("One"), counts, said("Two"), counts])
+    assert db.value("SELECT input_tokens FROM turns") == 20
+
+
 def test_an_older_codex_file_has_a_row_for_a_turn_s_error(db, tmp_path):
     load(db, tmp_path, s=[codex("session_meta", id="s"), *asked("t", "Hi"), event("error"), event("task_complete")])
     assert db.tuples(TURNS) == [("Hi", None, "error")]

@@ -84,7 +84,7 @@ def _repeats_usage(progress: Progress, event: Row) -> bool:
     totals = mapping(mapping(event.get("info")).get("total_token_usage"))
     total = sum(count(totals.get(key)) or 0 for key in ("input_tokens", "output_tokens"))
     before, progress.total_tokens = progress.total_tokens, total or progress.total_tokens
-    return progress.has_usage_records or before == progress.total_tokens
+    return progress.has_usage_records or 0 < total == before
 
 
 def _is_copy(position: Position, row: Row) -> bool:
