@@ -129,7 +129,8 @@ def said(words):
 
 
 def total(calls):
-    return event("token_count", info={"last_token_usage": USAGE, "total_token_usage": {"input_tokens": 10 * calls}})
+    counts = {"last_token_usage": USAGE, "total_token_usage": {"input_tokens": 10 * calls}}
+    return event("token_count", info=counts if calls else None)
 
 
 def uuid7(number):
