@@ -10,7 +10,7 @@ from turnscope_collector.normalised.message import TOOL_CALL, Message
 from turnscope_collector.normalised.step import Step
 
 _MOST_LISTED = 5
-_NAMESPACE = re.compile(r".*(\.|/|__)")
+_NAMESPACE = re.compile(r"^.*(\.|/|__)")
 
 
 def find(run: Run) -> Iterator[Finding]:
