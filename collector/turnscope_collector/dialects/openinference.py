@@ -9,7 +9,7 @@ from turnscope_collector.dialects import general, standard, values
 from turnscope_collector.dialects.common import exchange, flattened, langchain, limits, messages, providers
 from turnscope_collector.dialects.dialect import Dialect, advice
 from turnscope_collector.dialects.values import json_mapping, listed, mapping, text
-from turnscope_collector.normalised.message import ASSISTANT, SYSTEM
+from turnscope_collector.normalised.message import ASSISTANT, SYSTEM, text_message
 from turnscope_collector.normalised.step import Kind, Step
 from turnscope_schemas.openinference import INVOCATION_PARAMETERS
 
@@ -103,7 +103,9 @@ def _read_llm(span: Span, step: Step) -> None:
     response = _response(span)
     step.provider = text(get("llm.provider") or get("llm.system")) or step.provider
     step.model = text(get("llm.model_name") or response.get("model")) or step.model or _requested_model(span)
-    step.finish_reason = text(get("llm.finish_reason")) or step.finish_reason
+    choice = mapping(next(iter(listed(response.get("choices"))), None))
+    step.finish_reason = text(get("llm.finish_reason") or choice.get("finish_reason")) or step.finish_reason
+    step.is_streamed |= response.get("object") == "chat.completion.chunk"
     step.response_id = text(response.get("id")) or step.response_id
     step.previous_response_id = text(response.get("previous_response_id")) or step.previous_response_id
     if tools := [
@@ -119,6 +121,14 @@ def _read_llm(span: Span, step: Step) -> None:
     step.outputs = messages.one_reply(_MESSAGES.value(replies, ASSISTANT)) or step.outputs
     if response and not (step.outputs and step.response_id and step.usage.output_tokens is not None):
         exchange.fill(step, None, response, _MESSAGES)
+    if step.finish_reason and not flat and _is_empty(choice, response):
+        step.outputs = (text_message(ASSISTANT, ""),)
+
+
+def _is_empty(choice: Attributes, response: Attributes) -> bool:
+    """Whether the provider's own response, OpenAI's or Anthropic's, has a role and nothing that was said."""
+    said = [key for key, field in mapping(choice.get("message")).items() if field]
+    return said == ["role"] or (response.get("role") == ASSISTANT and response.get("content") == [])
 
 
 def _context(span: Span, response: Attributes) -> list[Any]:

@@ -112,6 +112,7 @@ def _arguments(given: Any) -> Any:
 
 def _read_llm(attributes: Attributes, step: Step) -> None:
     step.provider = step.provider and step.provider.lower()
+    step.is_streamed |= attributes.get("gen_ai.is_streaming") is True
     step.agent_name = text(attributes.get(f"{_PROPERTY}lc_agent_name")) or step.agent_name
     if step.inputs is None:
         step.inputs = _MESSAGES.value(_flat_messages(attributes, _PROMPT)) or None

@@ -149,6 +149,7 @@ def _read_llm(span: Span, step: Step) -> None:
         step.finish_reason = text(reasons[0] if type(reasons) is list and reasons else reasons)
     if (seconds := values.amount(get(names.TIME_TO_FIRST_CHUNK))) is not None:
         step.time_to_first_chunk_ms = seconds * 1000
+    step.is_streamed = get(names.REQUEST_STREAM) is True
 
 
 def _read_agent(span: Span, step: Step) -> None:

@@ -43,15 +43,12 @@ class Call(Struct, gc=False, eq=False):
     uncached_token_usd: float | None
     instructions_key: int | None
     definitions_key: int | None
-    is_content_whole: bool | None
+    is_content_whole: bool
+    ran_providers_tools: bool
     previous: "Call | None" = None
     """The conversation's last call of the same agent and model. A sub-agent starts afresh in each run."""
     context: Sequence[int] = ()
     """The keys of the messages that it was given, once `Content.load_contexts` has been asked for them."""
-
-    @property
-    def ran_providers_tools(self) -> bool:
-        return self.is_content_whole is None
 
     @property
     def steady_keys(self) -> list[int]:
@@ -73,11 +70,13 @@ class Content(Protocol):
         """In bytes."""
 
 
-def is_content_whole(call: Step) -> bool | None:
-    """None if the provider ran tools of its own: the counts then add up several prompts, which no span holds."""
-    if call.outputs and any(map(is_providers_call, call.outputs[0].parts)):
-        return None
-    # A producer that withholds words withholds all of them, so the first few messages tell.
+def ran_providers_tools(call: Step) -> bool:
+    """Its counts then add up several prompts, which no span holds."""
+    return bool(call.outputs) and any(map(is_providers_call, call.outputs[0].parts))
+
+
+def is_content_whole(call: Step) -> bool:
+    """A producer that withholds words withholds all of them, so the first few messages tell."""
     return not call.hints and None not in [message.marks for message in (call.inputs or ())[:3]]
 
 

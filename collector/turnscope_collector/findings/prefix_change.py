@@ -47,8 +47,7 @@ class Prefixes:
 
     @property
     def is_recorded(self) -> bool:
-        is_whole = self._previous.is_content_whole and self._call.is_content_whole is not False
-        return bool(self._before and self._now and is_whole)
+        return bool(self._before and self._now and self._previous.is_content_whole and self._call.is_content_whole)
 
     @property
     def continues(self) -> bool:

@@ -139,6 +139,8 @@ class Step(Struct, kw_only=True, gc=False):
     """An LLM call's context, or what an agent was asked."""
     outputs: tuple[Message, ...] = ()
     """An LLM call's one reply, or what an agent says it produced."""
+    is_streamed: bool = False
+    """Set only by dialects that would have recorded how the stream ended."""
     has_empty_reply: bool = False
     """A reply was recorded, and it has no parts."""
     history: tuple[Message, ...] | None = None

@@ -35,6 +35,20 @@ def tool(name, result=None, error=None, **arguments):
     return "tool", 0, {"arguments": arguments, "result": result, "error": error, "more": {"gen_ai.tool.name": name}}
 
 
+def openinference(response):
+    more = {"openinference.span.kind": "LLM", "llm.token_count.prompt": 9, "output.value": json.dumps(response)}
+    return chat([HELLO], more, reply=None)
+
+
+def completion(content, finish_reason, kind="chat.completion", **more):
+    said = {"role": "assistant", "content": content, **more}
+    return {"object": kind, "choices": [{"message": said, "finish_reason": finish_reason}]}
+
+
+def openllmetry(more):
+    return chat([HELLO], {"llm.request.type": "chat", "gen_ai.is_streaming": True, **more})
+
+
 def pages(first, last):
     return [each for number in range(first, last) for each in (user(document(number)), assistant(f"Read {number}."))]
 
@@ -168,6 +182,37 @@ STORIES = {
     ),
     "polling_by_the_client": ([*[[each] for each in asking(5)], [chat([HELLO, *rounds(*["no"] * 4, "yes")])]], []),
     "loop_of_a_tool_with_no_span": ([[tool("other", "Done."), *asking(5)]], [("loop", "same_result")]),
+    "whole_streams": (
+        [
+            openinference(completion("Hello", "stop", "chat.completion.chunk")),
+            openllmetry({"gen_ai.response.finish_reasons": ["stop"]}),
+        ],
+        [],
+    ),
+    "broken_streams": (
+        [openinference(completion("Hel", None, "chat.completion.chunk")), openllmetry({})],
+        [("unfinished_stream", None)] * 2,
+    ),
+    "replies_that_are_not_text": (
+        [
+            openinference(completion(None, "stop", audio={"transcript": "Yes"})),
+            chat([HELLO], {"gen_ai.request.model": "gpt-audio", "gen_ai.usage.input_tokens": 9}, assistant()),
+        ],
+        [],
+    ),
+    "stream_cancelled_before_a_word": ([openinference({"role": "assistant", "content": [], "stop_reason": None})], []),
+    "empty_responses": (
+        [
+            openinference(completion("", "stop")),
+            openinference({"role": "assistant", "content": [], "stop_reason": "end_turn"}),
+            chat([HELLO], {"gen_ai.usage.input_tokens": 9}, assistant()),
+        ],
+        [("empty_answer", None)] * 3,
+    ),
+    "unknown_tool_with_a_huge_name": (
+        [chat([HELLO], offered({"name": "look"}), assistant({"type": "tool_call", "id": "1", "name": "x" * 10**6}))],
+        [("unknown_tool", None)],
+    ),
     "loop_that_never_answers": ([tuple(asking(5))], [("loop", "same_result")]),
 }
 

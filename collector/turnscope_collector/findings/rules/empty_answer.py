@@ -12,6 +12,8 @@ _NOTHING = message(ASSISTANT, [])
 _NORMAL_ENDINGS = ("", "stop", "end_turn", "completed", "complete")
 # Providers bill a few tokens for an empty reply. Many more mean that something was said, and not recorded.
 _MOST_TOKENS = 20
+# Some producers leave sound out of their record, and a spoken word is only a few tokens.
+_SPEAKING_MODELS = ("audio", "realtime", "tts")
 
 
 def find(run: Run) -> Iterator[Finding]:
@@ -32,6 +34,8 @@ def _is_empty(run: Run, placed: PlacedStep) -> bool:
     call, usage = placed.step, placed.usage
     reply = call.outputs[0] if call.outputs else _NOTHING
     if (reply.text and not reply.text.isspace()) or call.error or call.hints:
+        return False
+    if any(word in (call.model or "") for word in _SPEAKING_MODELS):
         return False
     is_blank = all(part["type"] == REASONING or (part["type"] == TEXT and "content" in part) for part in reply.parts)
     records_content = any(each.text for each in call.inputs or ())

@@ -48,7 +48,8 @@ def _uncached_before(call: Call) -> Call | None:
 
 
 def _is_uncached(call: Call) -> bool:
-    return call.cache_read_tokens == 0 and not call.cache_write_tokens and bool(call.is_content_whole)
+    is_one_known_prompt = call.is_content_whole and not call.ran_providers_tools
+    return call.cache_read_tokens == 0 and not call.cache_write_tokens and is_one_known_prompt
 
 
 def _prefix_tokens(previous: Call, call: Call, sizes: Mapping[int, int]) -> int:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from turnscope_collector.findings.finding import Finding, whose
 from turnscope_collector.findings.rules.truncated import finish_reason
 from turnscope_collector.findings.runs import Run
-from turnscope_schemas.attributes import REQUEST_STREAM
 
 
 def find(run: Run) -> Iterator[Finding]:
@@ -13,7 +12,7 @@ def find(run: Run) -> Iterator[Finding]:
         call = placed.step
         if placed.usage.output_tokens or call.error or call.hints or finish_reason(call):
             continue
-        if call.time_to_first_chunk_ms is not None or (call.attributes or {}).get(REQUEST_STREAM) is True:
+        if call.is_streamed or call.time_to_first_chunk_ms is not None:
             yield Finding(
                 kind="unfinished_stream",
                 span_id=call.span_id,

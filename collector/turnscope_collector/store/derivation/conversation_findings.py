@@ -39,7 +39,7 @@ _CALLS = """
     SELECT
         segment_key, span_id, depth, agent_name, coalesce(run_span_id, parent_span_id),
         epoch_us(started_at), epoch_us(ended_at), model, input_tokens, cache_read_tokens, cache_write_tokens,
-        uncached_token_usd, instructions_key, definitions_key, is_content_whole
+        uncached_token_usd, instructions_key, definitions_key, is_content_whole, ran_providers_tools
     FROM derived.steps
     WHERE segment_key {} AND kind = 'llm' AND error IS NULL AND purpose IS NULL
     ORDER BY step_index"""

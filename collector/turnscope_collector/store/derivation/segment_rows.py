@@ -9,7 +9,7 @@ from turnscope_collector import jsontext
 from turnscope_collector.assembly.segment import PlacedStep, Segment
 from turnscope_collector.dialects.labels import Labels, read_labels
 from turnscope_collector.findings.caching import uncached_token_usd
-from turnscope_collector.findings.conversations import is_content_whole
+from turnscope_collector.findings.conversations import is_content_whole, ran_providers_tools
 from turnscope_collector.normalised.message import TOOL, TOOL_CALL, Message
 from turnscope_collector.normalised.step import BACKGROUND, Kind
 from turnscope_collector.store.content.long_values import is_short
@@ -159,6 +159,7 @@ def _step_row(owner: SegmentRow, index: int, placed: PlacedStep) -> StepRow:
         row.response_id, row.time_to_first_chunk_ms = step.response_id, step.time_to_first_chunk_ms
         row.finish_reason = step.finish_reason or (step.outputs[-1].finish_reason if step.outputs else None)
         row.uncached_token_usd, row.is_content_whole = uncached_token_usd(placed), is_content_whole(step)
+        row.ran_providers_tools = ran_providers_tools(step)
         row.context_keys = [message.digest for message in step.inputs or step.context or ()]
         row.purpose = BACKGROUND if step.is_background else None
     return row

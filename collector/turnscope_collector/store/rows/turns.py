@@ -97,6 +97,7 @@ class StepRow(_Billed, kw_only=True):
     # What the findings that compare calls read.
     uncached_token_usd: float | None = None
     is_content_whole: bool | None = None
+    ran_providers_tools: bool | None = None
 
 
 class SegmentRow(_Billed, kw_only=True):
