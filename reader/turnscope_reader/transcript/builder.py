@@ -1,7 +1,7 @@
 """Puts the messages, steps and annotations of each turn into one list of entries."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from turnscope_reader.transcript.entries import (
     AddedContext,
@@ -17,10 +17,12 @@ from turnscope_reader.transcript.entries import (
     ScoreNote,
     SubAgent,
     Thinking,
+    ToolUse,
     TurnStart,
     Words,
 )
 from turnscope_reader.transcript.previews import omitted_bytes_of
+from turnscope_reader.transcript.returned_media import split_media
 from turnscope_reader.transcript.rows import SpanKey, TurnRows, span_key
 from turnscope_reader.transcript.running import absorb_running
 from turnscope_reader.transcript.tool_uses import ToolUses
@@ -64,6 +66,7 @@ class EntryBuilder:
                 self._message(turn, row)
             else:
                 self._step(turn, row, rows.omitted_bytes.get(span_key(row), 0))
+        self._entries = [each for entry in self._entries for each in (entry, *self._returned_media(entry))]
         self._close(turn)
         return self._annotated(absorb_running(self._entries, list(annotations)))
 
@@ -135,6 +138,16 @@ class EntryBuilder:
         return Said(
             turn=turn, role=message.role, agent_name=message.agent_name, content=content, is_cut=is_cut, llm_call=call
         )
+
+    def _returned_media(self, use: Entry) -> Iterator[Media]:
+        if not isinstance(use, ToolUse):
+            return
+        use.result, parts = split_media(use.result, use.omitted_bytes)
+        for part in parts:
+            media = Media(turn=use.turn, role="tool", part=part, span=use.span, depth=use.depth, inside=use.inside)
+            media.key = self._new_key(media, use.span or span_key(use.turn))
+            media.note_preview(use.preview_spans, omitted_bytes_of(part))
+            yield media
 
     def _close(self, turn: Turn) -> None:
         answer = turn.assistant_text

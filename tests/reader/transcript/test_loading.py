@@ -15,6 +15,7 @@ from turnscope_reader.transcript import entries, load
 from turnscope_reader.transcript.context import load_context
 from turnscope_reader.transcript.lineage import Window
 from turnscope_reader.transcript.load import load_transcript, load_transcripts, load_whole
+from turnscope_reader.transcript.returned_media import split_media
 
 
 def ids_in(reader):
@@ -152,3 +153,42 @@ def test_an_annotation_takes_its_place_in_every_export(db, monkeypatch):
     assert names == ["TurnStart", "Said", "Before", "ModelCall", "Said", "Of the turn"]
     for format in (ExportFormat.MARKDOWN, ExportFormat.JSON):
         assert b"Of the turn" in export_conversation(db.reader, "c", format).content
+
+
+def picture(size, opening=b"\x89PNG\r\n\x1a\n"):
+    return base64.b64encode(opening + bytes(size)).decode()
+
+
+@pytest.mark.parametrize("size", [100, 300_000])
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        lambda data: [{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}],
+        lambda data: json.dumps({"content": [{"type": "image", "mimeType": "image/png", "data": data}]}),
+        lambda data: [{"type": "input_image", "image_url": f"data:image/png;base64,{data}"}],
+        lambda data: data,
+    ],
+)
+def test_a_picture_in_a_tools_result_is_an_attachment(db, wrapped, size):
+    trace, given = Trace(), [user("Look"), assistant(request("1")), result("1", wrapped(picture(size)))]
+    trace.agent("agent", conversation="c")
+    trace.chat("first", "agent", (1, 2), given[:1], given[1])
+    trace.chat("second", "agent", (3, 4), given, assistant("Seen."))
+    db.send(trace.spans)
+    previews = load_transcript(db.reader, "c", whole_spans=())
+    [use], [media] = only(entries.ToolUse, previews), only(entries.Media, previews)
+    assert "<image/png " in use.text and len(load_whole(db.reader, use).text) < 150
+    assert load_whole(db.reader, media).part.content == picture(size)
+    assert (
+        f'src="data:image/png;base64,{picture(size)}"'.encode()
+        in export_conversation(db.reader, "c", ExportFormat.HTML).content
+    )
+
+
+def test_results_with_different_pictures_still_differ():
+    assert split_media([picture(100)])[0] != split_media([picture(103)])[0]
+
+
+def test_a_picture_within_source_code_stays_there():
+    for source in (f'<img src="data:image/png;base64,{picture(100)}">', {"css": f"url({picture(100)})"}):
+        assert split_media(source) == (source, [])

@@ -13,6 +13,7 @@ from turnscope_reader.transcript.code import Command, Edit
 from turnscope_reader.transcript.context import tools_of
 from turnscope_reader.transcript.entries import Entry
 from turnscope_reader.transcript.load import title_of
+from turnscope_reader.transcript.returned_media import split_media
 from turnscope_reader.transcript.spans import RaisedException
 from turnscope_reader.transcript.values import structure
 from turnscope_schemas.records import LlmCall, Step, Turn
@@ -134,8 +135,9 @@ def _tool(use: entries.ToolUse, failure: list[Block]) -> list[Block]:
     if not is_shown and (use.result is not None or not (use.error or use.outcome == "deferred" or use.continues_later)):
         size = plural(len(use.result_text), "character") if len(use.result_text) > 1000 else ""
         blocks += [*heading("Result", size), *(missing if use.result is None else content.data(use.result))]
-    if call and call.result and (structure(call.result) or call.result) != (structure(use.result) or use.result_text):
-        blocks += [*heading("Result as the tool returned it"), *content.data(call.result)]
+    returned, _ = split_media(call.result if call else None)
+    if returned and (structure(returned) or returned) != (structure(use.result) or use.result_text):
+        blocks += [*heading("Result as the tool returned it"), *content.data(returned)]
     about = {**(_timing(call) if call else {"Span": "none was recorded"}), "Call id": use.call_id}
     return [*blocks, *failure, BLANK, content.fields(about)]
 

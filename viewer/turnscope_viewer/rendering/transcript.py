@@ -54,7 +54,7 @@ class EntryRenderer:
                 return self._said(canvas, entry)
             case entries.Media():
                 shown = Text.assemble("  ", ("▣ ", "tool"), label(glyphs.media(entry.part)))
-                return [*self._speaker(canvas, entry.role), canvas.line(shown)]
+                return [*([] if entry.role == "tool" else self._speaker(canvas, entry.role)), canvas.line(shown)]
             case entries.ToolUse():
                 return canvas.indented("  ", lambda inner: self._tool(inner, entry))
             case entries.Retrieved():
