@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from unittest.mock import patch
 
 import pytest
 from grpc import StatusCode
@@ -35,7 +36,9 @@ def full_disk():
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (16 * 2**10, before[1]))
     try:
-        yield
+        # A module that is first imported now would be cached cut short, and never load again.
+        with patch("sys.dont_write_bytecode", True):
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 

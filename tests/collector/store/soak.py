@@ -9,6 +9,7 @@ import argparse
 import base64
 import itertools
 import json
+import os
 import random
 import resource
 import subprocess
@@ -72,7 +73,7 @@ class Soak:
             self.actors += [pool.submit(self.read), pool.submit(self.prune)]
             try:
                 for life in range(kills):
-                    with self.receiver() as process:
+                    with self.receiver(life in full_lives) as process:
                         self.live(process, life in full_lives)
                     self.events["kills"] += 1
                 with self.receiver():
@@ -107,9 +108,11 @@ class Soak:
         self.acknowledged.update({span.span_id.hex(): _attributes(span) for span in spans if _stays(span)})
 
     @contextmanager
-    def receiver(self):
+    def receiver(self, fills_disk=False):
         command = [*TURNSCOPE, "serve", "--db", self.database, *FREE_PORTS]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        # A module that is first imported on a full disk would be cached cut short, and never load again.
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"} if fills_disk else None
+        with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             try:
                 yield process
                 assert process.poll() is None, f"the receiver ended by itself, with status {process.returncode}"
