@@ -13,7 +13,7 @@ AGENT_TOOLS = ("Agent", "Task")
 
 _CONTEXT = re.compile(r"\s*<(task-notification|system-reminder|local-command-\w+|bash-std\w+|ide_\w+|[\w-]+-hook)>")
 _COMMAND = re.compile(r"<command-name>/?([^<]*)</command-name>")
-_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
+_ARGUMENTS = re.compile(r"(?>.*?<command-args>)(.*)</command-args>", re.DOTALL)
 _SHELL = re.compile(r"<bash-input>(.*)</bash-input>", re.DOTALL)
 _LEAVING = re.compile(r"/(clear|exit|quit|resume)\b")
 
@@ -50,7 +50,7 @@ def settle_command(run: Run) -> None:
 def _as_typed(part: Part) -> Part:
     words = part.get("content") if part["type"] == TEXT else None
     if words and words.startswith("<command-") and (command := _COMMAND.search(words)):
-        arguments = _ARGUMENTS.search(words)
+        arguments = _ARGUMENTS.match(words)
         return text_part(f"/{command[1]} {arguments[1] if arguments else ''}".strip())
     if words and (shell := _SHELL.match(words)):
         return text_part(f"!{shell[1]}")
