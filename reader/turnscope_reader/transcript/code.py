@@ -23,7 +23,9 @@ _MOST_LINES_COMPARED = 2_000
 
 _EXIT_CODE = re.compile(r"exit code (-?\d+)")
 _CLAUDE_HEADING = re.compile(r"Exit code \d+\n?")
-_CODEX_HEADING = re.compile(r"(?:(?:Chunk ID|Wall time|Process |Exit code|Original token|Total output).*\n)+Output:\n?")
+_CODEX_HEADING = re.compile(
+    r"(?:(?:Chunk ID|Wall time|Process \w|Exit code|Original token|Total output).*\n)+Output:\n?"
+)
 _SCRIPT_HEADING = re.compile(r"Script .*\nWall time .*\nOutput:")
 _GEMINI_HEADING = re.compile(r"(?:<untrusted_context>\n)?Output: ")
 _GEMINI_FOOTER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): .*|</untrusted_context>")
