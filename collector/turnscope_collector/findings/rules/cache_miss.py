@@ -73,14 +73,15 @@ def _changed(previous: Call, call: Call, change: Change, steady_size: int | None
     if shared - read < caching.FEWEST_CACHED_TOKENS or is_compacted:
         return None
     is_long_after = caching.minutes_between(previous, call) > _LONGEST_PAUSE_MINUTES
-    if caching.has_expired(previous, call) and (is_long_after or change.cause == "history"):
+    has_expired = caching.has_expired(previous, call)
+    if has_expired and (is_long_after or change.cause == "history"):
         return _expired(previous, call, tokens) if _is_zero_known(call) else None
     # What the earlier call only read came before its last message.
     if change.is_last and missed and not previous.cache_write_tokens:
         return None
     is_exact = missed and steady_size is None and change.removed < _FEWEST_REMOVED_CHARACTERS
     amount = f"{tokens:,}" if is_exact else f"up to {tokens:,}"
-    also = ", though the cache had probably expired too" if caching.has_expired(previous, call) else ""
+    also = ", though the cache had probably expired too" if has_expired else ""
     message = f"{change.summary[0].upper()}{change.summary[1:]} lost {amount} cached tokens{also}: {change.evidence}."
     return _finding(call, change.cause, f"{change.summary} lost the cache", message, tokens)
 

@@ -41,9 +41,9 @@ def _ids(messages: Sequence[Message]) -> tuple[list[str | None], list[str | None
 
 
 def _judged(run: Run, call: Step, context: Sequence[Message], place: int, part: Part) -> Finding | None:
-    name, call_id = tool_named(part.get("name")), quoted(part["id"])
     if is_providers_call(part):
         return None
+    name, call_id = tool_named(part.get("name")), quoted(part["id"])
     if part["type"] == TOOL_CALL and _lacks_result(context, place, part):
         cause, lack = "missing_result", "a tool call with no result"
         message = f"The model was sent a call of {name}, {call_id}, with no result after it."
@@ -91,9 +91,8 @@ def _exchange_at(context: Sequence[Message], place: int) -> tuple[int, int]:
         end += 1
     answers = takewhile(lambda each: each.role != ASSISTANT, context[end:])
     calls = [part for each in context[start:end] for part in each.parts if part["type"] == TOOL_CALL]
-    return sum(not is_providers_call(part) for part in calls), sum(
-        len(each.parts) for each in answers if each.role == TOOL
-    )
+    own_calls = [part for part in calls if not is_providers_call(part)]
+    return len(own_calls), sum(len(each.parts) for each in answers if each.role == TOOL)
 
 
 def _is_mentioned(part: Part, messages: Sequence[Message]) -> bool:

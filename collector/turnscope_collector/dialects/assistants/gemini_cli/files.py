@@ -76,14 +76,14 @@ def _read(logs: Sequence[Log]) -> list[Run]:
         row, at_ns = log.body, log.time_ns
         if row.get("type") == "user":
             parts = content_parts(row.get("displayContent") or row.get("content"))
-            if _CONTEXT.match(words_of(parts)):
+            if _CONTEXT.match(words := words_of(parts)):
                 run.add_context(at_ns, parts)
-            else:
-                if shell := _SHELL.match(words_of(parts)):
-                    run.add_context(at_ns, parts)
-                    parts, run.is_finished = content_parts(f"!{shell[1]}"), True
-                run.start_ns = run.start_ns if run.prompt else at_ns
-                run.hear(previous_ns := at_ns, parts)
+                continue
+            if shell := _SHELL.match(words):
+                run.add_context(at_ns, parts)
+                parts, run.is_finished = content_parts(f"!{shell[1]}"), True
+            run.start_ns = run.start_ns if run.prompt else at_ns
+            run.hear(previous_ns := at_ns, parts)
         elif _is_made_up(row):
             has_copy = True
         elif row.get("type") == "gemini":

@@ -111,12 +111,12 @@ class _Reader:
 
     def _request(self, log: Log) -> None:
         get, at_ns = log.attributes.get, log.order[0]
-        prompt_id, role = _request_key(log)
+        prompt_id, role = key = _request_key(log)
         is_new_id = prompt_id != self._prompt_id and _INTERACTIVE_PROMPT_ID.fullmatch(prompt_id or "")
         if is_new_id and role in ("main", "utility_router"):
             # A prompt that names a file with `@`, or comes from a slash command, has no record of its own.
             self._prompt(log, None)
-        call = self._latest_request = self._requests[_request_key(log)] = Call(start_ns=at_ns, end_ns=at_ns)
+        call = self._latest_request = self._requests[key] = Call(start_ns=at_ns, end_ns=at_ns)
         history = text(get("request_text"))
         if history and (items := jsontext.split(history)) and items.texts:
             call.context = tuple(chain.from_iterable(_MESSAGES.split_items(items)))
